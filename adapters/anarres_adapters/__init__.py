@@ -1,0 +1,1 @@
+"""Adapters gather plain facts from native sources; the core decides what they mean."""

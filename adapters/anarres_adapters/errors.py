@@ -1,0 +1,13 @@
+"""Errors that are the user's to fix. They cross from the worker to the core as their message."""
+
+
+class AnarresError(Exception):
+    """Bad input. The message names the file, the cause and the way out; the command exits 1."""
+
+
+class UsageError(AnarresError):
+    """Bad arguments; the command exits 2."""
+
+
+class WorkerError(AnarresError):
+    """Users' code raised, exited, crashed or hung."""

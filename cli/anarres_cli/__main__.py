@@ -1,0 +1,3 @@
+from anarres_cli.main import main
+
+raise SystemExit(main())

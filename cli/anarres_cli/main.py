@@ -1,0 +1,121 @@
+"""Choosing a command, and the one boundary where errors become messages."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+from anarres.errors import AnarresError, UsageError
+from anarres.terminal import note
+from anarres.version import __version__
+
+COMMANDS = {
+    "init": "write an anarres.toml for a native source",
+    "inspect": "validate a manifest and say what can be done with it, running nothing",
+    "pin": "set revisions to what is there now",
+    "describe": "print the canonical envelope of an environment or MODULE:NAME",
+    "check": "regenerate snapshots and report drift",
+    "accept": "write snapshots and print what that approves",
+    "diff": "report the drift between two envelope files",
+    "qualify": "check that a source or a measurement is sound",
+    "probe": "measure a source under a starting policy",
+    "measure": "turn a measurement into an environment record",
+    "design": "compare environment records",
+    "validate": "check manifests, measurements and records",
+    "run": "materialise what is stale through Dagster and print the comparisons",
+    "compare": "compare sources under one policy, with no file written beforehand",
+    "ui": "open the Dagster UI on this project",
+    "prune": "remove old results from the store",
+    "adapter": "list, examine, test and run adapters",
+    "demo": "write a small project and run the gate and the pipeline on it",
+    "generate-shell-completion": "print a completion script for a shell",
+}
+
+# The extra that brings each library a command may import.
+EXTRAS = {
+    "dagster": "dagster",
+    "dagster_webserver": "dagster",
+    "fsspec": "dagster",
+    "numpy": "measure",
+    "pyarrow": "measure",
+}
+
+
+def build_parser(loaded: Iterable[str] = ()) -> argparse.ArgumentParser:
+    """The parser for the commands in `loaded`, whose modules it imports; with none, a list of them all."""
+    parser = argparse.ArgumentParser(
+        prog="anarres",
+        description="Catch drift in reinforcement-learning environments, and measure them before training.",
+        epilog="New here? Run `anarres demo`.",
+    )
+    parser.add_argument("--version", action="version", version=f"anarres-ci {__version__}")
+    _add_color(parser)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name in loaded or COMMANDS:
+        command = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
+        _add_color(command)
+        if loaded:
+            module = importlib.import_module(f"anarres_cli.commands.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run, takes_rest=getattr(module, "TAKES_REST", False))
+    return parser
+
+
+def _add_color(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--color", choices=["auto", "always", "never"], default=argparse.SUPPRESS, help="default: auto"
+    )
+
+
+def _dispatch(words: list[str]) -> int:
+    position = next(
+        (i for i, word in enumerate(words) if not word.startswith("-") and words[i - 1 : i] != ["--color"]),
+        len(words),
+    )
+    name = words[position] if position < len(words) else None
+    if name is not None and name not in COMMANDS:
+        from anarres_cli.commands.adapter import run_shorthand
+
+        return run_shorthand(name, words[position + 1 :], COMMANDS)
+    parser = build_parser([name] if name else [])
+    cut = words.index("--") if "--" in words else len(words)
+    args = parser.parse_args(words[:cut])
+    if not args.takes_rest and cut < len(words):
+        args = parser.parse_args(words)
+    args.rest = words[cut + 1 :]
+    color = getattr(args, "color", "auto")
+    if color != "auto":
+        os.environ.pop("NO_COLOR", None)
+        os.environ["FORCE_COLOR" if color == "always" else "NO_COLOR"] = "1"
+    status: int = args.run(args)
+    sys.stdout.flush()
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except AnarresError as error:
+        note(f"error: {error}")
+        return 2 if isinstance(error, UsageError) else 1
+    except ModuleNotFoundError as error:
+        extra = EXTRAS.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        note(
+            f"error: this command needs {error.name}, which the `{extra}` extra brings. "
+            f'In a clone of anarres-ci, run: {sys.executable} -m pip install ".[{extra}]"'
+        )
+        return 1
+    except BrokenPipeError:
+        # The reader has gone, as `head` does; the flush at exit must not complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        note(f"error: {place}{error.strerror or error}. Put that right and run the command again.")
+        return 1
+    except KeyboardInterrupt:
+        note("interrupted")
+        return 130

@@ -1,0 +1,1 @@
+"""The core: manifests, revisions, envelopes, drift rules, records and the store."""

@@ -1,0 +1,15 @@
+"""Errors that are the user's to fix, and help with wording them."""
+
+from collections.abc import Iterable
+
+from anarres_adapters.errors import AnarresError, UsageError, WorkerError
+
+__all__ = ["AnarresError", "UsageError", "WorkerError", "suggestion"]
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the closest known name; empty if none is close."""
+    import difflib
+
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean `{close[0]}`?" if close else ""

@@ -1,0 +1,1 @@
+"""The gate: `check`, `accept` and their reporters."""

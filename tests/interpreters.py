@@ -1,0 +1,36 @@
+"""Virtualenvs for heavy tests and benchmarks, built once under `.venvs/`."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+VENVS = Path(__file__).parent.parent / ".venvs"
+UV = str(Path(sys.executable).with_name("uv"))
+
+
+def interpreter(*requirements, python="3.11"):
+    """The path of a Python that has `requirements` and nothing of ours."""
+    name = hashlib.sha256(repr((python, sorted(requirements))).encode()).hexdigest()[:12]
+    venv = VENVS / name
+    executable = venv / "bin" / "python"
+    VENVS.mkdir(exist_ok=True)
+    with FileLock(VENVS / f"{name}.lock"):
+        if not (venv / "ready").exists():
+            _uv("venv", "--clear", "--python", python, venv)
+            if requirements:
+                _uv("pip", "install", "--compile-bytecode", "--python", executable, *requirements)
+            (venv / "ready").write_text("\n".join(requirements))
+    return str(executable)
+
+
+def _uv(*words):
+    # uv sees neither pyenv's inactive versions nor pip's local wheels unless told.
+    pyenv = [str(folder) for folder in Path.home().glob(".pyenv/versions/3.1*/bin")]
+    environment = {**os.environ, "PATH": os.pathsep.join([*pyenv, os.environ["PATH"]])}
+    if "PIP_FIND_LINKS" in os.environ:
+        environment["UV_FIND_LINKS"] = os.environ["PIP_FIND_LINKS"]
+    subprocess.run([UV, "--quiet", "--no-config", *map(str, words)], check=True, env=environment)
