@@ -1,0 +1,112 @@
+"""What the core and a built-in adapter expect of each other.
+
+An adapter is a subpackage with one module an operation: `source` (see `Locating`), `describe` (see
+`Describing`), `qualify` and `probe`. The core calls them in our interpreter with a `Session`. Whatever
+touches users' code or the format's own libraries goes through `Session.call`, which runs a function of the
+same module in the environment's interpreter. So these modules import only the standard library at the top.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar
+
+T = TypeVar("T")
+
+
+class Descriptor(NamedTuple):
+    name: str
+    version: str
+    domain: str
+    source_formats: tuple[str, ...]
+    capabilities: tuple[str, ...]
+    preload: tuple[str, ...] = ()
+    """Libraries that a worker imports once, before it forks a process for each call."""
+
+
+class Source(TypedDict):
+    """Where a manifest's `source.uri` leads. Paths are absolute."""
+
+    uri: str
+    path: str | None
+    """The local file or folder that a revision covers; None for an installed package."""
+    module: str | None
+    """The Python module to import, if the source is one."""
+    name: str | None
+    """What the URI picks from the module: an id, a glob of ids, or an attribute."""
+    import_roots: list[str]
+
+
+class DescribeRequest(TypedDict):
+    behavior: bool
+    """False when the settings say `gate = "interface"`: no traces and no content digests."""
+    plans: dict[str, Any]
+    """By entry, the seeds and actions of the committed trace, to be replayed."""
+    search: bool
+    """Whether to search for an entry's actions where no plan serves: `accept` does."""
+    deadline: float | None
+    """The `time.time()` after which traces are given up and listed in `postponed`."""
+    policy: str | None
+    """The environment's oracle policy, if the settings give one, to guide that search."""
+
+
+class Gathered(TypedDict):
+    """A source as it is now. Nothing in it may hold an absolute path or a memory address."""
+
+    pieces: dict[str, Any]
+    """The envelope's fields, for `anarres.envelope.build_envelope`."""
+    entries: dict[str, dict[str, Any]]
+    """The lock file's facts by id, branch, task or demo; `{"error": message}` for one that cannot be built."""
+    postponed: list[str]
+    """The entries whose trace did not fit before the deadline."""
+
+
+class Session(Protocol):
+    """One operation on one source. All that it reads by these methods becomes part of its cache key."""
+
+    @property
+    def source(self) -> Source: ...
+
+    @property
+    def root(self) -> str:
+        """The project's root, which is on the worker's import path after the source's own roots."""
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: Any,
+        preload: Sequence[str] = (),
+        timeout: float | None = None,
+        on_event: Callable[[Any], None] | None = None,
+    ) -> T:
+        """Run a module-level function in a fresh process of the environment's interpreter.
+
+        Arguments and result travel as JSON (non-finite floats included). `preload` adds to the descriptor's
+        list. `timeout` is the longest silence allowed, and `worker.isolation.emit` both ends a silence and
+        reaches `on_event`. Safe to use from several threads. Raises `AnarresError` as the function did, and
+        `WorkerError` for any other exception, an exit, a crash or a hang.
+        """
+
+    def files(self, path: str) -> dict[str, str]:
+        """Content digests of the files that a revision of `path` covers, by POSIX path from it.
+
+        A file gives one digest under its own name. Unchanged files are not read again.
+        """
+
+    def remember(self, key: Any, compute: Callable[[], T]) -> T:
+        """The JSON value that `compute` gives, from the store when it ran before under this JSON `key`.
+
+        What `compute` reads through this session is part of the key too. An exception is never stored.
+        """
+
+
+class Locating(Protocol):
+    DESCRIPTOR: Descriptor
+
+    def locate(self, uri: str, folder: str) -> Source:
+        """Resolve a URI from the manifest's folder, running nothing. A local path need not exist.
+
+        Raises `AnarresError` for a URI that this format cannot have.
+        """
+
+
+class Describing(Protocol):
+    def describe(self, session: Session, request: DescribeRequest) -> Gathered: ...
