@@ -1,0 +1,1 @@
+"""Gymnasium: ids that a module registers, or an EnvSpec file."""

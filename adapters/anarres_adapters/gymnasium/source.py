@@ -1,0 +1,72 @@
+"""Where a Gymnasium source is."""
+
+import os
+
+from anarres_adapters import modules
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.protocol import Descriptor, Source
+
+DESCRIPTOR = Descriptor(
+    name="gymnasium",
+    version="1",
+    domain="control",
+    source_formats=("gymnasium",),
+    capabilities=("describe", "policy-probe", "source-qualification"),
+    preload=("gymnasium", "numpy.random"),
+)
+SCHEME = "gymnasium://"
+_NOT_SOURCES = ("setup", "conftest", "noxfile", "tests", "test", "docs", "examples", "scripts")
+
+
+def locate(uri: str, folder: str) -> Source:
+    if "://" in uri:
+        return _locate_id(uri, folder)
+    path = os.path.normpath(os.path.join(folder, uri))
+    source = Source(uri=uri, path=path, module=None, name=None, import_roots=[modules.import_root(folder)])
+    if os.path.exists(path) and not path.endswith(".json"):
+        source["module"], root = modules.name_of(_module_in(path))
+        source["import_roots"] = list(dict.fromkeys([root, *source["import_roots"]]))
+    return source
+
+
+def _locate_id(uri: str, folder: str) -> Source:
+    module, _, pattern = uri.removeprefix(SCHEME).rpartition(":")
+    if not uri.startswith(SCHEME) or not pattern or (module and not modules.is_module_name(module)):
+        raise AnarresError(f"`{uri}` is not a Gymnasium source. Write {SCHEME}[MODULE:]ID, or a path.")
+    path, roots = modules.find(module, folder) if module else (None, [modules.import_root(folder)])
+    return Source(uri=uri, path=path, module=module or None, name=pattern, import_roots=roots)
+
+
+def _module_in(path: str) -> str:
+    """The path itself if it is a module or a package, else the one module that the folder holds."""
+    if os.path.isfile(path):
+        if not path.endswith(".py"):
+            raise AnarresError(
+                f"`{os.path.basename(path)}` is neither a Python module nor an EnvSpec's .json file. "
+                "Name one of those, or a package."
+            )
+        return path
+    if os.path.isfile(os.path.join(path, "__init__.py")):
+        return path
+    found = _importable(path) or _importable(os.path.join(path, "src"))
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        raise AnarresError(
+            f"the folder `{os.path.basename(path)}` holds no Python module. Name the module or package that "
+            f"registers your ids as the uri, or an installed one as {SCHEME}[MODULE:]ID."
+        )
+    names = ", ".join(os.path.relpath(module, path) for module in found[:8])
+    raise AnarresError(
+        f"the folder `{os.path.basename(path)}` holds several modules ({names}). "
+        "Name the one that registers your ids as the uri (`anarres init --uri`)."
+    )
+
+
+def _importable(folder: str) -> list[str]:
+    return [
+        path
+        for name in (sorted(os.listdir(folder)) if os.path.isdir(folder) else ())
+        if name.removesuffix(".py") not in _NOT_SOURCES and not name.startswith((".", "test_"))
+        if (path := os.path.join(folder, name)).endswith(".py") or os.path.isfile(f"{path}/__init__.py")
+    ]

@@ -1,0 +1,44 @@
+"""Putting into words how users' code failed."""
+
+import os
+import signal
+import sys
+import traceback
+
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.worker.places import is_users
+
+_LONGEST = 2000
+
+
+def of_exception(error: BaseException) -> str:
+    """What was raised and, where it was in the project's code, the file and line."""
+    if isinstance(error, AnarresError):
+        return str(error)
+    if isinstance(error, SystemExit):
+        text = f"it called exit({error.code!r})"
+    else:
+        text = f"{type(error).__name__}: {str(error)[:_LONGEST]}".rstrip(": ")
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    users = [place for place in places if is_users(place[0])]
+    if users:
+        path, line = users[-1]
+        text += f" (at {path.removeprefix(os.path.join(os.getcwd(), ''))}:{line})"
+    if isinstance(error, ModuleNotFoundError) or type(error).__name__ == "DependencyNotInstalled":
+        text += (
+            f". The interpreter {sys.executable} lacks it: install it there, or choose another with "
+            "--python or the `python` setting"
+        )
+    return text
+
+
+def of_status(status: int) -> str:
+    """From a status as `subprocess` reports it."""
+    if status >= 0:
+        return f"its process exited with status {status} before it had answered"
+    return f"its process was killed by signal {-status} ({signal.strsignal(-status)})"
+
+
+def with_output(cause: str, output: bytes) -> str:
+    lines = output.decode(errors="replace").strip().splitlines()[-5:]
+    return "\n".join([f"{cause}. It last printed:", *(f"  {line[:300]}" for line in lines)]) if lines else cause

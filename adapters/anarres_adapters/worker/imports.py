@@ -1,0 +1,98 @@
+"""Importing the project's code: the right copy of it, and never from stale bytecode."""
+
+import importlib
+import importlib.machinery
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import CodeType, ModuleType
+from typing import Any, TypedDict
+
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.protocol import Source
+from anarres_adapters.worker import watch
+from anarres_adapters.worker.places import is_users, is_within
+
+
+class Place(TypedDict):
+    root: str
+    """The project's root in the working tree."""
+    top: str
+    """The top of the repository that holds it."""
+    opened_top: str
+    """The same, or its counterpart in the commit that a pin names."""
+    import_roots: list[str]
+
+
+_working_path: list[str] = []
+_place: Place | None = None
+
+
+def compile_from_source() -> None:
+    """Python trusts bytecode whose source has the same size and the same second; an edit can keep both."""
+    loader: Any = importlib.machinery.SourceFileLoader
+    cached = loader.get_code
+
+    def get_code(self: Any, name: str) -> CodeType:
+        path = self.get_filename(name)
+        code: CodeType = self.source_to_code(self.get_data(path), path) if is_users(path) else cached(self, name)
+        return code
+
+    loader.get_code = get_code
+
+
+def enter(place: Place) -> None:
+    """Lead the import path with the source's roots, then the project's, ahead of any installed copy."""
+    global _place
+    _place = place
+    root = place["root"]
+    _working_path[:] = [root, os.path.join(root, "src"), *sys.path]
+    sys.path[:] = dict.fromkeys([*place["import_roots"], *(_opened(place, entry) for entry in _working_path)])
+    os.chdir(_opened(place, root))
+
+
+def _opened(place: Place, path: str) -> str:
+    """An editable install points into the working tree, which a pinned commit must not see."""
+    if is_users(path) and is_within(path, place["top"]):
+        return place["opened_top"] + path[len(place["top"]) :]
+    return path
+
+
+@contextmanager
+def working_tree() -> Iterator[None]:
+    """Import from the working tree even when the source is a pinned commit: a policy has its own revision."""
+    if _place is None or _place["opened_top"] == _place["top"]:
+        yield
+        return
+    names = [name for name in list(sys.modules) if _comes_from(name, _place["opened_top"])]
+    pinned = {name: sys.modules.pop(name) for name in names}
+    path, folder, before = sys.path[:], os.getcwd(), set(sys.modules)
+    sys.path[:] = _working_path
+    os.chdir(_place["root"])
+    try:
+        yield
+    finally:
+        for name in [name for name in sys.modules.keys() - before if _comes_from(name, _place["top"])]:
+            del sys.modules[name]
+        sys.modules.update(pinned)
+        sys.path[:] = path
+        os.chdir(folder)
+
+
+def _comes_from(name: str, folder: str) -> bool:
+    path = watch.module_file(name) or next(iter(getattr(sys.modules[name], "__path__", None) or ()), "")
+    return is_users(path) and is_within(path, folder)
+
+
+def import_source(source: Source) -> ModuleType:
+    """The source's module, provided that what loads is the source and not another copy."""
+    assert source["module"] is not None
+    module = importlib.import_module(source["module"])
+    loaded = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "Python itself")
+    if source["path"] and not is_within(os.path.realpath(loaded), os.path.realpath(source["path"])):
+        raise AnarresError(
+            f"`import {source['module']}` loads {loaded}, not the source at {source['path']}. "
+            f"Rename the source's module, or remove the other copy from {sys.executable}."
+        )
+    return module
