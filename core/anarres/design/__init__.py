@@ -1,0 +1,1 @@
+"""Comparing records, and showing the comparison."""

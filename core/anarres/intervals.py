@@ -1,0 +1,115 @@
+"""95% intervals for an estimate made from independent tasks.
+
+Only addition, multiplication, division and square roots are used, in a fixed order. IEEE 754 defines
+those to the bit, so a record's digest depends on no NumPy version, maths library or random state.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+LEVEL = 0.95
+_Z = 1.959963984540054
+# Student's t at 0.975 for few degrees of freedom, where the series in `_t_quantile` is not yet accurate.
+_SMALL_T = {1: 12.7062, 2: 4.3027, 3: 3.1824, 4: 2.7764, 5: 2.5706}
+# Deviations this small, relative to the estimate, are rounding and say nothing about the spread.
+_ROUNDING = 1e-9
+
+
+class Estimate(NamedTuple):
+    value: float
+    deviations: Floats
+    """For each task, how far it pulls the estimate: its jackknife pseudo-value less `value`."""
+
+
+class Span(NamedTuple):
+    """What a quantity can be."""
+
+    floor: float
+    ceiling: float
+    step: float
+    """How far an unseen task is taken to lie from the others, when all that were seen agree."""
+
+
+class Interval(NamedTuple):
+    kind: str
+    lower: float
+    upper: float
+
+
+SHARE = Span(0.0, 1.0, 1.0)
+
+
+def total(values: Floats) -> float:
+    """The sum from left to right. `np.sum` adds in pairs, by blocks that differ between builds."""
+    return float(np.cumsum(values)[-1]) if len(values) else 0.0
+
+
+def ratio(numerators: Floats, denominators: Floats) -> Estimate:
+    """The ratio of two totals over tasks. A mean over attempts is one: their sum over their count."""
+    whole = total(denominators)
+    value = total(numerators) / whole
+    others = whole - denominators
+    others = np.where(others > 0, others, whole)
+    return Estimate(value, (numerators - value * denominators) / others * (len(numerators) - 1))
+
+
+def evenness(masses: Floats) -> Estimate:
+    """(Σm)² / Σm² / n: 1 when all tasks carry the same mass, 1/n when one carries it all, 0 with none."""
+    count = len(masses)
+    if count == 1 or not masses.any():
+        return Estimate(float(masses.any()), np.zeros(count))
+    masses = masses / masses.max()  # so that no square overflows
+    mass, squares = total(masses), total(masses * masses)
+    value = min(1.0, mass * mass / squares / count)
+    other_mass, other_squares = mass - masses, squares - masses * masses
+    without = np.divide(other_mass * other_mass, other_squares, np.zeros(count), where=other_squares > 0)
+    return Estimate(value, (value - np.minimum(without / (count - 1), 1.0)) * (count - 1))
+
+
+def interval(estimate: Estimate, span: Span) -> Interval | None:
+    """None when there is one task and no bound: one task says nothing about how tasks differ."""
+    value, deviations = estimate
+    count = len(deviations)
+    if count == 1:
+        kind, below, above = "whole-range", math.inf, math.inf
+    elif np.ptp(deviations) <= _ROUNDING * abs(value):
+        # Wilson's upper bound on the share of tasks that differ, when none of those seen did.
+        reach = _Z * _Z / (count + _Z * _Z) * span.step
+        kind, below, above = "unseen-task-bound", reach, reach
+    else:
+        kind, (below, above) = "task-jackknife", _reaches(deviations)
+    lower, upper = max(span.floor, value - below), min(span.ceiling, value + above)
+    if not math.isfinite(upper - lower):
+        return None
+    return Interval(kind, min(lower, value), max(upper, value))
+
+
+def _reaches(deviations: Floats) -> tuple[float, float]:
+    """How far the interval reaches below and above: Student's t, lengthened on the side of the skew.
+
+    Where successes are rare, a sample that holds too few of them also shows too little variance. As in
+    Wilson's interval, the variance is therefore taken at the bound, not at the estimate. It grows along
+    the way by the third moment over the second, which makes the bound the root of a quadratic.
+    """
+    count = len(deviations)
+    centred = deviations - total(deviations) / count
+    size = float(np.abs(centred).max())
+    centred = centred / size  # so that no cube overflows
+    second, third = total(centred * centred), total(centred * centred * centred)
+    t = _t_quantile(count - 1)
+    plain = t * math.sqrt(second / (count - 1) / count)
+    shift = t * t * (third / second) / (2 * count)
+    root = math.sqrt(shift * shift + plain * plain)
+    return size * max(plain, root - shift), size * max(plain, root + shift)
+
+
+def _t_quantile(freedom: int) -> float:
+    """Student's t at 0.975, by Fisher's series in 1/freedom."""
+    if freedom in _SMALL_T:
+        return _SMALL_T[freedom]
+    return _Z + (2.372271 + (2.822499 + (2.555850 + 1.589534 / freedom) / freedom) / freedom) / freedom

@@ -1,0 +1,1 @@
+"""Measurements, and the records made from them."""

@@ -1,0 +1,46 @@
+"""Reading and writing a record of either kind."""
+
+from pathlib import Path
+from typing import Any
+
+from anarres.canonical import digest, to_json
+from anarres.errors import AnarresError
+from anarres.files import shown, write
+from anarres.records.environment import EnvironmentRecord
+from anarres.records.kinds import DIGEST_KEYS, Document, kind_of, read_document
+from anarres.records.profile import Profile
+from anarres.schema import Closed, validated
+
+
+def record_bytes(record: dict[str, Any]) -> bytes:
+    """A record as its file holds it: indented, `schema_version` first."""
+    return to_json({"schema_version": record["schema_version"], **record}, indent=2) + b"\n"
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write(path, record_bytes(record))
+
+
+def record_digest(record: dict[str, Any]) -> str:
+    return str(record[DIGEST_KEYS[kind_of(record, "the record")]])
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A record whose fields, counts and digest all hold."""
+    return verify_record(read_document(path))
+
+
+def verify_record(document: Document) -> dict[str, Any]:
+    kind, path, record = document
+    if kind not in DIGEST_KEYS:
+        way_out = "Give a record." if kind == "envelope" else "Make one from it with `anarres measure`."
+        raise AnarresError(f"{shown(path)}: this {kind} is not a record. {way_out}")
+    model: type[Closed] = Profile if kind == "profile" else EnvironmentRecord
+    validated(model, record, shown(path))
+    key = DIGEST_KEYS[kind]
+    if digest({name: value for name, value in record.items() if name != key}) != record[key]:
+        raise AnarresError(
+            f"{shown(path)}: `{key}` does not match the content, so the record was changed after it was "
+            "made. Restore the file, or run `anarres measure` again."
+        )
+    return record
