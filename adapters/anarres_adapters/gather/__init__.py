@@ -1,0 +1,1 @@
+"""Gathering facts from live objects, in the environment's own interpreter."""

@@ -1,0 +1,140 @@
+"""A space as an envelope holds it: `{kind, shape, dtype, details}`.
+
+Whatever the reference implementation refuses is refused here in the same words, since they become the
+badge and the envelope must match it byte for byte.
+"""
+
+import math
+import string
+from collections.abc import Callable
+from typing import Any
+
+Spec = dict[str, Any]
+
+KINDS = {
+    "Box": "box",
+    "Discrete": "discrete",
+    "MultiBinary": "multi_binary",
+    "MultiDiscrete": "multi_discrete",
+    "Text": "text",
+    "Dict": "dict",
+    "Tuple": "tuple",
+    "Sequence": "sequence",
+    "Graph": "graph",
+    "OneOf": "one_of",
+}
+_FLOATS = ("float16", "float32", "float64")
+_DISCRETE_DTYPES = ("int32", "int64", "uint8")
+_DEFAULT_CHARSET = frozenset(string.ascii_letters + string.digits)
+
+
+def library_class(space: object) -> type | None:
+    """The class of Gymnasium (or Gym) that `space` is an instance of, found without importing either."""
+    for ancestor in type(space).__mro__:
+        if ancestor.__name__ in KINDS and ancestor.__module__.startswith(("gymnasium.spaces", "gym.spaces")):
+            return ancestor
+    return None
+
+
+def is_rlmesh_space(space: object) -> bool:
+    return any(ancestor.__module__.startswith("rlmesh.spaces") for ancestor in type(space).__mro__)
+
+
+def space_spec(space: Any) -> Spec:
+    if is_rlmesh_space(space):
+        return dict(space.spec._to_dict())
+    name = (library_class(space) or type(space)).__name__
+    if name not in _BUILDERS:
+        raise TypeError(f"Unsupported space type: {name}")
+    shape, dtype, details = _BUILDERS[name](space)
+    return {"kind": KINDS[name], "shape": [int(size) for size in shape], "dtype": dtype, "details": details}
+
+
+_Parts = tuple[Any, str, dict[str, Any]]
+
+
+def _box(space: Any) -> _Parts:
+    import numpy as np
+
+    dtype = np.dtype(space.dtype)
+    low, high = np.asarray(space.low).ravel(), np.asarray(space.high).ravel()
+    uniform = low.size > 0 and bool((low == low[0]).all() and (high == high[0]).all())
+    if uniform and dtype.kind not in "iu":
+        if dtype.name not in (*_FLOATS, "bool"):
+            raise ValueError(f'unsupported dtype "{dtype.name}"')
+        _require_shape("Box", space.shape)
+    if dtype.kind != "f":
+        kept = slice(1 if uniform else None)
+        bounds_kind = "typed_uniform" if uniform else "typed_elementwise"
+        details = {"bounds_kind": bounds_kind, "low": low[kept].tolist(), "high": high[kept].tolist()}
+    elif (low == -math.inf).all() and (high == math.inf).all():
+        details = {"bounds_kind": "unbounded"}
+    elif uniform:
+        details = {"bounds_kind": "uniform", "low": _edge(low[:1])[0], "high": _edge(high[:1])[0]}
+    else:
+        details = {"bounds_kind": "elementwise", "low": _edge(low), "high": _edge(high)}
+    return space.shape, dtype.name if dtype.kind != "f" or dtype.name in _FLOATS else "float32", details
+
+
+def _edge(bounds: Any) -> list[float | None]:
+    return [bound if math.isfinite(bound) else None for bound in bounds.astype(float).tolist()]
+
+
+def _require_shape(name: str, shape: Any) -> None:
+    if len(shape) == 0:
+        raise ValueError(f"$: [{name}] shape must be set (rank >= 1)")
+    for axis, size in enumerate(shape):
+        if size <= 0:
+            raise ValueError(f"$: [{name}] {name}.shape[{axis}] must be > 0")
+
+
+def _discrete(space: Any) -> _Parts:
+    dtype = str(getattr(space, "dtype", "int64"))
+    if dtype not in _DISCRETE_DTYPES:
+        raise ValueError(f"$: [Discrete] Discrete.dtype must be an integer type; got {dtype.capitalize()}")
+    return (), dtype, {"n": int(space.n), "start": int(getattr(space, "start", 0))}
+
+
+def _multi_binary(space: Any) -> _Parts:
+    dims = [int(size) for size in space.shape]
+    _require_shape("MultiBinary", dims)
+    return dims, "uint8", {"size": dims[0]} if len(dims) == 1 else {"dims": dims}
+
+
+def _multi_discrete(space: Any) -> _Parts:
+    if space.nvec.ndim == 0:
+        raise TypeError("'int' object is not an instance of 'Sequence'")
+    if space.nvec.ndim > 2:
+        raise TypeError("'list' object cannot be interpreted as an integer")
+    _require_shape("MultiDiscrete", space.nvec.shape)
+    return space.nvec.shape, "int64", {"nvec": space.nvec.tolist()}
+
+
+def _text(space: Any) -> _Parts:
+    if space.min_length <= 0:
+        raise ValueError("$: [Text] min_length must be > 0")
+    charset = "" if frozenset(space.characters) == _DEFAULT_CHARSET else space.characters
+    lengths = {"min_length": int(space.min_length), "max_length": int(space.max_length)}
+    return (), "uint8", {**lengths, "charset": charset}
+
+
+def _dict(space: Any) -> _Parts:
+    spaces = {str(key): space_spec(child) for key, child in space.spaces.items()}
+    if "" in spaces:
+        raise ValueError("$: [Dict] keys must be non-empty")
+    return (), "float32", {"spaces": spaces}
+
+
+def _tuple(space: Any) -> _Parts:
+    return (), "float32", {"spaces": [space_spec(child) for child in space.spaces]}
+
+
+_BUILDERS: dict[str, Callable[[Any], _Parts]] = {
+    "Box": _box,
+    "Discrete": _discrete,
+    "MultiBinary": _multi_binary,
+    "MultiDiscrete": _multi_discrete,
+    "Text": _text,
+    "Dict": _dict,
+    "Tuple": _tuple,
+}
