@@ -39,7 +39,8 @@ def read_probe(document: Document) -> Probe:
     if document.kind not in MEASUREMENTS:
         way_out = "validate" if document.kind == "envelope" else "design"
         raise AnarresError(
-            f"{shown(document.path)}: this {document.kind} is not a measurement. Give it to `anarres {way_out}`."
+            f"{shown(document.path)}: this {document.kind} is not a measurement. "
+            f"Give it to `anarres {way_out}`."
         )
     if document.kind == "grouped probe":
         return read_grouped_probe(document.parsed, shown(document.path))

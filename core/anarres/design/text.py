@@ -1,0 +1,53 @@
+"""A comparison for the terminal. It imports nothing heavy, since `run` prints cached comparisons with it."""
+
+import textwrap
+from typing import Any
+
+from anarres.design import wording
+from anarres.design.axis import Axis, axis_over, extent
+from anarres.terminal import inert
+
+_BAR = 32
+_WIDTH = 100
+
+
+def render(comparison: dict[str, Any]) -> str:
+    """Inert text, without a final newline."""
+    blocks = [wording.heading(comparison)]
+    if comparison["compatible"]:
+        blocks += [_coordinate(comparison, c) for c in comparison["analysis"]["coordinates"]]
+        blocks.append(_aligned(wording.sampling_rows(comparison)))
+    for title, items in wording.sections(comparison):
+        blocks.append("\n".join([title, *map(_bullet, items)]))
+    return inert("\n\n".join(filter(None, blocks)))
+
+
+def _coordinate(comparison: dict[str, Any], coordinate: dict[str, Any]) -> str:
+    estimates = wording.estimates_of(comparison, coordinate["name"])
+    axis = axis_over(value for _, estimate in estimates for value in extent(estimate))
+    rows = [[id, wording.number(e["value"]), _bar(e, axis), wording.bounds(e)] for id, e in estimates]
+    width = max(len(row[1]) for row in rows)
+    rows = [[f"  {id}", value.rjust(max(width, 9)), *rest] for id, value, *rest in rows]
+    return f"{coordinate['name']} ({wording.caption(coordinate)})\n{_aligned(rows)}"
+
+
+def _bar(estimate: dict[str, Any], axis: Axis) -> str:
+    lower, value, upper = (round(axis.place(end, 0, _BAR - 1)) for end in extent(estimate))
+    return "|" + (" " * lower + "-" * (value - lower) + "o" + "-" * (upper - value)).ljust(_BAR) + "|"
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    # Not `terminal.table`: tabulate imports dataclasses, which a run with nothing stale must not pay for.
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _bullet(item: str) -> str:
+    return textwrap.fill(
+        item,
+        _WIDTH,
+        initial_indent="  - ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

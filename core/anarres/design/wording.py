@@ -1,0 +1,132 @@
+"""The words and numbers of a comparison, which every rendering shares. Needs only the comparison's JSON."""
+
+from typing import Any, NamedTuple
+
+_LISTED = 6
+_DIRECTIONS = {"higher": "higher is better", "lower": "lower is better", "contextual": "no better direction"}
+_FACTS = {"tasks": "tasks", "distinct_starts": "distinct starts", "capped_share": "cut short by --max-steps"}
+_COUNTS = ("admitted", "reserve", "repair", "quarantine", "generated_action_tokens")
+
+
+class Section(NamedTuple):
+    title: str
+    items: list[str]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0:.4g}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def listed(names: list[str]) -> str:
+    if len(names) > _LISTED:
+        names = [*names[: _LISTED - 1], f"{len(names) - _LISTED + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def heading(comparison: dict[str, Any]) -> str:
+    count = comparison["candidate_count"]
+    candidates = f"{count} candidate{'s' * (count != 1)}"
+    if not comparison["compatible"]:
+        return f"{candidates}, incompatible"
+    policy = comparison.get("subject") or {
+        "id": comparison["policy_id"],
+        "revision": comparison["policy_revision"],
+    }
+    return f"{candidates} under {policy['id']} ({policy['revision']})"
+
+
+def caption(coordinate: dict[str, Any]) -> str:
+    return f"{coordinate['unit']}; {_DIRECTIONS[coordinate['direction']]}"
+
+
+def bounds(estimate: dict[str, Any]) -> str:
+    if estimate["lower"] is None:
+        return ""
+    return f"[{number(estimate['lower'])}, {number(estimate['upper'])}]"
+
+
+def estimates_of(comparison: dict[str, Any], name: str) -> list[tuple[str, dict[str, Any]]]:
+    """Each candidate's id and its estimate of one coordinate."""
+    return [(c["environment_id"], c["estimates"][name]) for c in comparison["analysis"]["candidates"]]
+
+
+def estimate_rows(comparison: dict[str, Any]) -> list[list[str]]:
+    """A table with its header: a row a candidate, a column a coordinate."""
+    analysis = comparison["analysis"]
+    names = [coordinate["name"] for coordinate in analysis["coordinates"]]
+    rows = [["environment", *names]]
+    for candidate in analysis["candidates"]:
+        estimates = [candidate["estimates"][name] for name in names]
+        rows.append(
+            [candidate["environment_id"], *(f"{number(e['value'])} {bounds(e)}".strip() for e in estimates)]
+        )
+    return rows
+
+
+def sampling_rows(comparison: dict[str, Any]) -> list[list[str]]:
+    """A table with its header, of how each candidate was sampled. Empty if the records do not say."""
+    pairs = zip(comparison["candidates"], comparison["analysis"]["candidates"], strict=True)
+    known = [{**entry, **analysed} for entry, analysed in pairs]
+    keys = [key for key in (*_FACTS, *_COUNTS) if any(facts.get(key) is not None for facts in known)]
+    rows = [[facts["environment_id"], *(_fact(key, facts[key]) for key in keys)] for facts in known]
+    return [["environment", *(_FACTS.get(key, key) for key in keys)], *rows] if keys else []
+
+
+def _fact(key: str, value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    return percent(value) if key == "capped_share" else f"{value:,}"
+
+
+def sections(comparison: dict[str, Any]) -> list[Section]:
+    """What the comparison finds, in sentences."""
+    if not comparison["compatible"]:
+        return [Section("These records cannot be compared", comparison["issues"])]
+    analysis = comparison["analysis"]
+    notes = Section("Notes", analysis["notes"])
+    if comparison["candidate_count"] < 2:
+        return [notes]
+    dominated = [_dominated(entry) for entry in analysis["dominated"]] or ["None."]
+    return [
+        Section("Differences beyond noise", _differences(comparison)),
+        Section("Dominated", dominated),
+        notes,
+    ]
+
+
+def _differences(comparison: dict[str, Any]) -> list[str]:
+    analysis = comparison["analysis"]
+    items, within, unjudged = [], [], []
+    for name in (coordinate["name"] for coordinate in analysis["coordinates"]):
+        above: dict[tuple[str, ...], list[str]] = {}
+        for difference in analysis["differences"]:
+            if difference["coordinate"] == name:
+                above.setdefault(tuple(difference["above"]), []).append(difference["environment_id"])
+        clauses = [
+            f"{listed(high)} {'is' if len(high) == 1 else 'are'} above {listed(list(low))}"
+            for low, high in sorted(above.items(), key=lambda pair: -len(pair[0]))
+        ]
+        lacking = any(estimate["lower"] is None for _, estimate in estimates_of(comparison, name))
+        if clauses:
+            items.append(f"{name}: {'; '.join(clauses)}.")
+        if lacking:
+            unjudged.append(name)
+        elif not clauses:
+            within.append(name)
+    if within:
+        items.append(f"Within noise, since the 95% intervals overlap: {', '.join(within)}.")
+    if unjudged:
+        items.append(f"Noise cannot be judged where a record has no 95% interval: {', '.join(unjudged)}.")
+    return items
+
+
+def _dominated(entry: dict[str, Any]) -> str:
+    ground = "beyond noise" if entry["beyond_noise"] else "by point values alone, which may be noise"
+    return (
+        f"{entry['environment_id']} is dominated by {listed(entry['by'])}: "
+        f"better on no coordinate that has a direction, and worse on one or more {ground}."
+    )
