@@ -6,10 +6,11 @@ touches users' code or the format's own libraries goes through `Session.call`, w
 same module in the environment's interpreter. So these modules import only the standard library at the top.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Descriptor(NamedTuple):
@@ -76,6 +77,7 @@ class Session(Protocol):
         preload: Sequence[str] = (),
         timeout: float | None = None,
         on_event: Callable[[Any], None] | None = None,
+        confined: bool = False,
     ) -> T:
         """Run a module-level function in a fresh process of the environment's interpreter.
 
@@ -83,6 +85,9 @@ class Session(Protocol):
         list. `timeout` is the longest silence allowed, and `worker.isolation.emit` both ends a silence and
         reaches `on_event`. Safe to use from several threads. Raises `AnarresError` as the function did, and
         `WorkerError` for any other exception, an exit, a crash or a hang.
+
+        The call depends on the whole source and on all that it is seen to read. `confined` vouches that it
+        depends only on installed packages and on what was asked for through `files`.
         """
 
     def files(self, path: str) -> dict[str, str]:
@@ -96,6 +101,12 @@ class Session(Protocol):
 
         What `compute` reads through this session is part of the key too. An exception is never stored.
         """
+
+    def spoil(self) -> None:
+        """Keep the results now being computed out of the store, as after a failure of infrastructure."""
+
+    def map(self, function: Callable[[T], U], items: Iterable[T], jobs: int | None = None) -> Iterator[U]:
+        """`function` on each item, in threads, so that what one item reads is not held against another."""
 
 
 class Locating(Protocol):

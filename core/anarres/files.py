@@ -116,3 +116,9 @@ def write(path: Path, content: bytes) -> None:
 def refuse_to_replace(path: Path, force: bool) -> None:
     if path.exists() and not force:
         raise AnarresError(f"{shown(path)} exists. Choose another output, or add --force to replace it.")
+
+
+def ignored_folder(folder: Path) -> None:
+    """Make a folder that ignores itself in git."""
+    if not (folder / ".gitignore").exists():
+        write(folder / ".gitignore", b"*\n")

@@ -108,7 +108,7 @@ class Child:
 
     def _death(self, cause: str) -> bytes:
         result = {"error": failure.with_output(cause, self._printed), "error_type": None, "refused": False}
-        return RESULT + json.dumps(result | {"seen": [], "packages": {}}).encode()
+        return RESULT + json.dumps(result | {"seen": ["unseen:lost"], "packages": {}}).encode()
 
     def stop(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):

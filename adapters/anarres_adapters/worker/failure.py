@@ -41,4 +41,6 @@ def of_status(status: int) -> str:
 
 def with_output(cause: str, output: bytes) -> str:
     lines = output.decode(errors="replace").strip().splitlines()[-5:]
-    return "\n".join([f"{cause}. It last printed:", *(f"  {line[:300]}" for line in lines)]) if lines else cause
+    return (
+        "\n".join([f"{cause}. It last printed:", *(f"  {line[:300]}" for line in lines)]) if lines else cause
+    )

@@ -36,7 +36,9 @@ def compile_from_source() -> None:
 
     def get_code(self: Any, name: str) -> CodeType:
         path = self.get_filename(name)
-        code: CodeType = self.source_to_code(self.get_data(path), path) if is_users(path) else cached(self, name)
+        code: CodeType = (
+            self.source_to_code(self.get_data(path), path) if is_users(path) else cached(self, name)
+        )
         return code
 
     loader.get_code = get_code

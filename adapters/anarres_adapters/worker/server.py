@@ -38,7 +38,7 @@ def serve(preload: list[str]) -> None:
     gc.freeze()  # collecting would touch, and so copy, every page in every fork
     running: dict[Child, tuple[int, bool]] = {}
     try:
-        Line.send(b"0 " + RESULT + json.dumps(observations()).encode())
+        Line.send(b"\n0 " + RESULT + json.dumps(observations()).encode())
         _relay(requests, running)
     except BrokenPipeError:
         pass

@@ -8,6 +8,7 @@
 | `module:FOLDER/NAME` | whatever in a folder could answer `import NAME` |
 | `env:NAME`, `env:*` | one environment variable; all of them |
 | `unseen:native`, `unseen:program` | native code, or another program, ran and may have read anything |
+| `unseen:lost` | a process died before it could report |
 """
 
 import functools

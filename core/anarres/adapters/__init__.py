@@ -1,0 +1,1 @@
+"""Finding and calling adapters: ours, and third parties' executables."""

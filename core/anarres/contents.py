@@ -1,0 +1,131 @@
+"""Digests of files and folders. A file that has not changed is not read again."""
+
+import hashlib
+import os
+import re
+import stat
+import time
+import unicodedata
+from typing import NamedTuple
+
+from anarres import git
+from anarres.memo import Memo
+from anarres.tree import Tree, has_our_name
+
+CLOCK_TICK = 20_000_000
+"""Nanoseconds by which a file's timestamp may lag the clock."""
+_SECOND = 1_000_000_000
+_CHUNK = 1 << 20
+_OUR_OUTPUT = re.compile(rb'^\s*\{\s*"schema_version": ?"anarres\.|name="generator" content="anarres-ci"')
+
+
+class Content(NamedTuple):
+    exact: str
+    """The hex SHA-256 of the bytes."""
+    portable: str
+    """The same with CRLF read as LF in a text file, so that it does not depend on the checkout."""
+    is_our_output: bool = False
+
+
+def is_settled(status: os.stat_result, moment: int) -> bool:
+    """Whether a file last changed before `moment`. The change time, since no program can set that back."""
+    whole_seconds = status.st_ctime_ns % _SECOND == 0  # a file system that keeps nothing finer
+    return status.st_ctime_ns < moment - (2 * _SECOND if whole_seconds else 0)
+
+
+class Contents:
+    def __init__(self, tree: Tree, memo: Memo) -> None:
+        self._trees = {tree.top: tree}
+        self._memo = memo
+
+    def of_file(self, path: str) -> Content | None:
+        """None unless it is a regular file."""
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+        kept = self._memo.get(path, stamp)
+        if kept is not None:
+            return Content(kept[0], kept[1] or kept[0], kept[2])
+        # A second edit within the clock's tick would leave the stamp as it is.
+        settled = is_settled(status, time.time_ns() - CLOCK_TICK)
+        content = _read(path)
+        if settled:
+            portable = "" if content.portable == content.exact else content.portable
+            self._memo.put(path, stamp, [content.exact, portable, content.is_our_output])
+        return content
+
+    def of_source(self, path: str) -> dict[str, Content]:
+        """The files that a revision of `path` covers, by name from it; a file goes by its own name."""
+        if not os.path.isdir(path):
+            content = self.of_file(path)
+            return {os.path.basename(path): content} if content else {}
+        found = {}
+        for name in self.covered(path)[0]:
+            child = f"{path}/{name}"
+            if content := self.of_file(child):
+                if not content.is_our_output:
+                    found[name] = content
+            elif os.path.islink(child):
+                target = hashlib.sha256(os.fsencode(os.readlink(child))).hexdigest()
+                found[name] = Content(target, target)
+            elif os.path.isdir(child):  # a submodule
+                found |= {f"{name}/{inner}": value for inner, value in self.of_source(child).items()}
+        return found
+
+    def covered(self, folder: str) -> tuple[list[str], list[str]]:
+        """The names in a folder that count, and the untracked ones that do not.
+
+        Once git tracks any file of the folder only tracked files count, since a clean clone has no others.
+        """
+        folder = os.path.realpath(folder)
+        tree = self._tree_for(folder)
+        below = tree.relative(folder) or "."
+        skip = 0 if below == "." else len(below) + 1
+        names = [name for name in tree.under(below) if not has_our_name(name)]
+        tracked = [name[skip:] for name in names if tree.tracked[name]]
+        untracked = [name[skip:] for name in names if not tree.tracked[name]]
+        return (tracked, untracked) if tracked else (untracked, [])
+
+    def _tree_for(self, folder: str) -> Tree:
+        top = git.top_of(folder)
+        if top is not None:
+            tree = self._trees.setdefault(top, Tree(top))
+            if tree.under(tree.relative(folder) or "."):
+                return tree
+        return self._trees.setdefault(folder, Tree(folder))  # outside git, or wholly ignored by it
+
+    def revision(self, path: str) -> str:
+        """`sha256:` and a file's digest, or that of a folder's listing in `sha256sum`'s format."""
+        found = self.of_source(path)
+        if not os.path.isdir(path) and found:
+            return f"sha256:{found.popitem()[1].portable}"
+        listing = sorted(
+            (os.fsencode(unicodedata.normalize("NFC", name)), content.portable.encode())
+            for name, content in found.items()
+        )
+        return (
+            "sha256:"
+            + hashlib.sha256(b"".join(b"%s  %s\n" % (sha, name) for name, sha in listing)).hexdigest()
+        )
+
+
+def _read(path: str) -> Content:
+    exact, portable = hashlib.sha256(), hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        chunk = file.read(8000)
+        is_text = b"\0" not in chunk  # git's own test
+        is_ours = is_text and _OUR_OUTPUT.search(chunk, 0, 300) is not None
+        held = b""
+        while chunk:
+            exact.update(chunk)
+            if is_text:
+                text = (held + chunk).replace(b"\r\n", b"\n")
+                held = b"\r" if text.endswith(b"\r") else b""
+                portable.update(text.removesuffix(held))
+            chunk = file.read(_CHUNK)
+        portable.update(held)
+    return Content(exact.hexdigest(), (portable if is_text else exact).hexdigest(), is_ours)

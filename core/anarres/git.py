@@ -1,0 +1,51 @@
+"""Asking git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from anarres.errors import AnarresError
+
+# Hooks export these for the repository being committed to; they would mislead git in any other.
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class GitError(AnarresError):
+    pass
+
+
+def top_of(path: str) -> str | None:
+    """The top of the working tree that holds an absolute `path`."""
+    while not os.path.exists(os.path.join(path, ".git")):
+        if os.path.dirname(path) == path:
+            return None
+        path = os.path.dirname(path)
+    return path
+
+
+def git(top: str, *words: str, variables: Mapping[str, str] | None = None) -> bytes:
+    """Git's output for a command run at the top of a working tree."""
+    environment = dict(os.environ)
+    if top != top_of(os.getcwd()):
+        environment = {
+            name: value for name, value in environment.items() if name not in _REPOSITORY_VARIABLES
+        }
+    environment |= {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", **(variables or {})}
+    done = subprocess.run(
+        ["git", *words], cwd=top, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    if done.returncode:
+        raise GitError(f"`git {words[0]}` failed in {top}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def names(top: str, *words: str) -> list[str]:
+    """The records of a command that was given `-z`."""
+    return os.fsdecode(git(top, *words)).split("\0")[:-1]
+
+
+def commit_of(top: str, name: str) -> str | None:
+    try:
+        return git(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").decode().strip()
+    except GitError:
+        return None

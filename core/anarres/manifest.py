@@ -1,0 +1,116 @@
+"""Reading and writing `anarres.toml`."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anarres import files, git
+from anarres.errors import AnarresError
+from anarres.invalid import InvalidFile, Problem, check, parsed
+from anarres.memo import Memo
+from anarres.tree import MANIFEST
+from anarres.version import __version__
+from anarres_adapters import toml
+
+SCHEMA_VERSION = "anarres.environment-source.v1"
+MAX_SIZE = files.MIB // 16
+
+
+class Manifest(NamedTuple):
+    path: Path
+    environment_id: str
+    domain: str
+    adapter: str
+    adapter_version: str
+    native_format: str
+    uri: str
+    revision: str
+    license: str
+
+    def line_of(self, *keys: str) -> int:
+        return toml.line_of(files.read_text(self.path, MAX_SIZE), keys)
+
+
+def manifest_path(given: Path | str) -> Path:
+    """The absolute path of the manifest that `given` is, or holds."""
+    path = Path(given)
+    if path.is_dir():
+        path /= MANIFEST
+        if not path.exists():
+            raise AnarresError(
+                f"{given} holds no {MANIFEST}. Write one with `anarres init {given} --adapter NAME --license ID`."
+            )
+    return path.parent.resolve() / path.name
+
+
+def read_manifest(given: Path | str, memo: Memo | None = None, revision: str | None = None) -> Manifest:
+    """A valid manifest, or `InvalidFile`. With a memo, text that was validated before is not again.
+
+    `revision` stands in for the file's own, so that `pin` can repair a moving one.
+    """
+    path = manifest_path(given)
+    text = files.read_text(path, MAX_SIZE)
+    if revision is not None:
+        text = _with_revision(path, text, revision)
+    memo = memo or Memo(None)
+    fields = memo.get(str(path), __version__ + text)
+    if fields is None:
+        fields = _fields(path, text)
+        memo.put(str(path), __version__ + text, fields)
+    manifest = Manifest(path, **fields)
+    _refuse_branch(manifest, text)
+    return manifest
+
+
+def _fields(path: Path, text: str) -> dict[str, Any]:
+    from anarres.models.manifest import ManifestFile
+
+    document = parsed(path, text)
+    check(ManifestFile, document, path, text)
+    del document["schema_version"]
+    source: dict[str, Any] = document.pop("source")
+    return document | source
+
+
+def _refuse_branch(manifest: Manifest, text: str) -> None:
+    """Only the repository knows which free text names a branch."""
+    top = git.top_of(str(manifest.path.parent))
+    if ":" in manifest.revision or not manifest.revision.isprintable() or top is None:
+        return
+    if any(git.commit_of(top, f"refs/{kind}/{manifest.revision}") for kind in ("heads", "remotes/origin")):
+        from anarres.models.manifest import moving
+
+        message = f"`source.revision`: the branch {moving(manifest.revision)}"
+        raise InvalidFile(manifest.path, [Problem(toml.line_of(text, ("source", "revision")), message)])
+
+
+def write_manifest(manifest: Manifest) -> None:
+    """Write a new manifest, or raise `AnarresError` for one that could not be read back."""
+    import tomlkit
+
+    fields = manifest._asdict()
+    del fields["path"]
+    source = {key: fields.pop(key) for key in ("uri", "revision", "license")}
+    text = tomlkit.dumps({"schema_version": SCHEMA_VERSION, **fields, "source": source})
+    try:
+        _fields(manifest.path, text)
+        _refuse_branch(manifest, text)
+    except InvalidFile as error:
+        causes = " ".join(problem.message for problem in error.problems)
+        raise AnarresError(f"{files.shown(manifest.path)} was not written: {causes}") from None
+    files.write(manifest.path, text.encode())
+
+
+def set_revision(path: Path, revision: str) -> None:
+    """Change the revision and nothing else: comments, line ends and a byte-order mark stay."""
+    mark = "\ufeff" if path.read_bytes().startswith("\ufeff".encode()) else ""
+    files.write(path, (mark + _with_revision(path, files.read_text(path, MAX_SIZE), revision)).encode())
+
+
+def _with_revision(path: Path, text: str, revision: str) -> str:
+    import tomlkit
+
+    if not isinstance(parsed(path, text).get("source"), dict):
+        return text
+    document: Any = tomlkit.parse(text)
+    document["source"]["revision"] = revision
+    return tomlkit.dumps(document)

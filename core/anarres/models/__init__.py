@@ -1,0 +1,1 @@
+"""The pydantic models of the files that people write. Imported only when such a file has changed."""

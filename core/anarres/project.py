@@ -1,0 +1,145 @@
+"""A project: its settings, its manifests, and the store and workers that serve them."""
+
+import os
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from anarres import git, interpreters
+from anarres.contents import Contents
+from anarres.environment import Environment
+from anarres.errors import AnarresError
+from anarres.manifest import read_manifest
+from anarres.memo import Memo
+from anarres.settings import PYPROJECT, Settings, has_settings, read_settings
+from anarres.store.backend import Backend, Folder
+from anarres.store.cache import Cache
+from anarres.store.inputs import Inputs
+from anarres.store.results import Store
+from anarres.store.unseen import Unseen
+from anarres.tree import MANIFEST, Tree
+
+if TYPE_CHECKING:
+    from anarres.workers import Workers
+
+
+def root_of(start: Path | str = ".") -> Path:
+    """The nearest folder with settings, else the repository's top.
+
+    Outside git it is the nearest folder with a `pyproject.toml`, else the working directory if that holds
+    `start`, else the folder of `start`.
+    """
+    folder = Path(start).resolve()
+    folder = folder if folder.is_dir() else folder.parent
+    top = git.top_of(str(folder))
+    for parent in (folder, *folder.parents):
+        if str(parent) == top or (has_settings(parent) if top else (parent / PYPROJECT).is_file()):
+            return parent
+    return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
+
+
+class Project:
+    """One look at a project. It reads each thing once, so open another to see later edits.
+
+    Use it in a `with` block, which stops its workers. `python` is `--python`; without `cache`, nothing in
+    `.anarres/` is trusted.
+    """
+
+    def __init__(self, root: Path, python: str | None = None, cache: bool = True) -> None:
+        self.root = root
+        self.generated = root / ".anarres"
+        self.tree = Tree(git.top_of(str(root)) or str(root))
+        self._python = python and interpreters.named(python, Path.cwd(), "--python")
+        self._uses_cache = cache
+        self._digests = Memo(self.generated / "digests.json" if cache else None)
+        self._parsed = Memo(self.generated / "parsed.json" if cache else None)
+        self.contents = Contents(self.tree, self._digests)
+        self.settings: Settings = read_settings(root, self._parsed)
+        self.store = Store(self._backend())
+        unseen = Unseen(self.tree, self.contents, self._policy_files())
+        self.cache = Cache(self.store, Inputs(self.tree, self.contents, unseen))
+
+    @classmethod
+    def find(cls, start: Path | str = ".", python: str | None = None, cache: bool = True) -> "Project":
+        return cls(root_of(start), python, cache)
+
+    def __enter__(self) -> "Project":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "workers" in vars(self):
+            self.workers.close()
+        self._digests.save()
+        self._parsed.save()
+
+    @cached_property
+    def workers(self) -> "Workers":
+        from anarres.workers import Workers
+
+        return Workers()
+
+    def manifests(self, below: Path | None = None) -> list[Path]:
+        """The manifests that git does not ignore and the settings do not exclude."""
+        folder = self.tree.relative(str(below or self.root)) or "."
+        names = (name for name in self.tree.under(folder) if name.rpartition("/")[2] == MANIFEST)
+        paths = (Path(self.tree.top, name) for name in names)
+        return [path for path in paths if not self.excludes(path) and path.is_file()]
+
+    def excludes(self, path: Path) -> bool:
+        if not self.settings.exclude:
+            return False
+        name = os.path.relpath(path, self.root)
+        patterns = (pattern.removeprefix("./").strip("/") for pattern in self.settings.exclude)
+        return any(
+            fnmatchcase(name, form)
+            for pattern in patterns
+            for stem in (pattern, pattern.removeprefix("**/"))
+            for form in (stem, f"{stem}/*")
+        )
+
+    def environment(self, path: Path | str) -> Environment:
+        """The environment whose manifest is at `path`, or in that folder."""
+        return Environment(self, read_manifest(path, self._parsed))
+
+    def python(self, setting: str | None, folder: Path) -> str:
+        """The interpreter for something in `folder` whose settings name `setting`."""
+        if self._python:
+            return self._python
+        if setting:
+            return interpreters.named(setting, self.root, f"The `python` setting in {PYPROJECT}")
+        return interpreters.nearest(folder)
+
+    def relative(self, path: Path) -> str:
+        """A path from the repository's top, as findings give it."""
+        return self.tree.relative(str(path)) or str(path)
+
+    def _backend(self) -> Backend | None:
+        return Folder(self.generated / "store") if self._uses_cache else None
+
+    def _policy_files(self) -> set[str]:
+        named = (policy.policy.partition(":") for policy in self.settings.policies.values())
+        return {self.relative(self.root / file) for kind, _, file in named if kind in ("sb3", "onnx")}
+
+
+def discover(paths: Iterable[Path | str], cache: bool = True) -> dict[Path, list[Path]]:
+    """By project root, the manifests that `paths` name or hold; with no paths, all in this project."""
+    found: dict[Path, list[Path]] = {}
+    projects: dict[Path, Project] = {}
+    for given in [Path(path) for path in paths] or [root_of()]:
+        if not given.exists():
+            raise AnarresError(
+                f"{given}: no such file or folder. Name a manifest, or a folder that holds some."
+            )
+        place, root = given.resolve(), root_of(given)
+        project = projects.setdefault(root, Project(root, cache=cache))
+        if place == root:
+            found.setdefault(root, [])
+        own = place / MANIFEST if place.is_dir() else given.parent.resolve() / given.name
+        below = project.manifests(place) if place.is_dir() else []
+        for manifest in [*([own] if own.is_file() and place != root else []), *below]:
+            listed = found.setdefault(root_of(manifest.parent), [])
+            if manifest not in listed:
+                listed.append(manifest)
+    return found

@@ -1,0 +1,202 @@
+"""One operation on one source: its calls to the worker, and all that those depend on."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from anarres import canonical
+from anarres.errors import AnarresError, WorkerError
+from anarres.store.cache import Hit, Seen
+from anarres.threads import in_threads
+from anarres_adapters.protocol import Source
+from anarres_adapters.worker.places import is_installed, is_within
+
+if TYPE_CHECKING:
+    from anarres.project import Project
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Subject(NamedTuple):
+    """What a session is about, and how to run it."""
+
+    source: Source
+    folder: str
+    """The manifest's folder in the working tree; without a manifest, the working directory."""
+    python: str
+    timeout: float
+    adapter: str = ""
+    """Its name and version."""
+    preload: tuple[str, ...] = ()
+    export: tuple[str, str] | None = None
+    """For a pinned commit: the repository's top, and the folder where that commit's files lie."""
+
+
+class Session:
+    """The core's side of `anarres_adapters.protocol.Session`."""
+
+    def __init__(self, project: "Project", subject: Subject) -> None:
+        self.project, self.subject = project, subject
+        self.source = subject.source
+        self.root = str(project.root)
+        self.seen = Seen()
+        self._inputs = project.cache.inputs
+        self._lock = threading.Lock()
+        self._open: list[Seen] = []
+        self._enclosing: ContextVar[tuple[Seen, ...] | None] = ContextVar("enclosing", default=None)
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: Any,
+        preload: Sequence[str] = (),
+        timeout: float | None = None,
+        on_event: Callable[[Any], None] | None = None,
+        confined: bool = False,
+    ) -> T:
+        subject = self.subject
+        top, opened_top = subject.export or (self.project.tree.top,) * 2
+        roots = [*self.source["import_roots"], self.root, f"{self.root}/src"]
+        wanted = tuple(dict.fromkeys([*subject.preload, *preload]))
+        # A project may have its own copy of a library, as Gymnasium's repository does.
+        shadows = [
+            self._inputs.name("module", f"{r}/{name.partition('.')[0]}") for r in roots for name in wanted
+        ]
+        is_shadowed = any(".py" in self._inputs.state(name, subject.python) for name in shadows)
+        self.project.cache.settle()
+        worker = self.project.workers.get(subject.python, () if is_shadowed else wanted)
+        place = {
+            "root": self.root,
+            "top": top,
+            "opened_top": opened_top,
+            "import_roots": self.source["import_roots"],
+        }
+        request = {"module": function.__module__, "function": function.__name__, "arguments": arguments}
+        result = worker.call(request | {"place": place, "timeout": timeout or subject.timeout}, on_event)
+
+        seen = Seen()
+        seen.packages = result["packages"]
+        seen.add([self._inputs.name("python", subject.python)])
+        names = self._names([*worker.preloaded["seen"], *result["seen"]])
+        if confined:
+            seen.add([name for name in names if is_installed(name)])
+        else:
+            seen.add([*names, *shadows, *self._source_names()])
+        # A process that died could not say what it had read.
+        seen.is_incomplete = "unseen:lost" in result["seen"]
+        self._record(seen)
+        if "error" in result:
+            raise (AnarresError if result["refused"] else WorkerError)(result["error"])
+        return cast(T, result["value"])
+
+    def files(self, path: str) -> dict[str, str]:
+        self.rely_on(self._inputs.name("source", path))
+        return {name: content.portable for name, content in self.project.contents.of_source(path).items()}
+
+    def remember(self, key: Any, compute: Callable[[], T]) -> T:
+        hit = self.recall(key)
+        if hit is not None:
+            return cast(T, hit.value)
+        seen = Seen()
+        with self._lock:
+            token = self._enclosing.set((*self._recipients(), seen))
+            self._open.append(seen)
+        try:
+            self.project.cache.settle()
+            value = json.loads(json.dumps(compute()))  # the same whether it is computed or recalled
+        finally:
+            with self._lock:
+                self._open.remove(seen)
+            self._enclosing.reset(token)
+        self.keep(key, value, seen)
+        return cast(T, value)
+
+    def map(self, function: Callable[[T], U], items: Iterable[T], jobs: int | None = None) -> Iterator[U]:
+        with self._lock:
+            enclosing = self._recipients()
+
+        def apart(item: T) -> U:
+            token = self._enclosing.set(enclosing)
+            try:
+                return function(item)
+            finally:
+                self._enclosing.reset(token)
+
+        return in_threads(apart, items, jobs)
+
+    def recall(self, key: Any) -> Hit | None:
+        """What `remember` would find, without computing. Its `value` is the result."""
+        hit = self.project.cache.find(self._work(key), self.subject.python)
+        if hit is not None:
+            self._record(hit.seen)
+        return hit
+
+    def keep(self, key: Any, value: Any, seen: Seen | None = None) -> None:
+        """Store a value as depending on `seen`, by default on all that this session has seen."""
+        self.project.cache.keep(self._work(key), self.subject.python, value, seen or self.seen)
+
+    def rely_on(self, *names: str) -> None:
+        """Depend on inputs that no call has reported, named as in `anarres.store.inputs`."""
+        seen = Seen()
+        seen.add(self._names(names))
+        self._record(seen)
+
+    def spoil(self) -> None:
+        seen = Seen()
+        seen.is_incomplete = True
+        self._record(seen)
+
+    def content(self) -> str | None:
+        """A digest of the source's exact bytes, for a key; None if it is not local."""
+        return next((self._inputs.state(name, "") for name in self._source_names()), None)
+
+    def project_files(self) -> dict[str, str]:
+        """The repository's files that were read so far: absolute paths, by name from the top of what is open."""
+        top = self.subject.export[1] if self.subject.export else self.project.tree.top
+        paths = (self._inputs.path(name) for name in self.seen.names if name.startswith("file:"))
+        return {
+            os.path.relpath(path, top if is_within(path, top) else self.project.tree.top): path
+            for path in paths
+            if is_within(path, top) or is_within(path, self.project.tree.top)
+        }
+
+    def inputs_digest(self) -> str:
+        """A digest of the project's files and the packages' versions seen so far, the same in any checkout."""
+        found = {name: self.project.contents.of_file(path) for name, path in self.project_files().items()}
+        portable = {name: content.portable for name, content in found.items() if content}
+        return canonical.digest({"files": portable, "packages": self.seen.packages})
+
+    def _work(self, key: Any) -> list[Any]:
+        subject = self.subject
+        paths = [subject.folder, subject.python, self.root, *self.source["import_roots"]]
+        return [subject.adapter, self.source["uri"], [self._inputs.name("", path) for path in paths], key]
+
+    def _source_names(self) -> list[str]:
+        return [self._inputs.name("source", self.source["path"])] if self.source["path"] else []
+
+    def _names(self, observed: Iterable[str]) -> list[str]:
+        """The worker's names as the store has them."""
+        names = []
+        for name in observed:
+            kind, _, rest = name.partition(":")
+            if kind != "unseen":
+                names.append(
+                    self._inputs.name(kind, rest) if rest.startswith("/") and kind != "env" else name
+                )
+            elif rest != "lost":
+                names.append(self._inputs.name(rest, self.subject.folder))
+        return names
+
+    def _recipients(self) -> tuple[Seen, ...]:
+        """The results being computed that this thread works for; for a thread that we did not start, all."""
+        enclosing = self._enclosing.get()
+        return tuple(self._open) if enclosing is None else enclosing
+
+    def _record(self, seen: Seen) -> None:
+        with self._lock:
+            for recipient in (self.seen, *self._recipients()):
+                recipient.absorb(seen)

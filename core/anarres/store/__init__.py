@@ -1,0 +1,1 @@
+"""The content-addressed store that serves the gate and the pipeline."""

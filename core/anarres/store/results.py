@@ -1,0 +1,83 @@
+"""Stored results, each with the inputs that it was computed from.
+
+`blobs/DIGEST` holds content. `results/KEY/TIME-DIGEST` holds one result of the work that KEY names: the
+state of each input, and the digest of the value. A key keeps several, so that going back is a hit.
+"""
+
+import contextlib
+import hashlib
+import json
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from anarres.store.backend import Backend
+
+RESULTS_A_KEY = 32
+
+
+class Result(NamedTuple):
+    inputs: dict[str, str]
+    """States by name, for what belongs to the project."""
+    installed: str
+    """The blob with the same for installed files: hundreds, which most results have in common."""
+    packages: dict[str, str]
+    value: str
+    """The blob with the value, as JSON."""
+
+
+def hex_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def key_of(value: Any) -> str:
+    return hex_digest(json.dumps(value, sort_keys=True).encode())
+
+
+class Store:
+    """Anything missing, damaged or unwritable is a miss: the store can cost time, never a result."""
+
+    def __init__(self, backend: Backend | None) -> None:
+        self.backend = backend
+        self._written: set[str] = set()
+
+    def results(self, key: str) -> Iterator[Result]:
+        """The newest first."""
+        for name in self._names(key):
+            content = self._read(f"results/{key}/{name}", name.partition("-")[2])
+            if content is not None:
+                yield Result(*json.loads(content))
+
+    def add(self, key: str, result: Result) -> None:
+        if self.backend is None:
+            return
+        content = json.dumps(result).encode()
+        with contextlib.suppress(OSError):
+            earlier = self._names(key)
+            self.backend.write(f"results/{key}/{time.time_ns():020}-{hex_digest(content)}", content)
+            for name in earlier[RESULTS_A_KEY - 1 :]:
+                self.backend.remove(f"results/{key}/{name}")
+
+    def blob(self, digest: str) -> bytes | None:
+        return self._read(f"blobs/{digest}", digest)
+
+    def add_blob(self, content: bytes) -> str:
+        digest = hex_digest(content)
+        if self.backend is not None and digest not in self._written:
+            with contextlib.suppress(OSError):
+                self.backend.write(f"blobs/{digest}", content)
+                self._written.add(digest)
+        return digest
+
+    def _names(self, key: str) -> list[str]:
+        try:
+            return sorted(self.backend.list(f"results/{key}"), reverse=True) if self.backend else []
+        except OSError:
+            return []
+
+    def _read(self, name: str, digest: str) -> bytes | None:
+        try:
+            content = self.backend.read(name) if self.backend else None
+        except OSError:
+            return None
+        return content if content is not None and hex_digest(content) == digest else None

@@ -1,0 +1,96 @@
+"""Which files a project has: those that git lists or, outside git, those on disk."""
+
+import os
+from bisect import bisect_left
+from functools import cached_property
+
+from anarres import git
+from anarres.errors import AnarresError
+
+MANIFEST = "anarres.toml"
+ENVELOPE = "anarres.describe.json"
+LOCK = "anarres.lock.json"
+MAX_WALKED_FILES = 500_000
+
+_OUR_NAMES = {MANIFEST, LOCK, "profile-input.json", "attempts.parquet"}
+_LITTER = {
+    ".git",
+    ".anarres",
+    "__pycache__",
+    ".DS_Store",
+    ".ipynb_checkpoints",
+    ".pytest_cache",
+    ".mypy_cache",
+}
+_LITTER_ENDINGS = (".pyc", ".egg-info", ".anarres-tmp", ".swp", "~")
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder of this name is what tools leave behind."""
+    return name in _LITTER or name.endswith(_LITTER_ENDINGS)
+
+
+def has_our_name(path: str) -> bool:
+    return path.rpartition("/")[2] in _OUR_NAMES or path.endswith(".describe.json")
+
+
+class Tree:
+    """The files below `top`, as POSIX paths from it. A submodule is one name."""
+
+    def __init__(self, top: str) -> None:
+        self.top = top
+        self.in_git = git.top_of(top) == top
+
+    @cached_property
+    def tracked(self) -> dict[str, bool]:
+        """Each file that is not ignored, and whether it is in git's index."""
+        if not self.in_git:
+            return dict.fromkeys(self._walk(), False)
+        listed = git.names(self.top, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+        found = {record[2:]: record[0] != "?" for record in listed}
+        venvs = tuple(name.removesuffix("pyvenv.cfg") for name in found if name.endswith("/pyvenv.cfg"))
+        return {
+            name: is_tracked
+            for name, is_tracked in found.items()
+            # A name that ends in a slash is a nested repository.
+            if (is_tracked or not (name.endswith("/") or name.startswith(venvs) or _holds_litter(name)))
+            and not name.endswith(".pyc")
+        }
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(self.tracked)
+
+    def under(self, folder: str) -> list[str]:
+        """The names below a folder that is given from the top; the top itself is `.`."""
+        if folder == ".":
+            return self.names
+        return self.names[bisect_left(self.names, f"{folder}/") : bisect_left(self.names, f"{folder}0")]
+
+    def relative(self, path: str) -> str | None:
+        """An absolute path from the top, or None if it lies outside."""
+        if path == self.top:
+            return "."
+        prefix = os.path.join(self.top, "")
+        return path[len(prefix) :] if path.startswith(prefix) else None
+
+    def _walk(self) -> list[str]:
+        found: list[str] = []
+        for folder, subfolders, files in os.walk(self.top):
+            if folder != self.top and ("pyvenv.cfg" in files or ".git" in files or ".git" in subfolders):
+                subfolders.clear()
+                continue
+            subfolders[:] = [name for name in subfolders if not is_litter(name)]
+            links = [name for name in subfolders if os.path.islink(os.path.join(folder, name))]
+            prefix = "" if folder == self.top else f"{self.relative(folder)}/"
+            found += (prefix + name for name in files + links if not is_litter(name))
+            if len(found) > MAX_WALKED_FILES:
+                raise AnarresError(
+                    f"{self.top} is not in a git repository and holds over {MAX_WALKED_FILES:,} files. "
+                    "Run the command in the project's own folder."
+                )
+        return found
+
+
+def _holds_litter(path: str) -> bool:
+    return any(map(is_litter, path.split("/")))
