@@ -24,6 +24,8 @@ class Estimate(NamedTuple):
     value: float
     deviations: Floats
     """For each task, how far it pulls the estimate: its jackknife pseudo-value less `value`."""
+    shortfall: float = 0.0
+    """The interval reaches at least this far below `value`."""
 
 
 class Span(NamedTuple):
@@ -68,12 +70,16 @@ def evenness(masses: Floats) -> Estimate:
     value = min(1.0, mass * mass / squares / count)
     other_mass, other_squares = mass - masses, squares - masses * masses
     without = np.divide(other_mass * other_mass, other_squares, np.zeros(count), where=other_squares > 0)
-    return Estimate(value, (value - np.minimum(without / (count - 1), 1.0)) * (count - 1))
+    deviations = (value - np.minimum(without / (count - 1), 1.0)) * (count - 1)
+    # A sample that misses the few heavy tasks looks both even and certain of it. So the lower bound is at
+    # most the e from which gamma-distributed masses, with variance 2e(1-e)²/n, could have given `value`.
+    reach = _t_quantile(count - 1) * math.sqrt(2 * value / (count - 1))
+    return Estimate(value, deviations, reach * (1 - value) / (1 - reach) if reach < 1 else value)
 
 
 def interval(estimate: Estimate, span: Span) -> Interval | None:
     """None when there is one task and no bound: one task says nothing about how tasks differ."""
-    value, deviations = estimate
+    value, deviations, shortfall = estimate
     count = len(deviations)
     if count == 1:
         kind, below, above = "whole-range", math.inf, math.inf
@@ -83,7 +89,7 @@ def interval(estimate: Estimate, span: Span) -> Interval | None:
         kind, below, above = "unseen-task-bound", reach, reach
     else:
         kind, (below, above) = "task-jackknife", _reaches(deviations)
-    lower, upper = max(span.floor, value - below), min(span.ceiling, value + above)
+    lower, upper = max(span.floor, value - max(below, shortfall)), min(span.ceiling, value + above)
     if not math.isfinite(upper - lower):
         return None
     return Interval(kind, min(lower, value), max(upper, value))

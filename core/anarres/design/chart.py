@@ -60,7 +60,11 @@ def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
     if not signal or not coverage:
         return None
     points = [
-        (c["environment_id"], *(extent(c["estimates"][axis["name"]]) for axis in (coverage, signal)))
+        (
+            c["environment_id"],
+            extent(c["estimates"][coverage["name"]]),
+            extent(c["estimates"][signal["name"]]),
+        )
         for c in analysis["candidates"]
     ]
     across = axis_over([1.0, *(x for _, xs, _ in points for x in xs)])
@@ -79,9 +83,9 @@ def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
         chart.line(x, y_low, x, y_high, color(index), 1.5)
         # Numbers and a legend, since names beside points that lie close would overprint each other.
         legend = top + 20 * index + 4
-        for centre in ((x, y), (right + 32, legend)):
-            chart.dot(*centre, 8, color(index), id)
-            chart.text(centre[0], centre[1] + 3.5, str(index + 1), "middle", "#fff", font_size="10")
+        for dot_x, dot_y in ((x, y), (right + 32, legend)):
+            chart.dot(dot_x, dot_y, 8, color(index), id)
+            chart.text(dot_x, dot_y + 3.5, str(index + 1), "middle", "#fff", font_size="10")
         chart.text(right + 46, legend + 4, shortened(id, _LABEL) + " (dominated)" * (id in dominated))
     return chart
 

@@ -24,7 +24,8 @@ def compare(records: Sequence[tuple[Path | str, dict[str, Any]]]) -> dict[str, A
     by_kind = {candidate.is_profile: candidate.path for candidate in candidates}
     if len(by_kind) > 1:
         raise AnarresError(
-            f"{by_kind[True]} is a profile and {by_kind[False]} an environment record. Give records of one type."
+            f"{by_kind[True]} is a profile and {by_kind[False]} an environment record. "
+            "Give records of one type."
         )
     first, found, ranges = candidates[0], issues(candidates), _ranges(candidates)
     return {

@@ -30,7 +30,7 @@ def _not_ready(candidates: list[Candidate]) -> Iterator[str]:
     for candidate in candidates:
         for check in filter(blocks, candidate.record.get("qualification_checks", ())):
             verdict = "failed" if check["status"] == "fail" else "was not run"
-            yield f"{candidate.id} is not ready: the check `{check['check_id']}` {verdict}. {check['summary']}"
+            yield f"{candidate.id} is not ready: `{check['check_id']}` {verdict}. {check['summary']}"
 
 
 def _unmeasured(candidates: list[Candidate]) -> Iterator[str]:

@@ -24,7 +24,8 @@ ul { margin: .3rem 0; padding-left: 1.3rem }
 .charts { display: flex; flex-wrap: wrap; gap: 12px }
 .charts svg { max-width: 100%; height: auto; border: 1px solid #e3e7ec; border-radius: 6px }
 .table { overflow-x: auto; margin: .8rem 0 }
-table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; overflow-wrap: normal }
+table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums;
+        overflow-wrap: normal }
 th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid #e3e7ec }
 </style>"""
 

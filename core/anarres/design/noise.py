@@ -33,7 +33,7 @@ def differences(names: list[str], candidates: dict[str, Estimates]) -> list[dict
 
 
 def dominated(directions: dict[str, str], candidates: dict[str, Estimates]) -> list[dict[str, Any]]:
-    """Candidates that another equals or betters on every directed coordinate, and betters beyond noise on one.
+    """Those that another equals or betters on every directed coordinate, and betters beyond noise on one.
 
     Where a candidate has no interval at all, its point values decide, and `beyond_noise` is false.
     """

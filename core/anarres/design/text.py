@@ -3,8 +3,9 @@
 import textwrap
 from typing import Any
 
-from anarres.design import wording
+from anarres.design import noise, wording
 from anarres.design.axis import Axis, axis_over, extent
+from anarres.design.candidate import Candidate
 from anarres.terminal import inert
 
 _BAR = 32
@@ -20,6 +21,20 @@ def render(comparison: dict[str, Any]) -> str:
     for title, items in wording.sections(comparison):
         blocks.append("\n".join([title, *map(_bullet, items)]))
     return inert("\n\n".join(filter(None, blocks)))
+
+
+def render_record(record: dict[str, Any]) -> str:
+    """One record's coordinates, as `measure` shows them."""
+    candidate = Candidate("", record)
+    if candidate.is_profile:
+        state = "ready" if record["ready"] else "not ready"
+    else:
+        state = wording.counted(record["status_counts"])
+    rows = [
+        [f"  {name}", wording.number(c["value"]), wording.bounds(noise.estimate(c)), c["unit"]]
+        for name, c in candidate.coordinates().items()
+    ]
+    return inert(f"{candidate.id}: {state}\n{_aligned(rows)}")
 
 
 def _coordinate(comparison: dict[str, Any], coordinate: dict[str, Any]) -> str:

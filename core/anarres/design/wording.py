@@ -27,6 +27,10 @@ def listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
+def counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
 def heading(comparison: dict[str, Any]) -> str:
     count = comparison["candidate_count"]
     candidates = f"{count} candidate{'s' * (count != 1)}"

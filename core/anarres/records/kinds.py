@@ -12,6 +12,8 @@ PROFILE_INPUT_FILE = "profile-input.json"
 ATTEMPTS_TABLE_FILE = "attempts.parquet"
 PROBE_RUN_FILE = "probe.json"
 ATTEMPT_LINES_FILE = "attempts.jsonl"
+MEASUREMENT_FILES = (PROFILE_INPUT_FILE, ATTEMPTS_TABLE_FILE, PROBE_RUN_FILE, ATTEMPT_LINES_FILE)
+MANIFEST_FILE = "anarres.toml"
 
 Kind = Literal["grouped probe", "probe run", "profile input", "environment record", "profile", "envelope"]
 
@@ -35,13 +37,9 @@ class Document(NamedTuple):
 def is_measurement(path: Path) -> bool:
     """Whether `qualify` should take `path` for a measurement and not for a source. Reads no file."""
     if path.is_dir():
-        names = (PROFILE_INPUT_FILE, PROBE_RUN_FILE, ATTEMPT_LINES_FILE)
-        return not (path / "anarres.toml").exists() and any((path / name).exists() for name in names)
-    return path.is_file() and path.suffix != ".toml" and not _is_native(path)
-
-
-def _is_native(path: Path) -> bool:
-    return path.suffix.lower() in (".py", ".hdf5", ".h5", ".yaml", ".yml")
+        held = any((path / name).exists() for name in MEASUREMENT_FILES)
+        return held and not (path / MANIFEST_FILE).exists()
+    return path.suffix.lower() in (".json", ".jsonl", ".parquet")
 
 
 def read_document(path: Path) -> Document:

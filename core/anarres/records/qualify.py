@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from anarres.design.wording import counted
 from anarres.files import shown
 from anarres.records.environment import group_statuses, status_counts
 from anarres.records.kinds import is_measurement, read_document
@@ -41,7 +42,7 @@ def qualify_measurement(path: Path) -> dict[str, Any]:
 
 
 def passed(report: dict[str, Any]) -> bool:
-    """False if an error-level check did not pass. Groups to repair or quarantine are results, not failures."""
+    """False if an error-level check did not pass. A group to repair is a result, not a failure."""
     return bool(report.get("ready", True))
 
 
@@ -59,8 +60,7 @@ def render(report: dict[str, Any], path: Path) -> str:
 
 
 def _groups(report: dict[str, Any]) -> str:
-    counts = ", ".join(f"{count:,} {status}" for status, count in report["status_counts"].items())
-    heading = f"{report['environment_id']} under {report['policy_id']}: {counts}"
+    heading = f"{report['environment_id']} under {report['policy_id']}: {counted(report['status_counts'])}"
     groups = report["groups"]
     if len(groups) <= _SHOWN_GROUPS:
         return (

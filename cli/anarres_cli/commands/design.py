@@ -1,0 +1,62 @@
+"""`anarres design`: compare records."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+
+from anarres.canonical import to_json
+from anarres.errors import UsageError
+from anarres.files import refuse_to_replace, shown, write
+from anarres.terminal import note, say
+from anarres_cli.commands.measure import refuse_to_replace_input
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("records", nargs="+", type=Path, metavar="RECORD", help="two or more, of one type")
+    parser.add_argument("--json", action="store_true", help="print the comparison with the format's keys")
+    parser.add_argument(
+        "--analysis",
+        action="store_true",
+        help="add the key `analysis` to the JSON: intervals, differences beyond noise, dominated candidates",
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write the JSON here")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write one self-contained page")
+    parser.add_argument("--force", action="store_true", help="replace an output that exists")
+
+
+def run(args: argparse.Namespace) -> int:
+    from anarres.design.comparison import compare, without_analysis
+    from anarres.design.html import render_html
+    from anarres.design.text import render
+    from anarres.records.record import read_record
+
+    if len(args.records) < 2:
+        raise UsageError("design compares two or more records. Make another with `anarres measure`.")
+    if args.output and args.html and args.output.resolve() == args.html.resolve():
+        raise UsageError("--output and --html name one file. Give each its own.")
+    for output in filter(None, (args.output, args.html)):
+        refuse_to_replace_input(output, args.records)
+        refuse_to_replace(output, args.force)
+
+    comparison = compare([(path, read_record(path)) for path in args.records])
+    content = to_json(comparison if args.analysis else without_analysis(comparison), indent=2) + b"\n"
+    if args.output:
+        write(args.output, content)
+    if args.html and comparison["compatible"]:
+        write(args.html, render_html(comparison).encode())
+    if args.json:
+        sys.stdout.buffer.write(content)
+    else:
+        say(f"{render(comparison)}\n\n{_next_step(args, comparison['compatible'])}")
+    if args.json and not comparison["compatible"]:
+        note("error: these records are incompatible. " + " ".join(comparison["issues"]))
+    return 0 if comparison["compatible"] else 1
+
+
+def _next_step(args: argparse.Namespace, compatible: bool) -> str:
+    if not compatible:
+        return "Run `anarres probe` on each with the same policy and arguments, then `anarres measure`."
+    if args.html:
+        return f"Wrote {shown(args.html)}. Open it in a browser."
+    return f"For charts: anarres design {shlex.join(map(shown, args.records))} --html design.html"

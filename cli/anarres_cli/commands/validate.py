@@ -1,0 +1,51 @@
+"""`anarres validate`: check manifests, envelopes, measurements and records."""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from anarres.canonical import to_json
+from anarres.errors import AnarresError
+from anarres.files import shown
+from anarres.terminal import note, say
+
+# What one does next with a valid file of each kind; any other kind is a measurement.
+_NEXT = {
+    "manifest": "anarres inspect {}",
+    "envelope": "anarres diff {} OTHER_ENVELOPE",
+    "environment record": "anarres design {} OTHER_RECORD",
+    "profile": "anarres design {} OTHER_RECORD",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, or the folder of one")
+    parser.add_argument("--json", action="store_true", help="print a verdict for each path")
+
+
+def run(args: argparse.Namespace) -> int:
+    verdicts = []
+    for path in args.paths:
+        verdicts.append(verdict := _verdict(path))
+        if not verdict["valid"]:
+            note(f"error: {verdict['error']}")
+        elif not args.json:
+            say(f"{shown(path)}: valid {verdict['kind']}")
+    valid = all(verdict["valid"] for verdict in verdicts)
+    if args.json:
+        sys.stdout.buffer.write(to_json({"valid": valid, "files": verdicts}, indent=2) + b"\n")
+    elif valid:
+        step = _NEXT.get(verdicts[-1]["kind"], "anarres measure {} -o record.json")
+        say("Next: " + step.format(shlex.quote(shown(args.paths[-1]))))
+    return 0 if valid else 1
+
+
+def _verdict(path: Path) -> dict[str, Any]:
+    from anarres.records.validate import validate
+
+    try:
+        return {"path": shown(path), "valid": True, "kind": validate(path), "error": None}
+    except AnarresError as error:
+        return {"path": shown(path), "valid": False, "kind": None, "error": str(error)}

@@ -1,0 +1,30 @@
+"""Validating a file of any kind."""
+
+from pathlib import Path
+
+from anarres.records.kinds import DIGEST_KEYS, MANIFEST_FILE, read_document
+from anarres.records.measure import read_probe, read_profile_input
+from anarres.records.record import verify_record
+
+
+def validate(path: Path) -> str:
+    """The kind of a valid file, or of the one that leads a folder."""
+    if (path / MANIFEST_FILE).exists():
+        path /= MANIFEST_FILE
+    if path.suffix == ".toml":
+        from anarres.manifest import read_manifest
+
+        read_manifest(path)
+        return "manifest"
+    document = read_document(path)
+    if document.kind == "envelope":
+        from anarres.envelope import read_envelope
+
+        read_envelope(path)
+    elif document.kind in DIGEST_KEYS:
+        verify_record(document)
+    elif document.kind == "profile input":
+        read_profile_input(document)
+    else:
+        read_probe(document)
+    return document.kind
