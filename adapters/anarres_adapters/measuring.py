@@ -7,7 +7,7 @@ most of it is hashed into a record. A run with nothing to do imports these modul
 """
 
 import argparse
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 from anarres_adapters.protocol import Session
@@ -38,7 +38,7 @@ class PolicySpec(TypedDict):
     target: str
     """`MODULE:NAME`, a file's absolute path, a model or an agent; empty for a built-in policy."""
     root: str | None
-    """Where to import a Python policy from, when that is not the project's root: a pinned commit."""
+    """The folder that a Python policy is imported from; None for an installed one."""
 
 
 class _Check(TypedDict):
@@ -76,9 +76,10 @@ class Qualification(_Qualification, total=False):
 
 
 class Qualifying(Protocol):
-    """The module may also have these, which `Probing` may have too:
+    """The module may also have these:
 
     `UNRECORDED: tuple[str, ...]`, the arguments that change no result and so are in no key or contract;
+    `refuse(arguments)`, to raise `AnarresError` for arguments that cannot serve, before the store is asked;
     `identify(arguments, root) -> Mapping[str, Any]`, what stands for some arguments in keys and contracts,
     where the rule of their `type` does not serve (a large folder, a git ref). It is called on every run.
     """
@@ -175,11 +176,6 @@ class Probing(Protocol):
         On a `WorkerError` the core tries each attempt alone, and those that raise it again are invalid.
         So pass `timeout=request["arguments"]["timeout"]` to `session.call`, and let it raise.
         """
-
-
-Interchange = Callable[
-    [ProbeRequest, Mapping[str, str], Plan, list[dict[str, Any]]], Mapping[str, bytes] | None
-]
 
 
 def failed(failure: str, ending: Ending = "failed") -> Outcome:

@@ -1,0 +1,21 @@
+"""Qualifying a Gymnasium source: every id is a variant."""
+
+from functools import partial
+
+from anarres_adapters.gymnasium import registry
+from anarres_adapters.protocol import Source
+from anarres_adapters.rollouts import qualifying
+from anarres_adapters.rollouts.variants import Variant
+
+
+def open_variants(source: Source) -> dict[str, Variant]:
+    imports = ", ".join(filter(None, ["import gymnasium", source["module"]]))
+    return {
+        name: Variant(partial(registry.make, name), imports, f"gymnasium.make({name!r}")
+        for name in registry.load(source)
+    }
+
+
+add_arguments = qualifying.add_arguments
+refuse = qualifying.refuse
+qualify = partial(qualifying.qualify, open_variants)

@@ -1,0 +1,1 @@
+"""Starting policies, as they run in the environment's own interpreter."""

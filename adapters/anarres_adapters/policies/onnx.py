@@ -1,0 +1,70 @@
+"""`onnx:FILE`: a graph whose inputs are the observation and whose first output is the action."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from anarres_adapters.actions import kind
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.policies.batches import stack
+from anarres_adapters.policies.fitting import fitter
+from anarres_adapters.policies.normalization import Normalize
+from anarres_adapters.policies.policy import LANES, Misfit, NonFinite, Policy
+
+_DTYPES = {"float": "float32", "double": "float64"}
+
+
+def load(path: str, env: Any, normalize: Normalize, deterministic: bool) -> Policy:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # shards are the parallelism
+    onnxruntime.set_seed(0)
+    with open(path, "rb") as file:
+        file.read(1)  # the runtime reads natively, unseen by the store
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # the runtime's errors share no base class
+        raise AnarresError(
+            f"{os.path.basename(path)} is not an ONNX model that loads here ({error}). Export it again."
+        ) from None
+    return OnnxPolicy(session, env, normalize)
+
+
+class OnnxPolicy(Policy):
+    def __init__(self, session: Any, env: Any, normalize: Normalize) -> None:
+        inputs, space = session.get_inputs(), env.observation_space
+        self._keyed = kind(space) == "Dict"
+        spaces = space.spaces if self._keyed else {inputs[0].name: space}
+        for given in inputs:
+            if given.name not in spaces:
+                raise Misfit(f"its input `{given.name}` is not part of the observation space, {space}")
+            shape = tuple(spaces[given.name].shape or ())
+            sizes = given.shape[1:]
+            if len(sizes) != len(shape) or any(
+                isinstance(size, int) and size != wanted for size, wanted in zip(sizes, shape, strict=True)
+            ):
+                raise Misfit(
+                    f"its input `{given.name}` has the shape {given.shape}, and a batch of observations "
+                    f"has {['batch', *shape]}"
+                )
+        names = {given.name: given.type.removeprefix("tensor(").removesuffix(")") for given in inputs}
+        self._dtypes = {name: _DTYPES.get(dtype, dtype) for name, dtype in names.items()}
+        outputs = [output.name for output in session.get_outputs()]
+        self._output = next((name for name in outputs if name in ("action", "actions")), outputs[0])
+        self.lanes = 1 if any(isinstance(given.shape[0], int) for given in inputs) else LANES
+        self._session, self._normalize, self._fit = session, normalize, fitter(env.action_space)
+        self._scores = int(env.action_space.n) if kind(env.action_space) == "Discrete" else 0
+        self._first = int(getattr(env.action_space, "start", 0)) if self._scores else 0
+
+    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        batch = self._normalize(stack(observations))
+        feed = {name: (batch[name] if self._keyed else batch).astype(to) for name, to in self._dtypes.items()}
+        (output,) = self._session.run([self._output], feed)
+        if self._scores > 1 and output.shape[1:] == (self._scores,) and output.dtype.kind == "f":
+            if (output != output).any():
+                raise NonFinite("the policy's network gives a NaN")
+            output = output.argmax(1) + self._first
+        if output.shape[:1] != (len(lanes),):
+            raise Misfit(f"its output has the shape {output.shape} for a batch of {len(lanes)}")
+        return [self._fit(action) for action in output]

@@ -1,0 +1,168 @@
+"""Python policies: a callable, or a class or object with any of the four predict methods."""
+
+import importlib
+import inspect
+from collections import deque
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from anarres_adapters.actions import kind
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.measuring import derived_seed
+from anarres_adapters.policies.batches import split, stack
+from anarres_adapters.policies.fitting import fitter
+from anarres_adapters.policies.policy import LANES, Misfit, Policy
+
+# By preference, when one action of each prediction is used and when more are.
+_STEPWISE = ("predict_batch", "predict", "predict_chunk_batch", "predict_chunk")
+_CHUNKED = ("predict_chunk_batch", "predict_chunk")
+
+
+def from_object(target: Any, env: Any, horizon: int | None) -> Policy:
+    """`horizon` is how many actions of a chunk to take; None means all of a declared `native_chunk`."""
+    model = _instance(target) if inspect.isclass(target) else target
+    horizon = horizon or getattr(model, "native_chunk", None) or 1
+    if _is_rlmesh(type(model), "ModelBase"):
+        return RLMeshPolicy(model, env, horizon)
+    if _is_rlmesh(type(getattr(model, "spec", None)), "ModelSpec"):
+        return RLMeshPolicy(importlib.import_module("rlmesh.numpy").Model(model), env, horizon)
+    return PythonPolicy(model, getattr(env, "action_space", None), horizon)
+
+
+def _is_rlmesh(cls: type, name: str) -> bool:
+    return any(base.__name__ == name and base.__module__.startswith("rlmesh.") for base in cls.__mro__)
+
+
+def _instance(cls: type) -> Any:
+    try:
+        inspect.signature(cls).bind()
+    except TypeError as error:
+        raise AnarresError(
+            f"{cls.__name__}() cannot be built ({error}). Give its arguments defaults, or name an instance."
+        ) from None
+    model = cls()
+    if callable(getattr(model, "load", None)) and not _is_rlmesh(cls, "ModelBase"):
+        _load_with_defaults(model.load)
+    return model
+
+
+def _load_with_defaults(load: Callable[..., Any]) -> None:
+    try:
+        inspect.signature(load).bind()
+    except TypeError:
+        return  # a `load(path)` is the class's own business, not the hook of that name
+    load()
+
+
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)
+    except ValueError:  # a built-in has no signature
+        return []
+
+
+class PythonPolicy(Policy):
+    def __init__(self, model: Any, action_space: Any, horizon: int) -> None:
+        self._on_end = getattr(model, "on_episode_end", None) or getattr(model, "reset", None)
+        self._end_takes_id = callable(self._on_end) and "episode_id" in _parameters(self._on_end)
+        names = [name for name in (_CHUNKED if horizon > 1 else _STEPWISE) if hasattr(model, name)]
+        if not names and horizon > 1:
+            raise Misfit(
+                f"it is to take {horizon} actions of each chunk, but has no predict_chunk or "
+                "predict_chunk_batch. Add one, or drop `native_chunk` and --execution-horizon"
+            )
+        if not names and not callable(model):
+            raise Misfit(f"it is neither callable nor has one of {', '.join(sorted(_STEPWISE))}")
+        name = names[0] if names else "__call__"
+        self._predict = getattr(model, name) if names else model
+        self._batched, self._chunked = name.endswith("batch"), "chunk" in name
+        self._native_chunk = getattr(model, "native_chunk", None)
+        if self._native_chunk and horizon > self._native_chunk:
+            raise Misfit(
+                f"--execution-horizon {horizon} is longer than its native_chunk, {self._native_chunk}"
+            )
+        parameters = _parameters(self._predict)
+        self._takes_context = "context" in parameters
+        extra = [parameter for parameter in parameters[1:] if "horizon" in parameter]
+        self._keywords = {extra[0]: horizon} if self._chunked and extra else {}
+        # A hook that is not told which episode ended clears the state of them all.
+        self.lanes = LANES if self._batched and (self._end_takes_id or not callable(self._on_end)) else 1
+        self._horizon, self._fit = horizon, fitter(action_space)
+        self._tuples = kind(action_space) == "Tuple"
+        self._queues: dict[int, deque[Any]] = {}
+        self._contexts: dict[int, dict[str, Any]] = {}
+
+    def begin(self, lane: int, seed: int) -> None:
+        self._queues[lane] = deque()
+        self._contexts[lane] = {
+            "episode_id": str(seed),
+            "episode_seed": seed,
+            "predict_index": -1,
+            "state": {},
+        }
+
+    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        if not self._chunked:
+            return [self._fit(action) for action in self._predictions(lanes, observations)]
+        due = {lane: seen for lane, seen in zip(lanes, observations, strict=True) if not self._queues[lane]}
+        if due:
+            for lane, chunk in zip(due, self._predictions(list(due), list(due.values())), strict=True):
+                self._queues[lane].extend(self._frames(chunk)[: self._horizon])
+        return [self._fit(self._queues[lane].popleft()) for lane in lanes]
+
+    def end(self, lane: int) -> None:
+        if callable(self._on_end):
+            self._on_end(*([self._contexts[lane]["episode_id"]] if self._end_takes_id else []))
+
+    def _predictions(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        keywords: dict[str, Any] = self._keywords
+        if self._takes_context:
+            contexts = [self._next_context(lane) for lane in lanes]
+            keywords = {**keywords, "context": contexts if self._batched else contexts[0]}
+        if not self._batched:
+            return (self._predict(observations[0], **keywords),)
+        rows = self._rows(self._predict(stack(observations), **keywords), "batch")
+        if len(rows) != len(lanes):
+            raise Misfit(f"it returned {len(rows)} rows for a batch of {len(lanes)} observations")
+        return rows
+
+    def _next_context(self, lane: int) -> dict[str, Any]:
+        context = self._contexts[lane]
+        context["predict_index"] += 1
+        return {**context, "predict_seed": derived_seed(context["episode_seed"], context["predict_index"])}
+
+    def _frames(self, chunk: Any) -> list[Any]:
+        frames = self._rows(chunk, "chunk")
+        if not frames or len(frames) != (self._native_chunk or len(frames)):
+            declared = f", and its native_chunk is {self._native_chunk}" if self._native_chunk else ""
+            raise Misfit(f"it returned a chunk of {len(frames)} actions{declared}")
+        return frames
+
+    def _rows(self, value: Any, what: str) -> list[Any]:
+        try:
+            return split(value, self._tuples)
+        except (TypeError, ValueError):
+            raise Misfit(f"its {what} of actions has no leading axis of one length") from None
+
+
+class RLMeshPolicy(Policy):
+    """An `rlmesh.Model`, through its own session, which applies its adapter, framework and chunking."""
+
+    def __init__(self, model: Any, env: Any, horizon: int) -> None:
+        # The session only reads the contract: the rollout resets and steps the real environment.
+        stand_in = SimpleNamespace(
+            metadata=getattr(env, "metadata", None),
+            observation_space=getattr(env, "observation_space", None),
+            action_space=getattr(env, "action_space", None),
+            reset=lambda **_: (None, {}),
+            step=None,
+        )
+        self._session = model.session(stand_in, execution_horizon=horizon)
+        self._fit = fitter(stand_in.action_space)
+
+    def begin(self, lane: int, seed: int) -> None:
+        self._session.reset(seed=seed)
+
+    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        return (self._fit(self._session.predict(observations[0])),)

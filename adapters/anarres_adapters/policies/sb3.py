@@ -1,0 +1,121 @@
+"""`sb3:FILE`: a Stable-Baselines3 checkpoint. Its plain MLPs run in NumPy, and all else in the library."""
+
+import base64
+import importlib
+import json
+import os
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+
+from anarres_adapters.actions import kind
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.policies import mlp, pickles
+from anarres_adapters.policies.batches import stack
+from anarres_adapters.policies.fitting import fitter
+from anarres_adapters.policies.normalization import Normalize
+from anarres_adapters.policies.policy import LANES, Misfit, Policy
+
+# A checkpoint does not name its algorithm. The first of these attributes that it has tells.
+_ALGORITHMS = {
+    "_last_lstm_states": "sb3_contrib.RecurrentPPO",
+    "top_quantiles_to_drop_per_net": "sb3_contrib.TQC",
+    "n_quantiles": "sb3_contrib.QRDQN",
+    "cg_max_steps": "sb3_contrib.TRPO",
+    "n_delta": "sb3_contrib.ARS",
+    "clip_range": "stable_baselines3.PPO",
+    "exploration_rate": "stable_baselines3.DQN",
+    "target_entropy": "stable_baselines3.SAC",
+    "target_policy_noise": "stable_baselines3.TD3",
+    "gae_lambda": "stable_baselines3.A2C",
+}
+
+
+def load(path: str, env: Any, normalize: Normalize, deterministic: bool) -> Policy:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            saved, weights = json.loads(archive.read("data")), archive.read("policy.pth")
+    except (zipfile.BadZipFile, KeyError, ValueError):
+        raise AnarresError(
+            f"{os.path.basename(path)} is not a Stable-Baselines3 checkpoint. Give the .zip that "
+            "`model.save` wrote; if it is a Git LFS pointer, run `git lfs pull`."
+        ) from None
+    try:
+        plain = {
+            key: _decoded(saved[key])
+            for key in ("policy_class", "policy_kwargs", "observation_space", "action_space")
+        }
+        network = mlp.read({**saved, **plain}, pickles.tensors(weights))
+    except Exception:  # whatever cannot be read as plain data is the library's to load or refuse
+        network = None
+    if network is None:
+        return LibraryPolicy(path, saved, env, normalize, deterministic)
+    _require_spaces(plain["observation_space"], plain["action_space"], env)
+    return mlp.MlpPolicy(network, env, normalize, deterministic)
+
+
+def _decoded(item: Any) -> Any:
+    serialized = item.get(":serialized:")
+    return item if serialized is None else pickles.plain(base64.b64decode(serialized))
+
+
+def _layout(space: Any) -> Any:
+    """What a network depends on. An observation's bounds are not part of it, nor is an image's axis order."""
+    if kind(space) == "Dict":
+        return {key: _layout(part) for key, part in space.spaces.items()}
+    shape = tuple(space.shape or ())
+    if len(shape) == 3 and str(space.dtype) == "uint8" and shape[0] != min(shape):
+        shape = (shape[2], *shape[:2])
+    return kind(space), shape, str(getattr(space, "nvec", getattr(space, "n", None)))
+
+
+def _require_spaces(observation_space: Any, action_space: Any, env: Any) -> None:
+    import numpy as np
+
+    if _layout(observation_space) != _layout(env.observation_space):
+        raise Misfit(
+            f"it was trained on the observation space {observation_space}, and this one is "
+            f"{env.observation_space}"
+        )
+    if _layout(action_space) != _layout(env.action_space) or not all(
+        np.allclose(getattr(action_space, bound, 0), getattr(env.action_space, bound, 0))
+        for bound in ("low", "high", "start")
+    ):
+        raise Misfit(f"it was trained on the action space {action_space}, and this one is {env.action_space}")
+
+
+class LibraryPolicy(Policy):
+    """Sampling draws on PyTorch's own generator, which the rollout seeds as each episode begins."""
+
+    def __init__(
+        self, path: str, saved: dict[str, Any], env: Any, normalize: Normalize, deterministic: bool
+    ) -> None:
+        algorithm = next((name for key, name in _ALGORITHMS.items() if key in saved), None)
+        if algorithm is None or "maskable" in saved["policy_class"].get("__module__", ""):
+            raise AnarresError(
+                f"{os.path.basename(path)} is of an algorithm that `sb3:` does not run. Load it in a "
+                "Python policy and give that as MODULE:NAME."
+            )
+        library, _, name = algorithm.partition(".")
+        importlib.import_module("torch").set_num_threads(1)  # shards are the parallelism
+        # Schedules are pickled code, which breaks between Python versions and plays no part in acting.
+        unused = {"learning_rate": 0.0, "lr_schedule": lambda _: 0.0, "clip_range": lambda _: 0.0}
+        self._model = getattr(importlib.import_module(library), name).load(
+            path, device="cpu", custom_objects={**unused, "buffer_size": 1}
+        )
+        _require_spaces(self._model.observation_space, self._model.action_space, env)
+        # A recurrent policy carries one state, and DQN tosses one coin for a whole batch.
+        self.lanes = 1 if "_last_lstm_states" in saved or "exploration_rate" in saved else LANES
+        self._normalize, self._deterministic = normalize, deterministic
+        self._fit = fitter(env.action_space)
+        self._state = None
+
+    def begin(self, lane: int, seed: int) -> None:
+        self._state = None
+        self._model.action_space.seed(seed)
+
+    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        actions, self._state = self._model.predict(
+            self._normalize(stack(observations)), self._state, deterministic=self._deterministic
+        )
+        return [self._fit(action) for action in actions]

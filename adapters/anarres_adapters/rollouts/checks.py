@@ -1,0 +1,96 @@
+"""The checks of an environment that is played, and how their results over many variants become one."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from anarres_adapters.measuring import Check, Verdict
+
+Status = Literal["pass", "fail", "unknown"]
+Severity = Literal["error", "warning"]
+
+
+class Rule(NamedTuple):
+    category: str
+    severity: Severity
+    passed: str
+
+
+RULES = {
+    "builds": Rule("source", "error", "it can be made"),
+    "check_env": Rule("source", "error", "Gymnasium's check_env finds no error"),
+    "check_env_warnings": Rule("source", "warning", "Gymnasium's check_env gives no warning"),
+    "renders": Rule("source", "warning", "each declared render mode but `human` gives what it should"),
+    "episodes_run": Rule("infrastructure", "error", "whole episodes run without an exception, crash or hang"),
+    "observations_in_space": Rule("source", "error", "every observation lies in its space"),
+    "finite_rewards": Rule("verifier", "error", "every reward is finite"),
+    "fresh_observations": Rule("source", "error", "no observation changes after it is returned"),
+    "seeds_repeat": Rule("measurement", "error", "a seed and its actions give the same episode again"),
+    "seeds_matter": Rule("measurement", "warning", "another seed gives another episode"),
+    "reset_clears_state": Rule("measurement", "error", "a used instance plays as a fresh one does"),
+    "instances_independent": Rule("measurement", "warning", "two instances do not affect each other"),
+    "episodes_end": Rule("source", "error", "episodes end"),
+    "noop_fails": Rule("verifier", "error", "doing nothing does not solve it"),
+    "oracle_succeeds": Rule("verifier", "error", "the oracle solves it"),
+}
+_NAMED = 5
+
+
+def result(
+    check_id: str, status: Status, summary: str = "", reproduce: str = "", severity: Severity | None = None
+) -> Check:
+    rule = RULES[check_id]
+    check: Check = {
+        "check_id": check_id,
+        "category": rule.category,
+        "status": status,
+        "severity": severity or rule.severity,
+        "summary": summary or rule.passed,
+    }
+    if reproduce:
+        check["reproduce"] = reproduce
+    return check
+
+
+def not_run(found: Mapping[str, Check], why: str, severity: Severity | None = None) -> dict[str, Check]:
+    """`found`, with every check that it lacks as unknown."""
+    return {
+        name: found.get(name) or result(name, "unknown", f"not run: {why}", "", severity) for name in RULES
+    }
+
+
+def _gravity(check: Check) -> tuple[bool, bool, bool]:
+    unpassed = check["status"] != "pass"
+    return unpassed and check["severity"] == "error", check["status"] == "fail", unpassed
+
+
+def merged(by_variant: Mapping[str, Mapping[str, Check]]) -> list[Check]:
+    """Each check as it went at worst, naming the variants where there are several."""
+    checks = []
+    for check_id in RULES:
+        results = {name: found[check_id] for name, found in by_variant.items()}
+        worst = max(results.values(), key=_gravity)
+        alike = [name for name, check in results.items() if _gravity(check) == _gravity(worst)]
+        if len(results) > 1 and worst["status"] == "pass":
+            worst = result(check_id, "pass")
+        elif len(results) > 1:
+            others = alike[1 : 1 + _NAMED] + ["..."] * (len(alike) > 1 + _NAMED)
+            more = f" (and {len(alike) - 1} more: {', '.join(others)})" if others else ""
+            worst = {**worst, "summary": f"{alike[0]}: {worst['summary']}{more}"}
+        checks.append(worst)
+    return checks
+
+
+def verdict(name: str, found: Mapping[str, Check]) -> Verdict:
+    failures = [check for check in found.values() if _gravity(check)[:2] == (True, True)]
+    if not failures:
+        if found["builds"]["status"] == "unknown":
+            return {"task_id": name, "status": "reserve", "reason": "unchecked", "detail": ""}
+        return {"task_id": name, "status": "sound", "reason": "checks_passed", "detail": ""}
+    first = failures[0]
+    misleading = first["check_id"] in ("noop_fails", "oracle_succeeds")
+    return {
+        "task_id": name,
+        "status": "quarantine" if misleading else "repair",
+        "reason": first["check_id"],
+        "detail": first["summary"],
+    }

@@ -1,0 +1,90 @@
+"""What Gymnasium's own `check_env` has to say."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from anarres_adapters.measuring import Check
+from anarres_adapters.rollouts.checks import result
+from anarres_adapters.rollouts.variants import Configured
+from anarres_adapters.worker.failure import of_exception
+
+_DECORATION = re.compile(r"\x1b\[\d+m|WARN: ")
+
+
+def _is_gymnasium(env: Any) -> bool:
+    return any(base.__module__ == "gymnasium.core" for base in type(env).__mro__)
+
+
+def reproduction(variant: Configured, renders: bool = False) -> str:
+    call = f"check_env(make().unwrapped, skip_render_check={not renders})"
+    return f"{variant.code}\nfrom gymnasium.utils.env_checker import check_env\n{call}"
+
+
+def api_checks(variant: Configured, env: Any) -> Iterator[Check]:
+    if not _is_gymnasium(env):
+        for check_id in ("check_env", "check_env_warnings"):
+            yield result(check_id, "unknown", "not run: it is not a gymnasium.Env", severity="warning")
+        return
+    from gymnasium.utils.env_checker import check_env
+
+    reproduce = reproduction(variant)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            env.unwrapped.action_space.seed(0)
+            check_env(env.unwrapped, skip_render_check=True)
+            outcome = result("check_env", "pass")
+        except Exception as error:
+            outcome = result("check_env", "fail", of_exception(error), reproduce)
+    yield outcome
+    texts = (str(warning.message) for warning in caught if warning.category is UserWarning)
+    said = list(dict.fromkeys(_DECORATION.sub("", text).partition(" See http")[0] for text in texts))
+    if said:
+        yield result("check_env_warnings", "fail", " ".join(said)[:1000], reproduce)
+    else:
+        yield result("check_env_warnings", "pass")
+
+
+def _render_modes(env: Any) -> list[str]:
+    """Those that need no window. `check_env` tries `human` too, which would open one."""
+    if not _is_gymnasium(env) or getattr(env, "spec", None) is None:
+        return []
+    return [mode for mode in env.metadata.get("render_modes", ()) if mode != "human"]
+
+
+def render_check(variant: Configured, env: Any) -> Check:
+    modes = _render_modes(env)
+    if not modes:
+        return result("renders", "unknown", "not run: it has no render mode that can be tried unseen")
+    import gymnasium
+    from gymnasium.utils.passive_env_checker import env_render_passive_checker
+
+    for mode in modes:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                shown = gymnasium.make(env.unwrapped.spec, render_mode=mode, disable_env_checker=True)
+                shown.reset(seed=0)
+                caught.clear()
+                env_render_passive_checker(shown)
+                shown.close()
+            except Exception as error:
+                return _render_failure(variant, mode, error)
+        for warning in caught:
+            if "WARN: " in str(warning.message):
+                said = _DECORATION.sub("", str(warning.message))
+                return result("renders", "fail", f"`{mode}`: {said}", reproduction(variant, renders=True))
+    return result("renders", "pass")
+
+
+def _render_failure(variant: Configured, mode: str, error: Exception) -> Check:
+    if isinstance(error, ImportError) or type(error).__name__ == "DependencyNotInstalled":
+        return result("renders", "unknown", f"not run: `{mode}` needs a library that is not installed")
+    # An assertion is the checker's finding. Anything else may be this machine's want of a display.
+    at_fault = isinstance(error, (AssertionError, NotImplementedError))
+    summary = f"`{mode}`: {of_exception(error)}"
+    return result(
+        "renders", "fail", summary, reproduction(variant, renders=True), "error" if at_fault else None
+    )

@@ -1,0 +1,120 @@
+"""Qualifying any source whose variants are played with `reset` and `step`."""
+
+import argparse
+import math
+from collections import defaultdict
+from typing import Any
+
+from anarres_adapters.errors import WorkerError
+from anarres_adapters.measuring import Arguments, Check, PathName, PolicyName, Qualification, at_least
+from anarres_adapters.policies import arguments as policy_arguments
+from anarres_adapters.protocol import Session, Source
+from anarres_adapters.rollouts import checks, variants
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--oracle", type=PolicyName, metavar="POLICY", help="a policy that should solve it")
+    parser.add_argument(
+        "--vecnormalize",
+        type=PathName,
+        metavar="FILE",
+        help="the oracle's VecNormalize statistics, or `none`",
+    )
+    parser.add_argument(
+        "--reward-threshold",
+        type=_finite,
+        metavar="RETURN",
+        help="the mean return that solves it (default: the registered one)",
+    )
+    parser.add_argument("--episodes", type=at_least(1, 10_000), default=4, help="episodes of random actions")
+    parser.add_argument(
+        "--oracle-episodes", type=at_least(1, 10_000), default=20, help="episodes of the oracle"
+    )
+    parser.add_argument(
+        "--max-steps",
+        type=at_least(1),
+        default=10_000,
+        help="where an episode that has not ended is given up",
+    )
+    parser.add_argument("--seed", type=at_least(0), default=0, help="the first episode's seed")
+    variants.add_arguments(parser)
+
+
+def _finite(word: str) -> float:
+    if not math.isfinite(float(word)):
+        raise argparse.ArgumentTypeError("must be a finite number")
+    return float(word)
+
+
+def refuse(arguments: Arguments) -> None:
+    if arguments["oracle"]:
+        policy_arguments.refuse(arguments["oracle"], arguments)
+
+
+def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> Qualification:
+    found: dict[str, dict[str, Check]] = defaultdict(dict)
+    doing: dict[str, list[str]] = {}
+
+    def on_event(event: dict[str, Any]) -> None:
+        if "doing" in event:
+            doing[event["variant"]] = event["doing"]
+        else:
+            found[event["variant"]][event["check"]["check_id"]] = event["check"]
+
+    try:
+        errors = session.call(
+            examine_all,
+            variants.name_of(opener),
+            session.source,
+            arguments,
+            timeout=arguments["timeout"],
+            on_event=on_event,
+        )
+    except WorkerError as error:
+        module = session.source["module"]
+        failure = checks.result(
+            "builds", "fail", f"it does not load: {error}", f"import {module or 'gymnasium'}"
+        )
+        unloaded = checks.not_run({"builds": failure}, "it does not load")
+        return {"checks": list(unloaded.values()), "transient": True}
+
+    transient = False
+    for name, error_text in errors.items():
+        if error_text is not None:
+            unchecked = variants.matches(name, arguments["unchecked"])
+            found[name], stopped = _after_failure(found[name], doing[name], error_text, unchecked)
+            transient |= stopped
+    results = {name: found[name] for name in errors}
+    return {
+        "checks": checks.merged(results),
+        "tasks": [checks.verdict(name, result) for name, result in results.items()],
+        "transient": transient,
+    }
+
+
+def _after_failure(
+    found: dict[str, Check], doing: list[str], error: str, unchecked: bool
+) -> tuple[dict[str, Check], bool]:
+    """A variant's checks when its process raised, crashed or hung, and whether that counts against it."""
+    check_id, what, reproduce = doing
+    if check_id == "builds" and unchecked:
+        return checks.not_run({}, "it does not build here, which the settings allow", "warning"), False
+    if check_id == "renders":
+        why = "not run: rendering ends the process, as it can on a machine without a display"
+        return {**found, "renders": checks.result("renders", "unknown", why)}, False
+    failure = checks.result(check_id, "fail", f"{what} failed: {error}", reproduce)
+    return checks.not_run({**found, check_id: failure}, f"{what} failed"), True
+
+
+def examine_all(opener: str, source: Source, arguments: Arguments) -> dict[str, str | None]:
+    """In the worker: for each variant, what stopped its examination, if anything did."""
+    from anarres_adapters.rollouts.examination import Examination
+    from anarres_adapters.worker.isolation import isolated
+
+    chosen = variants.configured(opener, source, arguments)
+
+    def examine(name: str) -> None:
+        Examination(name, chosen[name], arguments).run()
+
+    errors = {name: outcome.error for name, outcome in isolated(examine, chosen, jobs=arguments["jobs"])}
+    return {name: errors[name] for name in chosen}

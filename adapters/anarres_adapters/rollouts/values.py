@@ -1,0 +1,52 @@
+"""Looking into observations and infos, however they are nested."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping):
+        for key in sorted(value, key=str):
+            yield from _leaves(value[key])
+    elif isinstance(value, (tuple, list)):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def fingerprint(value: Any) -> str:
+    """Equal for values that are equal bit for bit, in any process."""
+    hashed = hashlib.blake2b(digest_size=8)
+    for leaf in _leaves(value):
+        if hasattr(leaf, "tobytes") and leaf.dtype != object:
+            hashed.update(leaf.tobytes())
+        elif hasattr(leaf, "tolist"):
+            hashed.update(fingerprint(leaf.tolist()).encode())
+        elif " object at 0x" in repr(leaf):
+            hashed.update(fingerprint(getattr(leaf, "__dict__", None)).encode())
+        else:
+            hashed.update(repr(leaf).encode())
+        hashed.update(b",")
+    return hashed.hexdigest()
+
+
+def holds_nan(value: Any) -> bool:
+    for leaf in _leaves(value):
+        if isinstance(leaf, float):
+            if math.isnan(leaf):
+                return True
+        elif getattr(getattr(leaf, "dtype", None), "kind", "") == "f" and (leaf != leaf).any():
+            return True
+    return False
+
+
+def success(info: Any) -> bool | None:
+    """What an `info` says of success, under either customary key; None if it says nothing."""
+    if isinstance(info, Mapping):
+        for key in ("is_success", "success"):
+            if key in info:
+                return bool(info[key])
+    return None

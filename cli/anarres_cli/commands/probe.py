@@ -1,0 +1,123 @@
+"""`anarres probe`: measure a source under a starting policy."""
+
+import argparse
+import shlex
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from anarres.canonical import to_json
+from anarres.design.noise import estimate
+from anarres.design.wording import bounds, number
+from anarres.errors import UsageError
+from anarres.files import shown
+from anarres.policy import find_policy
+from anarres.probing import output
+from anarres.probing.arguments import help_text
+from anarres.probing.probe import Probe, Progress
+from anarres.project import Project
+from anarres.qualification import is_failure
+from anarres.terminal import note, say, table
+from anarres_adapters.policies.names import FORMS
+from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help
+
+TAKES_REST = True
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        type=Path,
+        nargs="?",
+        default=Path(),
+        help="an environment's folder or anarres.toml (default: here)",
+    )
+    parser.add_argument("--policy", help=f"required: {FORMS}; or the name of a policy in the settings")
+    parser.add_argument(
+        "--policy-revision",
+        metavar="REVISION",
+        help="required unless in the settings: sha256:HEX, git:COMMIT, pypi:NAME==VERSION or builtin:1",
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="required: where to write")
+    parser.add_argument("--force", action="store_true", help="replace an earlier measurement there")
+    parser.add_argument("--json", action="store_true", help="print the profile input as well as writing it")
+    add_run_arguments(parser)
+    parser.epilog = "The adapter's own arguments follow `--`: see `anarres probe SOURCE -- --help`."
+
+
+def run(args: argparse.Namespace) -> int:
+    # Not argparse's `required`, which would stand in the way of `-- --help`.
+    missing = [f"--{name}" for name in ("policy", "output") if getattr(args, name) is None]
+    if missing and not asks_for_help(args):
+        raise UsageError(f"probe needs {' and '.join(missing)}. See `anarres probe --help`.")
+    with Project.find(args.source, args.python, cache=not args.no_cache) as project:
+        environment = project.environment(args.source)
+        if asks_for_help(args):
+            say(help_text(environment, "probe").rstrip())
+            return 0
+        policy = find_policy(project, args.policy, args.policy_revision, Path.cwd())
+        probe = Probe(environment, policy, adapter_words(args), Path.cwd())
+        output.refuse_to_write(args.output, args.force)
+        for remark in probe.remarks:
+            note(remark)
+        words = _as_words(probe.arguments.recorded)
+        note(f"Probing {environment.id} with {probe.policy.spec['name']}: {words}")
+        for check in filter(is_failure, probe.qualification["checks"]):
+            note(f"It fails the check {check['check_id']}, so its record will not be ready.")
+        with _progress_bar() as progress:
+            profile_input, files = probe.files(progress)
+    output.refuse_to_write(args.output, args.force)
+    output.write(args.output, files)
+    if args.json:
+        print(to_json(profile_input, indent=2).decode())
+    else:
+        _show(profile_input, args.output)
+    return 0
+
+
+def _as_words(recorded: dict[str, Any]) -> str:
+    words = []
+    for name, value in recorded.items():
+        for item in value if isinstance(value, list) else [value]:
+            if item is not None and item is not False and item != {}:
+                text = item if isinstance(item, str) else to_json(item).decode()
+                words += [f"--{name.replace('_', '-')}", *([] if item is True else [text])]
+    return shlex.join(words)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    lock = threading.Lock()
+    with tqdm(unit=" attempts", leave=False) as bar:
+
+        def advance(count: int, total: int) -> None:
+            with lock:
+                if bar.total is None:
+                    bar.reset(total)
+                bar.update(count)
+
+        yield advance
+
+
+def _show(profile_input: dict[str, Any], folder: Path) -> None:
+    rows = (
+        [each["name"], number(each["value"]), bounds(estimate(each)), each["unit"]]
+        for each in profile_input["coordinates"]
+    )
+    say(table(["coordinate", "value", "95% interval", "unit"], rows))
+    for check in profile_input["qualification_checks"]:
+        if is_failure(check):
+            say(f"\nNot ready, by {check['check_id']}: {check['summary']}")
+        elif check["status"] == "fail" and check["check_id"] in ("attempts_valid", "variants_covered"):
+            say(f"\nWarning: {check['summary']}")
+    say(f"\nWrote {shown(folder)}.")
+    record = folder.absolute().with_name(f"{folder.absolute().name}.record.json")
+    say(f"Next: {shlex.join(['anarres', 'measure', shown(folder), '--output', shown(record)])}")

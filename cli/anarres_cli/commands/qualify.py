@@ -1,0 +1,125 @@
+"""`anarres qualify`: whether a source, or a measurement, is sound."""
+
+import argparse
+import os
+import shlex
+import textwrap
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from anarres.canonical import to_json
+from anarres.environment import Environment
+from anarres.errors import UsageError
+from anarres.probing.arguments import add_jobs, help_text
+from anarres.project import Project
+from anarres.qualification import Qualified, qualify
+from anarres.records.kinds import is_measurement
+from anarres.terminal import note, say, styled, table
+from anarres_adapters.measuring import Check
+
+TAKES_REST = True
+_MARKS = {"pass": ("pass", "green"), "unknown": ("unknown", None), "fail": ("FAIL", "red")}
+_SHOWN_TASKS = 40
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        type=Path,
+        nargs="?",
+        default=Path(),
+        help="an environment's folder or anarres.toml (default: here), or a measurement",
+    )
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    add_run_arguments(parser)
+    parser.epilog = "The adapter's own arguments follow `--`: see `anarres qualify SOURCE -- --help`."
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--python", help="the interpreter that runs the environment")
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write stored results")
+    add_jobs(parser)
+
+
+def adapter_words(args: argparse.Namespace) -> list[str]:
+    return [*(["--jobs", str(args.jobs)] if args.jobs else []), *args.rest]
+
+
+def asks_for_help(args: argparse.Namespace) -> bool:
+    return bool({"-h", "--help"} & set(args.rest))
+
+
+def run(args: argparse.Namespace) -> int:
+    if is_measurement(args.source):
+        return _measurement(args)
+    with Project.find(args.source, args.python, cache=not args.no_cache) as project:
+        environment = project.environment(args.source)
+        if asks_for_help(args):
+            say(help_text(environment, "qualify").rstrip())
+            return 0
+        qualified = qualify(environment, adapter_words(args), Path.cwd())
+    if qualified.remark:
+        note(qualified.remark)
+    if args.json:
+        print(to_json(qualified.report, indent=2).decode())
+    else:
+        _show(environment, qualified, args.rest)
+    return 0 if qualified.ready else 1
+
+
+def _measurement(args: argparse.Namespace) -> int:
+    from anarres.records import qualify as measured
+
+    if args.rest:
+        raise UsageError(
+            f"{args.source} is a measurement, which takes no arguments after `--`. Leave them out."
+        )
+    report = measured.qualify_measurement(args.source)
+    print(to_json(report, indent=2).decode() if args.json else measured.render(report, args.source))
+    return 0 if measured.passed(report) else 1
+
+
+def _show(environment: Environment, qualified: Qualified, words: list[str]) -> None:
+    checks: list[Check] = qualified.report["qualification_checks"]
+    width = max((len(check["check_id"]) for check in checks), default=0)
+    for check in checks:
+        word, color = _MARKS[check["status"]]
+        if check["status"] == "fail" and check["severity"] == "warning":
+            word, color = "warning", "yellow"
+        line = f"  {check['check_id']:{width}}  {check['summary']}".replace("\n", "\n" + " " * (width + 11))
+        print(styled(f"{word:7}", color), end="")
+        say(line)
+    for check in qualified.failures:
+        if "reproduce" in check:
+            say(f"\nTo reproduce {check['check_id']}:\n{textwrap.indent(check['reproduce'], '    ')}")
+    _show_tasks(qualified.report["tasks"])
+
+    folder = shlex.quote(os.path.relpath(environment.folder))
+    cached = " (stored result)" if qualified.cached else ""
+    if qualified.ready:
+        say(f"\n{environment.id} qualifies{cached}.")
+        say(f"Next: anarres probe {folder} --policy {_first_policy(environment)} --output measurement")
+    else:
+        again = shlex.join(["--", *words]) if words else ""
+        say(f"\n{environment.id} does not qualify{cached}.")
+        say(f"Next: put that right, then anarres pin {folder} && anarres qualify {folder} {again}".rstrip())
+
+
+def _first_policy(environment: Environment) -> str:
+    if environment.manifest.adapter == "harbor":
+        return "harbor:AGENT --policy-revision REVISION"
+    return "random --policy-revision builtin:1"
+
+
+def _show_tasks(tasks: list[dict[str, Any]]) -> None:
+    if len(tasks) < 2 and not any(task["detail"].count("\n") for task in tasks):
+        return
+    counts = Counter(task["status"] for task in tasks)
+    say("\n" + ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items())))
+    listed = [task for task in tasks if task["status"] not in ("sound", "admitted")]
+    if listed:
+        keys = ("task_id", "status", "reason", "detail")
+        say(table(["task", *keys[1:]], ([task[key] for key in keys] for task in listed[:_SHOWN_TASKS])))
+    if len(listed) > _SHOWN_TASKS:
+        say(f"and {len(listed) - _SHOWN_TASKS:,} more, which --json lists")

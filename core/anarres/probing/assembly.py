@@ -1,0 +1,124 @@
+"""Adding a probe's attempts up to a profile input."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from anarres import canonical, statistics
+from anarres_adapters.gather.portable import portable
+from anarres_adapters.measuring import Check
+
+if TYPE_CHECKING:
+    from anarres.probing.probe import Probe
+
+MAX_INVALID_SHARE = 0.05
+_COLUMNS = {
+    "task_id": pa.string(),
+    "sample_index": pa.int64(),
+    "reward": pa.float64(),
+    "cost": pa.float64(),
+    "infrastructure_valid": pa.bool_(),
+    "ending": pa.string(),
+    "failure": pa.string(),
+    "start": pa.string(),
+}
+
+
+def table(rows: list[dict[str, Any]]) -> pa.Table:
+    """The shared columns, then in order of name those of the format that hold anything."""
+    own = sorted(set().union(*rows) - _COLUMNS.keys())
+    columns = {
+        name: pa.array([row.get(name) for row in rows], _COLUMNS.get(name)) for name in (*_COLUMNS, *own)
+    }
+    return pa.table({name: column for name, column in columns.items() if column.type != pa.null()})
+
+
+def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
+    manifest, arguments, attempts = probe.environment.manifest, probe.arguments, table(rows)
+    checks = [*probe.qualification["checks"], *probe.plan.get("checks", []), *_validity(rows)]
+    return {
+        "schema_version": "anarres.environment-profile-input.v1",
+        "environment_id": manifest.environment_id,
+        "domain": manifest.domain,
+        "subject": {"kind": "policy", "id": probe.policy.spec["name"], "revision": probe.policy.revision},
+        "producer": {"kind": "adapter", "id": manifest.adapter, "revision": manifest.adapter_version},
+        "source": {"uri": manifest.uri, "revision": manifest.revision, "license": manifest.license},
+        "measurement_contract": {
+            "kind": "policy-probe",
+            "id": f"{manifest.adapter}-probe",
+            "revision": canonical.digest(arguments.recorded),
+            "repetitions": arguments.values["group_size"],
+            "cost_unit": probe.module.COST_UNIT,
+        },
+        "qualification_checks": [_for_record(check, probe.session.root) for check in checks],
+        "coordinates": _coordinates(probe.module, attempts),
+        "attributes": {
+            **probe.plan.get("attributes", {}),
+            **{f"argument.{name}": _scalar(value) for name, value in arguments.recorded.items()},
+            **_shares(rows),
+            "attempts_digest": statistics.attempts_digest(attempts),
+            "inputs_digest": probe.session.inputs_digest(),
+            "task_outcomes": statistics.task_outcomes(attempts),
+        },
+    }
+
+
+def _coordinates(module: Any, attempts: pa.Table) -> list[dict[str, Any]]:
+    shared = statistics.coordinates(attempts, reward_unit="reward", cost_unit=module.COST_UNIT)
+    own = (
+        statistics.column_coordinate(attempts, **coordinate._asdict())
+        for coordinate in getattr(module, "COORDINATES", ())
+        if coordinate.column in attempts.column_names
+    )
+    return [*shared, *filter(None, own)]
+
+
+def _scalar(value: Any) -> Any:
+    return (
+        value
+        if isinstance(value, (str, int, float))
+        else canonical.to_json(canonical.sort_keys(value)).decode()
+    )
+
+
+def _shares(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    valid = [row for row in rows if row["infrastructure_valid"]]
+    endings = Counter(row["ending"] for row in valid)
+    return {
+        "attempts": len(rows),
+        "distinct_starts": len({row["start"] or row["task_id"] for row in valid}),
+        **{
+            f"{ending}_share": endings[ending] / len(rows) for ending in ("terminated", "truncated", "capped")
+        },
+    }
+
+
+def _validity(rows: list[dict[str, Any]]) -> list[Check]:
+    invalid = [row for row in rows if not row["infrastructure_valid"]]
+    summary = f"{len(invalid):,} of {len(rows):,} attempts are invalid"
+    if invalid:
+        first = invalid[0]
+        cause = (first["failure"] or "it has no reward").partition("\n")[0].removesuffix(". It last printed:")
+        summary += f"; the first, sample {first['sample_index']} of {first['task_id']}: {cause}"
+    too_many = len(invalid) > MAX_INVALID_SHARE * len(rows)
+    return [
+        {
+            "check_id": "attempts_valid",
+            "category": "infrastructure",
+            "status": "fail" if invalid else "pass",
+            "severity": "warning" if invalid and not too_many else "error",
+            "summary": summary,
+        }
+    ]
+
+
+def _for_record(check: Check, root: str) -> dict[str, Any]:
+    """Users' error messages name folders and addresses, which must not change a record's digest."""
+    return {
+        "check_id": check["check_id"],
+        "category": check["category"],
+        "status": check["status"],
+        "severity": check["severity"],
+        "summary": portable(check["summary"].replace(f"{root}/", "")),
+    }

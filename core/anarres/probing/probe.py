@@ -1,0 +1,164 @@
+"""One probe: an environment at its pin, a policy at its revision, and the arguments."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anarres import qualification
+from anarres.environment import Environment
+from anarres.errors import AnarresError
+from anarres.policy import Policy, open_policy
+from anarres.probing import shards
+from anarres.probing.arguments import parse
+from anarres.revision import opened
+from anarres.store.results import key_of
+from anarres_adapters.measuring import Attempt, Outcome, Plan, ProbeRequest, Qualification
+
+Progress = Callable[[int, int], None]
+"""Hears how many more attempts are done, and how many there are in all."""
+
+
+class Measurement(NamedTuple):
+    profile_input: dict[str, Any]
+    cached: bool
+
+
+class Probe:
+    """Building one verifies both revisions and the arguments, and runs none of the environment's code.
+
+    `stored` and `measure` serve one machine. To spread the work, ask for `shard_count`, call `shard` for each
+    number wherever you like, on a `Probe` built the same way, and hand the results to `measure`.
+    """
+
+    def __init__(
+        self, environment: Environment, policy: Policy, words: Sequence[str] = (), folder: Path | None = None
+    ) -> None:
+        """Paths in `words` start from `folder`, by default the project's root."""
+        self.environment = environment
+        self.session, remark = opened(environment)
+        self.module = environment.adapter.module("probe")
+        self.arguments = parse(environment, "probe", (words, folder or environment.project.root))
+        self.policy = open_policy(self.session, policy)
+        self.remarks = [text for text in (remark, self.policy.remark) if text]
+        self.request: ProbeRequest = {"policy": self.policy.spec, "arguments": self.arguments.values}
+        self.module.refuse(self.request)
+
+        settings = qualification.arguments_of(environment)
+        passed_on = self.arguments.given.intersection(getattr(self.module, "QUALIFIED_WITH", ()))
+        self._qualify = settings._replace(
+            values=settings.values | {name: self.arguments.values[name] for name in {*passed_on, "jobs"}},
+            recorded={
+                name: self.arguments.recorded.get(name, value) if name in passed_on else value
+                for name, value in settings.recorded.items()
+            },
+        )
+        # Not `cached_property`, whose one lock before Python 3.12 would make all probes wait for each other.
+        self._qualification: Qualification | None = None
+        self._plan: Plan | None = None
+        self._policy_key = [self.policy.spec["name"], self.policy.revision, self.policy.content]
+        self._work = [self._policy_key, self.arguments.recorded, self.arguments.values["unchecked"]]
+
+    def stored(self) -> Measurement | None:
+        """What `measure` would give if it had nothing to compute."""
+        hit = self.session.recall(self._key())
+        return None if hit is None else Measurement(hit.value, True)
+
+    def measure(
+        self, done: Mapping[int, list[Outcome]] | None = None, progress: Progress | None = None
+    ) -> Measurement:
+        """Run whatever shards are neither stored nor in `done`, and add them all up."""
+        return self.stored() or Measurement(self._profile_input(self.rows(done, progress)), False)
+
+    def files(self, progress: Progress | None = None) -> tuple[dict[str, Any], Mapping[str, bytes]]:
+        """The profile input, and the files of the measurement's folder by name."""
+        from anarres.probing import output
+
+        rows = self.rows(None, progress)
+        profile_input = self._profile_input(rows)
+        return profile_input, output.contents(self, profile_input, rows)
+
+    @property
+    def qualification(self) -> Qualification:
+        """With the settings' arguments, and those of this probe that change what the environment is."""
+        if self._qualification is None:
+            self._qualification = qualification.qualification_in(
+                self.environment, self.session, self._qualify
+            )
+        return self._qualification
+
+    @property
+    def plan(self) -> Plan:
+        if self._plan is None:
+            self._plan = self._make_plan()
+        return self._plan
+
+    def _make_plan(self) -> Plan:
+        found = self.qualification
+        key = ["plan", self._work, self.session.content(), key_of(found)]
+        plan: Plan = self.session.remember(key, lambda: self.module.plan(self.session, self.request, found))
+        if not plan["tasks"]:
+            raise AnarresError(
+                f"{self.environment.id} has no task to probe. Run `anarres qualify` to see why."
+            )
+        return plan
+
+    @property
+    def attempt_count(self) -> int:
+        return len(self.plan["tasks"]) * int(self.arguments.values["group_size"])
+
+    @property
+    def shard_count(self) -> int:
+        return -(-self.attempt_count // self.plan["shard_size"])
+
+    def shard(self, number: int, done: list[Outcome] | None = None) -> list[Outcome]:
+        """One shard's outcomes, as JSON. They are stored by themselves, unless infrastructure failed."""
+        attempts, setup = self._attempts(number), self.plan.get("setup")
+        # The count of tasks is left out, so that a larger probe finds the shards of a smaller one.
+        recorded = {name: value for name, value in self.arguments.recorded.items() if name != "tasks"}
+
+        def compute() -> list[Outcome]:
+            if done is None:
+                return shards.run(self.module, self.session, self.request, setup, attempts)
+            self.session.spoil()  # what it read, on another machine, is not known here
+            return done
+
+        return self.session.remember(["shard", self._policy_key, recorded, setup, attempts], compute)
+
+    def rows(
+        self, done: Mapping[int, list[Outcome]] | None = None, progress: Progress | None = None
+    ) -> list[dict[str, Any]]:
+        """The table of attempts, by task and sample."""
+        total, group_size = self.attempt_count, self.arguments.values["group_size"]
+        report = progress or (lambda *_: None)
+        report(0, total)
+
+        def run(number: int) -> list[Outcome]:
+            outcomes = self.shard(number, (done or {}).get(number))
+            report(len(outcomes), total)
+            return outcomes
+
+        rows: list[dict[str, Any]] = []
+        for outcomes in self.session.map(run, range(self.shard_count), self.arguments.values["jobs"]):
+            for outcome in outcomes:
+                task, sample_index = divmod(len(rows), group_size)
+                rows.append(shards.row(self.plan["tasks"][task], sample_index, outcome))
+        return rows
+
+    def _attempts(self, number: int) -> list[Attempt]:
+        size, values = self.plan["shard_size"], self.arguments.values
+        span = range(number * size, min((number + 1) * size, self.attempt_count))
+        return [
+            shards.attempt_at(self.plan["tasks"], values["group_size"], values["seed"], at) for at in span
+        ]
+
+    def _profile_input(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        from anarres.probing.assembly import assemble
+
+        profile_input = assemble(self, rows)
+        self.session.keep(self._key(), profile_input)
+        return profile_input
+
+    def _key(self) -> list[Any]:
+        manifest = self.environment.manifest
+        named = [manifest.environment_id, manifest.revision, manifest.license]
+        return ["measurement", named, self.session.content(), self._work, self._qualify.recorded]

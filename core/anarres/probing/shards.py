@@ -1,0 +1,72 @@
+"""Running one shard, so that a crash or a hang costs only the attempts that cause it."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from anarres.errors import WorkerError
+from anarres.session import Session
+from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest, Probing, derived_seed, failed
+
+# Each hang costs a whole timeout, so after this many tasks in a row the rest of the shard is given up.
+_HUNG_TASKS = 2
+_INVALID = ("non_finite", "failed")
+
+
+def attempt_at(tasks: Sequence[dict[str, Any]], group_size: int, seed: int, position: int) -> Attempt:
+    task, sample = tasks[position // group_size], position % group_size
+    return {"task": task, "sample_index": sample, "seed": derived_seed(seed, task["task_id"], sample)}
+
+
+def run(
+    module: Probing, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+) -> list[Outcome]:
+    try:
+        outcomes = list(module.attempt(session, request, setup, attempts))
+    except WorkerError as error:
+        session.spoil()
+        return (
+            [failed(str(error))] if len(attempts) == 1 else _alone(module, session, request, setup, attempts)
+        )
+    if any(outcome["ending"] == "failed" for outcome in outcomes):
+        session.spoil()
+    return outcomes
+
+
+def _alone(
+    module: Probing, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    hung: list[str] = []
+    for attempt in attempts:
+        task_id = attempt["task"]["task_id"]
+        if len(set(hung)) > _HUNG_TASKS:
+            outcomes.append(failed("not tried, since the attempts before it all hung"))
+            continue
+        began = time.monotonic()
+        try:
+            outcomes += module.attempt(session, request, setup, [attempt])
+            hung.clear()
+        except WorkerError as error:
+            outcomes.append(failed(str(error)))
+            if time.monotonic() - began >= request["arguments"]["timeout"]:
+                hung.append(task_id)
+    return outcomes
+
+
+def row(task: dict[str, Any], sample_index: int, outcome: Outcome) -> dict[str, Any]:
+    """A row of the attempts table. An invalid attempt has no reward, whatever its adapter says."""
+    reward = outcome["reward"]
+    valid = outcome["ending"] not in _INVALID and reward is not None and math.isfinite(reward)
+    found = {
+        "task_id": task["task_id"],
+        "sample_index": sample_index,
+        "infrastructure_valid": valid,
+        **outcome,
+    }
+    if not valid:
+        found["reward"] = None
+    if "reset_seed" in task:
+        found["reset_seed"] = task["reset_seed"]
+    return found
