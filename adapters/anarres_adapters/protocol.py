@@ -43,6 +43,8 @@ class DescribeRequest(TypedDict):
     """By entry, the seeds and actions of the committed trace, to be replayed."""
     search: bool
     """Whether to search for an entry's actions where no plan serves: `accept` does."""
+    only: list[str] | None
+    """The entries whose traces are wanted, or None for all. The others need no `trace`."""
     deadline: float | None
     """The `time.time()` after which traces are given up and listed in `postponed`."""
     policy: str | None
@@ -110,6 +112,8 @@ class Session(Protocol):
 
 
 class Locating(Protocol):
+    """The module may also have `needs(source, python) -> list[str]`: for `inspect`, sentences on what to install."""
+
     DESCRIPTOR: Descriptor
 
     def locate(self, uri: str, folder: str) -> Source:

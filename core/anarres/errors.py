@@ -4,7 +4,11 @@ from collections.abc import Iterable
 
 from anarres_adapters.errors import AnarresError, UsageError, WorkerError
 
-__all__ = ["AnarresError", "UsageError", "WorkerError", "suggestion"]
+__all__ = ["AnarresError", "NewerFormat", "UsageError", "WorkerError", "suggestion"]
+
+
+class NewerFormat(AnarresError):
+    """A file from a later release, which must be neither guessed at nor overwritten."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -42,10 +42,17 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def read_json(path: Path, limit: int) -> Any:
-    """Strict JSON, floats read exactly; a repeated key is ambiguous and so refused."""
+    return parse_json(read_text(path, limit), path)
+
+
+def parse_json(text: str, path: Path, line: int | None = None) -> Any:
+    """Strict JSON, floats read exactly; a repeated key is ambiguous and so refused.
+
+    `line` is where a text of one line stands in its file.
+    """
 
     def refuse(cause: str) -> Any:
-        raise AnarresError(f"{shown(path)}: {cause}")
+        raise AnarresError(f"{shown(path)}{f':{line}' if line else ''}: {cause}")
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
@@ -57,7 +64,6 @@ def read_json(path: Path, limit: int) -> Any:
                 seen.add(key)
         return found
 
-    text = read_text(path, limit)
     too_deep = f"nested more than {MAX_NESTING} levels deep. Check that it is the file you meant."
     try:
         value = json.loads(
@@ -67,7 +73,7 @@ def read_json(path: Path, limit: int) -> Any:
         )
     except json.JSONDecodeError as error:
         raise AnarresError(
-            f"{shown(path)}:{error.lineno}: not valid JSON ({error.msg}, column {error.colno}). "
+            f"{shown(path)}:{line or error.lineno}: not valid JSON ({error.msg}, column {error.colno}). "
             "Correct it there, or write the file again."
         ) from None
     except RecursionError:

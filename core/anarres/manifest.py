@@ -83,8 +83,8 @@ def _refuse_branch(manifest: Manifest, text: str) -> None:
         raise InvalidFile(manifest.path, [Problem(toml.line_of(text, ("source", "revision")), message)])
 
 
-def write_manifest(manifest: Manifest) -> None:
-    """Write a new manifest, or raise `AnarresError` for one that could not be read back."""
+def checked_text(manifest: Manifest) -> str:
+    """The text of a new manifest, or `AnarresError` for one that could not be read back."""
     import tomlkit
 
     fields = manifest._asdict()
@@ -97,7 +97,7 @@ def write_manifest(manifest: Manifest) -> None:
     except InvalidFile as error:
         causes = " ".join(problem.message for problem in error.problems)
         raise AnarresError(f"{files.shown(manifest.path)} was not written: {causes}") from None
-    files.write(manifest.path, text.encode())
+    return text
 
 
 def set_revision(path: Path, revision: str) -> None:

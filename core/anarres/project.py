@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from anarres import git, interpreters
 from anarres.contents import Contents
 from anarres.environment import Environment
 from anarres.errors import AnarresError
-from anarres.manifest import read_manifest
+from anarres.manifest import manifest_path, read_manifest
 from anarres.memo import Memo
 from anarres.settings import PYPROJECT, Settings, has_settings, read_settings
 from anarres.store.backend import Backend, Folder
@@ -19,7 +19,7 @@ from anarres.store.cache import Cache
 from anarres.store.inputs import Inputs
 from anarres.store.results import Store
 from anarres.store.unseen import Unseen
-from anarres.tree import MANIFEST, Tree
+from anarres.tree import MANIFEST, Tree, has_our_name
 
 if TYPE_CHECKING:
     from anarres.workers import Workers
@@ -123,23 +123,44 @@ class Project:
         return {self.relative(self.root / file) for kind, _, file in named if kind in ("sb3", "onnx")}
 
 
-def discover(paths: Iterable[Path | str], cache: bool = True) -> dict[Path, list[Path]]:
-    """By project root, the manifests that `paths` name or hold; with no paths, all in this project."""
-    found: dict[Path, list[Path]] = {}
+class Selection(NamedTuple):
+    project: Project
+    manifests: list[Path]
+    is_whole: bool
+    """Whether the project as such was asked for, and so its policies too."""
+
+
+def discover(paths: Iterable[Path | str], python: str | None = None, cache: bool = True) -> list[Selection]:
+    """The manifests that `paths` name or hold, by project; with no paths, all below this project's root."""
     projects: dict[Path, Project] = {}
+    manifests: dict[Path, dict[Path, None]] = {}
+    places = []
+
+    def project_at(root: Path) -> Project:
+        if root not in projects:
+            projects[root], manifests[root] = Project(root, python, cache), {}
+        return projects[root]
+
     for given in [Path(path) for path in paths] or [root_of()]:
         if not given.exists():
             raise AnarresError(
                 f"{given}: no such file or folder. Name a manifest, or a folder that holds some."
             )
-        place, root = given.resolve(), root_of(given)
-        project = projects.setdefault(root, Project(root, cache=cache))
-        if place == root:
-            found.setdefault(root, [])
-        own = place / MANIFEST if place.is_dir() else given.parent.resolve() / given.name
-        below = project.manifests(place) if place.is_dir() else []
-        for manifest in [*([own] if own.is_file() and place != root else []), *below]:
-            listed = found.setdefault(root_of(manifest.parent), [])
-            if manifest not in listed:
-                listed.append(manifest)
-    return found
+        project = project_at(root_of(given))
+        places.append(place := given.resolve())
+        if place.is_file():
+            is_beside = has_our_name(given.name) and (given.parent / MANIFEST).exists()
+            found = [manifest_path(given.parent if is_beside else given)]
+        else:
+            found = project.manifests(place)
+            if place != project.root and (place / MANIFEST).is_file():  # named, so even if ignored
+                found.append(place / MANIFEST)
+        has_subprojects = any(name.endswith(f"/{PYPROJECT}") for name in project.tree.names)
+        for manifest in found:
+            root = root_of(manifest.parent) if has_subprojects else project.root
+            if root == project.root or not project_at(root).excludes(manifest):
+                manifests[root][manifest] = None
+    return [
+        Selection(project, list(manifests[root]), any(root.is_relative_to(place) for place in places))
+        for root, project in projects.items()
+    ]

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
-from anarres import canonical
+from anarres import canonical, git
 from anarres.errors import AnarresError, WorkerError
 from anarres.store.cache import Hit, Seen
 from anarres.threads import in_threads
+from anarres.tree import has_our_name
 from anarres_adapters.protocol import Source
 from anarres_adapters.worker.places import is_installed, is_within
 
@@ -91,6 +92,7 @@ class Session:
         self._record(seen)
         if "error" in result:
             raise (AnarresError if result["refused"] else WorkerError)(result["error"])
+        self._refuse_other_checkout(seen.names)
         return cast(T, result["value"])
 
     def files(self, path: str) -> dict[str, str]:
@@ -158,6 +160,7 @@ class Session:
         """The repository's files that were read so far: absolute paths, by name from the top of what is open."""
         top = self.subject.export[1] if self.subject.export else self.project.tree.top
         paths = (self._inputs.path(name) for name in self.seen.names if name.startswith("file:"))
+        paths = (path for path in paths if not has_our_name(path) and not path.endswith("/pyvenv.cfg"))
         return {
             os.path.relpath(path, top if is_within(path, top) else self.project.tree.top): path
             for path in paths
@@ -174,6 +177,17 @@ class Session:
         subject = self.subject
         paths = [subject.folder, subject.python, self.root, *self.source["import_roots"]]
         return [subject.adapter, self.source["uri"], [self._inputs.name("", path) for path in paths], key]
+
+    def _refuse_other_checkout(self, names: set[str]) -> None:
+        """An editable install goes on pointing at the clone or worktree where it was made."""
+        tree = self.project.tree
+        for path in (name[5:] for name in names if name.startswith("file:/") and name.endswith(".py")):
+            other = git.top_of(path)
+            if other and "/" in (name := os.path.relpath(path, other)) and name in tree.tracked:
+                raise AnarresError(
+                    f"{path} was imported in place of this checkout's {name}. Install this checkout in "
+                    f"{self.subject.python}, or give it a .venv of its own."
+                )
 
     def _source_names(self) -> list[str]:
         return [self._inputs.name("source", self.source["path"])] if self.source["path"] else []

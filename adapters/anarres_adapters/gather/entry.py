@@ -1,0 +1,111 @@
+"""In the worker: the lock entries of environments with Gymnasium's interface."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from anarres_adapters.gather.spaces import env_spec, is_vector, whole_space
+from anarres_adapters.gather.values import stable
+from anarres_adapters.protocol import DescribeRequest
+from anarres_adapters.tracing.trace import trace
+from anarres_adapters.worker import failure, packages
+from anarres_adapters.worker.isolation import isolated
+
+# `gymnasium.make` adds these itself, and which of them depends on its version.
+_IMPLIED_WRAPPERS = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
+
+
+class Built(NamedTuple):
+    entries: dict[str, dict[str, Any]]
+    env_specs: dict[str, dict[str, Any]]
+    """For the entries that could be built."""
+    postponed: list[str]
+
+
+def gather_entries(
+    makers: Mapping[str, Callable[[], Any]],
+    request: DescribeRequest,
+    more: Callable[[Any], dict[str, Any]] = lambda env: {},
+) -> Built:
+    """Each entry in a process of its own, since running one environment can change another.
+
+    `more` gives a format's own facts about a built environment.
+    """
+
+    def one(name: str) -> dict[str, Any]:
+        return _gather(name, makers[name], request, more)
+
+    if len(makers) == 1:  # this process is already its own
+        found = {name: _or_error(one, name) for name in makers}
+    else:
+        found = {name: done.value or {"entry": {"error": done.error}} for name, done in isolated(one, makers)}
+    return Built(
+        {name: found[name]["entry"] for name in makers},
+        {name: found[name]["env_spec"] for name in makers if "env_spec" in found[name]},
+        [name for name in makers if found[name].get("postponed")],
+    )
+
+
+def _or_error(one: Callable[[str], dict[str, Any]], name: str) -> dict[str, Any]:
+    try:
+        return one(name)
+    except (Exception, SystemExit) as error:
+        return {"entry": {"error": failure.of_exception(error)}}
+
+
+def _gather(
+    name: str, make: Callable[[], Any], request: DescribeRequest, more: Callable[[Any], dict[str, Any]]
+) -> dict[str, Any]:
+    env = make()
+    try:
+        found: dict[str, Any] = {"env_spec": env_spec(env), "entry": _facts(env) | more(env)}
+        wants_trace = request["behavior"] and (request["only"] is None or name in request["only"])
+        oracle = _oracle(request, env) if wants_trace else None
+    finally:
+        with contextlib.suppress(Exception):  # what was gathered stands
+            env.close()
+    if wants_trace:
+        plan, deadline = request["plans"].get(name), request["deadline"]
+        traced = trace(make, plan=plan, search=request["search"], deadline=deadline, policy=oracle)
+        if traced is None:
+            found["postponed"] = True
+        else:
+            found["entry"]["trace"] = traced
+    found["entry"]["packages"] = packages.imported()
+    return found
+
+
+def _oracle(request: DescribeRequest, env: Any) -> Callable[[Any], Any] | None:
+    if not (request["search"] and request["policy"]):
+        return None
+    from anarres_adapters.policies.load import single
+
+    return single(request["policy"], env)
+
+
+def _facts(env: Any) -> dict[str, Any]:
+    prefix = "single_" if is_vector(env) else ""
+    layers = _layers(env)
+    spec = getattr(env, "spec", None)
+    limits = [vars(layer)["_max_episode_steps"] for layer in layers if type(layer).__name__ == "TimeLimit"]
+    return {
+        "observation_space": whole_space(getattr(env, f"{prefix}observation_space")),
+        "action_space": whole_space(getattr(env, f"{prefix}action_space")),
+        "max_episode_steps": stable(min(limits) if limits else getattr(spec, "max_episode_steps", None)),
+        "reward_threshold": stable(getattr(spec, "reward_threshold", None)),
+        "nondeterministic": bool(getattr(spec, "nondeterministic", False)),
+        "wrappers": [
+            {"name": type(layer).__name__, "kwargs": stable(vars(layer).get("_saved_kwargs") or {})}
+            for layer in reversed(layers)
+            if type(layer).__name__ not in _IMPLIED_WRAPPERS
+        ],
+    }
+
+
+def _layers(env: Any) -> list[Any]:
+    """The wrappers, outermost first."""
+    layers = []
+    while any(kind.__name__.endswith("Wrapper") for kind in type(env).__mro__) and "env" in vars(env):
+        layers.append(env)
+        env = env.env
+    return layers

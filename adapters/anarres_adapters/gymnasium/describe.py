@@ -1,0 +1,47 @@
+"""Describing a Gymnasium source: its ids are one envelope's catalog."""
+
+import functools
+import inspect
+from typing import Any
+
+from anarres_adapters.gather.catalog import pieces_of
+from anarres_adapters.gather.entry import gather_entries
+from anarres_adapters.gather.runtime import runtime
+from anarres_adapters.gather.values import stable
+from anarres_adapters.gymnasium import registry
+from anarres_adapters.protocol import DescribeRequest, Gathered, Session, Source
+
+# The factory behind every id. Naming users' classes here would make moving or renaming one a change.
+_TARGET = {"entrypoint": "gymnasium:make", "qualname": "gymnasium:make"}
+
+
+def describe(session: Session, request: DescribeRequest) -> Gathered:
+    return session.call(gather, session.source, request)
+
+
+def gather(source: Source, request: DescribeRequest) -> Gathered:
+    ids = registry.load(source)
+    built = gather_entries({name: functools.partial(registry.make, name) for name in ids}, request, _kwargs)
+    pieces = pieces_of({name: built.env_specs.get(name) for name in ids})
+    return {
+        "pieces": {"target": _TARGET, **pieces, "runtime": runtime()},
+        "entries": built.entries,
+        "postponed": built.postponed,
+    }
+
+
+def _kwargs(env: Any) -> dict[str, Any]:
+    """What the constructor gets: the registered values over its own defaults."""
+    spec = env.unwrapped.spec
+    if spec is None:  # a wrapper that the entry point returned may hide it
+        return {"kwargs": {}}
+    from gymnasium.envs import registration
+
+    load = getattr(registration, "load_env_creator", None) or vars(registration)["load"]
+    constructor = spec.entry_point if callable(spec.entry_point) else load(spec.entry_point)
+    try:
+        parameters = list(inspect.signature(constructor).parameters.values())
+    except ValueError:  # a class written in C
+        parameters = []
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    return {"kwargs": stable(defaults | spec.kwargs)}

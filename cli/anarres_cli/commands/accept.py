@@ -1,0 +1,31 @@
+import argparse
+
+from anarres.terminal import say
+from anarres_cli import options
+from anarres_hooks.accept import accept
+from anarres_hooks.reporters import terminal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser)
+    parser.add_argument(
+        "--only", action="append", default=[], metavar="GLOB", help="approve only these ids; may be repeated"
+    )
+    options.add_python(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    outcome = accept(args.paths, python=args.python, only=args.only)
+    terminal.report(outcome.findings)
+    for path in outcome.written:
+        say(f"wrote {path}")
+    has_failed = any(finding.severity == "error" for finding in outcome.findings)
+    if has_failed:
+        say("A snapshot is never written over an error. Mend those above, and run `anarres accept` again.")
+    elif outcome.written:
+        say("Committing these files is the approval.")
+    elif outcome.checked:
+        say("Nothing to approve: the snapshots are up to date.")
+    else:
+        say("Nothing to describe. Add an environment with `anarres init`.")
+    return int(has_failed)

@@ -1,0 +1,43 @@
+import argparse
+import shlex
+from pathlib import Path
+
+from anarres.adapters.registry import BUILT_IN
+from anarres.adoption import adopt
+from anarres.files import shown
+from anarres.terminal import say
+from anarres_cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", type=Path, nargs="?", default=Path(), help="where the manifest goes (default: .)"
+    )
+    parser.add_argument("--adapter", required=True, help=f"{', '.join(BUILT_IN)}, or a third party's")
+    parser.add_argument("--license", required=True, help="the source's licence, such as MIT")
+    parser.add_argument(
+        "--uri", default=".", help="a path from the folder, or the adapter's URI (default: .)"
+    )
+    parser.add_argument("--revision", help="sha256:HEX, git:COMMIT or pypi:NAME==VERSION (default: computed)")
+    parser.add_argument("--environment-id", help="default: the folder's name")
+    parser.add_argument("--native-format", help="where the adapter has several")
+    parser.add_argument("--force", action="store_true", help="replace an existing manifest")
+    options.add_python(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    manifest = adopt(
+        args.folder,
+        args.adapter,
+        args.license,
+        uri=args.uri,
+        revision=args.revision,
+        environment_id=args.environment_id,
+        native_format=args.native_format,
+        python=args.python,
+        force=args.force,
+    )
+    folder = shlex.quote(str(args.folder))
+    say(f"wrote {shown(manifest.path)}: {manifest.environment_id} at {manifest.revision}")
+    say(f"Next: `anarres accept {folder}` to gate it, or `anarres qualify {folder}` to test it.")
+    return 0

@@ -1,0 +1,44 @@
+import argparse
+import json
+import shlex
+from pathlib import Path
+
+from anarres.inspection import inspection, remarks
+from anarres.project import Project
+from anarres.terminal import say, styled
+from anarres_cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, nargs="?", default=Path(), help="an anarres.toml, or its folder")
+    options.add_python(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with Project.find(args.source, args.python) as project:
+        environment = project.environment(args.source)
+        facts = inspection(environment)
+        if args.json:
+            print(json.dumps(facts, indent=2))
+            return 0 if facts["source_valid"] else 1
+        manifest = environment.manifest
+        installed = facts["installed_adapter_version"]
+        rows = {
+            "domain": manifest.domain,
+            "adapter": f"{manifest.adapter} {manifest.adapter_version} (installed: {installed or 'no'})",
+            "format": manifest.native_format,
+            "source": manifest.uri,
+            "revision": manifest.revision,
+            "license": manifest.license,
+            "qualify": "ready" if facts["qualification_ready"] else "not available",
+            "probe": "ready" if facts["probe_ready"] else "not available",
+        }
+        print(styled(manifest.environment_id, bold=True))
+        for name, value in rows.items():
+            say(f"  {name:<10}{value}")
+        environment.refuse(environment.issues())
+        for remark in remarks(environment):
+            say(remark)
+    say(f"Next: anarres qualify {shlex.quote(str(args.source))}")
+    return 0

@@ -1,0 +1,37 @@
+import argparse
+
+from anarres.errors import AnarresError
+from anarres.pinning import pin
+from anarres.project import discover
+from anarres.terminal import note, say
+from anarres_cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser)
+    options.add_python(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    status = count = 0
+    for project, manifests, _ in discover(args.paths, args.python):
+        with project:
+            for path in manifests:
+                count += 1
+                try:
+                    pinned = pin(project, path)
+                except AnarresError as error:
+                    note(f"error: {error}")
+                    status = 1
+                    continue
+                say(
+                    f"{pinned.environment_id}: {'pinned to' if pinned.has_moved else 'stays at'} {pinned.revision}"
+                )
+                if pinned.left_out:
+                    names = ", ".join(pinned.left_out[:5])
+                    say(f"  Untracked, so not covered: {names}. To cover them, `git add` them and pin again.")
+    if not count:
+        say("Nothing to pin. Add an environment with `anarres init`.")
+    elif not status:
+        say("Next: commit the manifests, and `anarres run`.")
+    return status

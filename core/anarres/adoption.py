@@ -1,0 +1,65 @@
+"""Writing the manifest of a native source."""
+
+import os
+from pathlib import Path
+
+from anarres import files
+from anarres.adapters.registry import find_adapter
+from anarres.environment import Environment
+from anarres.errors import AnarresError
+from anarres.manifest import Manifest, checked_text
+from anarres.project import Project
+from anarres.revision import current_revision
+from anarres.tree import MANIFEST
+
+_UNPINNED = "sha256:"
+
+
+def adopt(
+    folder: Path,
+    adapter: str,
+    license: str,
+    *,
+    uri: str = ".",
+    revision: str | None = None,
+    environment_id: str | None = None,
+    native_format: str | None = None,
+    python: str | None = None,
+    force: bool = False,
+) -> Manifest:
+    """Write `folder/anarres.toml`, computing the revision if none is given."""
+    if "://" not in uri and not folder.is_dir():
+        raise AnarresError(
+            f"{folder} is not a folder. Name the folder that holds the source, and a file with --uri."
+        )
+    path = folder.resolve() / MANIFEST
+    if path.exists() and not force:
+        raise AnarresError(
+            f"{files.shown(path)} exists. Update its revision with `anarres pin`, or add --force."
+        )
+    descriptor = find_adapter(adapter).descriptor
+    if native_format is None and len(descriptor.source_formats) != 1:
+        formats = ", ".join(descriptor.source_formats) or "none"
+        raise AnarresError(
+            f"choose one of the {adapter} adapter's formats with --native-format; it has {formats}."
+        )
+    manifest = Manifest(
+        path,
+        environment_id or path.parent.name,
+        descriptor.domain,
+        adapter,
+        descriptor.version,
+        native_format or descriptor.source_formats[0],
+        os.path.relpath(uri, path.parent) if os.path.isabs(uri) else uri,
+        _UNPINNED if revision is None else revision,
+        license,
+    )
+    checked_text(manifest)
+    with Project.find(next(filter(Path.exists, path.parents)), python) as project:
+        environment = Environment(project, manifest)
+        if issues := environment.issues():
+            raise AnarresError(f"{files.shown(path)} was not written: {' '.join(i.message for i in issues)}")
+        if revision is None:
+            manifest = manifest._replace(revision=current_revision(environment))
+    files.write(path, checked_text(manifest).encode())
+    return manifest

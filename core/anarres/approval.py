@@ -1,0 +1,155 @@
+"""Working out the snapshot that approves what is there now, and changes nothing else."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from anarres.describing import Target
+from anarres.drift.compare import compare
+from anarres.drift.traces import REPEATABLE, compare_traces
+from anarres.errors import AnarresError, NewerFormat
+from anarres.finding import Change
+from anarres.snapshot import Snapshot, sides
+from anarres.splice import splice
+from anarres.verdict import Verdict, verdict
+
+
+class NothingChosen(AnarresError):
+    """`--only` matches no entry of this target."""
+
+
+class Approval(NamedTuple):
+    changes: list[Change]
+    """What it approves, or the errors that stand in its way."""
+    snapshot: Snapshot | None
+    """None after an error: a failure never overwrites a good snapshot."""
+
+
+def approve(target: Target, only: Sequence[str] = ()) -> Approval:
+    """`only` holds globs of the entries to approve; by default everything is."""
+    committed = _committed(target)
+    if not committed:
+        return _first(target, only)
+    base = committed[0]
+    changes, now = verdict(target, base, target.describe(base))
+    if only:
+        chosen = _chosen(target, only, [*base.entries, *now.entries])
+        wanted = [
+            change for change in changes if chosen.intersection(change.entries) or change.rule == "badge"
+        ]
+        changes, now = _narrowed(target, base, splice(base, now, chosen), wanted)
+    if _has_error(changes):
+        return Approval(changes, None)
+    snapshot = _settled(target, base, now, changes)
+    if len(committed) > 1:
+        changes, snapshot = _with_theirs(target, committed[1], changes, snapshot)
+    return Approval(changes, snapshot)
+
+
+def _committed(target: Target) -> list[Snapshot]:
+    """The snapshot; both sides of it after a merge conflict; nothing if it is absent or past reading."""
+    if target.paths.missing():
+        return []
+    try:
+        return [target.paths.parse(side) for side in sides(target.paths.texts())]
+    except NewerFormat:
+        raise
+    except AnarresError:
+        return []
+
+
+def _first(target: Target, only: Sequence[str]) -> Approval:
+    if only:
+        raise NothingChosen(f"{target.id} has no snapshot to change a part of.")
+    changes, now = verdict(target, None, target.describe(search=True))
+    if _has_error(changes):
+        return Approval(changes, None)
+    count = len(now.entries)
+    text = "a new snapshot" + (f" of {count:,} entries" if count > 1 else "")
+    if not target.paths.missing():
+        text += ", in place of one that could not be read and so was not compared"
+    return Approval(
+        [Change("compatible", "new-snapshot", f"{text}."), *changes], _repeated(target, now, now.entries)
+    )
+
+
+def _chosen(target: Target, only: Sequence[str], names: list[str]) -> set[str]:
+    chosen = {name for name in names for pattern in only if name == pattern or fnmatchcase(name, pattern)}
+    if not chosen:
+        raise NothingChosen(f"--only matches nothing in {target.id}.")
+    return chosen
+
+
+def _narrowed(target: Target, base: Snapshot, now: Snapshot, wanted: list[Change]) -> Verdict:
+    """Findings that name only the chosen entries."""
+    errors = [change for change in wanted if change.severity == "error"]
+    return Verdict(errors or compare(base, now, target.adapter), now)
+
+
+def _has_error(changes: Iterable[Change]) -> bool:
+    return any(change.severity == "error" for change in changes)
+
+
+def _settled(target: Target, base: Snapshot, now: Snapshot, changes: list[Change]) -> Snapshot:
+    """`now`, but as committed wherever only rounding or the runtime differs, and with new traces searched."""
+    drift = [change for change in changes if change.severity != "info" or change.rule == REPEATABLE.name]
+    if not drift:
+        return base
+    named = {name for change in drift for name in change.entries}
+    is_everywhere = any(not change.entries for change in drift)
+    entries = dict(now.entries)
+    stale = []
+    for name, entry in now.entries.items():
+        old = base.entries.get(name, {})
+        same_facts = _facts(old) == _facts(entry)
+        if "trace" in entry and (compare_traces(old.get("trace"), entry["trace"]) or not same_facts):
+            stale.append(name)
+        elif old and (same_facts or (name not in named and not is_everywhere)):
+            entries[name] = old
+    envelope = now.envelope
+    if not is_everywhere and "runtime" in base.envelope:  # or two branches would conflict over it
+        envelope = envelope | {"runtime": base.envelope["runtime"]}
+    if stale:
+        searched = target.describe(base, search=True, only=stale).snapshot.entries
+        entries |= {name: searched[name] for name in stale if name in searched}
+    return _repeated(target, Snapshot(envelope, entries), stale)
+
+
+def _facts(entry: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in entry.items() if key not in ("trace", "packages")}
+
+
+def _repeated(target: Target, snapshot: Snapshot, names: Iterable[str]) -> Snapshot:
+    """Replay new traces in a new process: what is drawn at import repeats within one."""
+    traced = [name for name in names if "episodes" in snapshot.entries[name].get("trace", ())]
+    if not traced:
+        return snapshot
+    again = target.describe(snapshot, only=traced).snapshot.entries
+    untraced = {"trace": {"untraced": "two processes with the same seed and actions differ"}}
+    unsteady = {
+        name: snapshot.entries[name] | untraced
+        for name in traced
+        if compare_traces(snapshot.entries[name]["trace"], again.get(name, {}).get("trace"))
+    }
+    return Snapshot(snapshot.envelope, snapshot.entries | unsteady)
+
+
+def _with_theirs(
+    target: Target, theirs: Snapshot, changes: list[Change], snapshot: Snapshot
+) -> tuple[list[Change], Snapshot]:
+    """After a conflict, what either side had approved is not new."""
+    drift = [c for c in verdict(target, theirs, target.describe(theirs)).changes if c.severity != "info"]
+    differing = {name for change in drift for name in change.entries}
+    is_everywhere = any(not change.entries for change in drift)
+    new = [
+        change
+        for change in changes
+        if change.severity == "info" or is_everywhere or differing.intersection(change.entries)
+    ]
+    ours = {name for change in changes if change.severity != "info" for name in change.entries}
+    kept = {
+        name: theirs.entries[name]
+        for name in ours - differing
+        if name in theirs.entries and not is_everywhere
+    }
+    return new, Snapshot(snapshot.envelope, snapshot.entries | kept)

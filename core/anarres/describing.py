@@ -1,0 +1,144 @@
+"""Describing what is in the working tree: an environment, or a policy in the settings."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from anarres.environment import Environment
+from anarres.errors import AnarresError
+from anarres.project import Project
+from anarres.session import Session, Subject
+from anarres.settings import PYPROJECT, EnvironmentSettings
+from anarres.tree import ENVELOPE, LOCK
+from anarres_adapters.protocol import DescribeRequest, Source
+
+if TYPE_CHECKING:
+    from anarres.snapshot import Paths, Snapshot
+
+
+class Fresh(NamedTuple):
+    snapshot: "Snapshot"
+    """Without the entries that could not be built."""
+    failures: dict[str, str]
+    """Why, for each of those."""
+    postponed: list[str]
+
+
+class Target(NamedTuple):
+    """Something that has a snapshot."""
+
+    id: str
+    declared_in: Path
+    envelope: Path
+    lock: Path | None
+    adapter: str | None
+    settings: EnvironmentSettings
+    session: Session
+    gather: Callable[[DescribeRequest], Fresh]
+
+    @property
+    def paths(self) -> "Paths":
+        from anarres.snapshot import Paths
+
+        return Paths(self.envelope, self.lock)
+
+    def describe(
+        self,
+        committed: "Snapshot | None" = None,
+        *,
+        traces: bool = True,
+        search: bool = False,
+        only: Sequence[str] | None = None,
+        deadline: float | None = None,
+    ) -> Fresh:
+        """The target as it is now, replaying the traces of `committed`. See `DescribeRequest`."""
+        from anarres.drift.traces import plan_of
+
+        entries = committed.entries if committed else {}
+        plans = {name: plan_of(entry["trace"]) for name, entry in entries.items() if "trace" in entry}
+        return self.gather(
+            {
+                "behavior": traces and self.settings.gate == "behavior",
+                "plans": {name: plan for name, plan in plans.items() if plan},
+                "search": search,
+                "only": None if only is None else list(only),
+                "deadline": deadline,
+                "policy": _oracle(self.settings.qualify),
+            }
+        )
+
+
+def can_describe(environment: Environment) -> bool:
+    return "describe" in environment.adapter.descriptor.capabilities
+
+
+def environment_target(environment: Environment) -> Target:
+    session = environment.session()
+
+    def gather(request: DescribeRequest) -> Fresh:
+        if not environment.adapter.built_in:
+            from anarres.adapters.external import describe_source
+
+            session.spoil()  # nothing shows what another program depends on
+            return _fresh(*describe_source(environment), [])
+        from anarres.envelope import ordered_envelope
+
+        gathered = environment.adapter.module("describe").describe(session, request)
+        return _fresh(ordered_envelope("env", gathered["pieces"]), gathered["entries"], gathered["postponed"])
+
+    folder, manifest = environment.folder, environment.manifest
+    return Target(
+        environment.id,
+        manifest.path,
+        folder / ENVELOPE,
+        folder / LOCK,
+        manifest.adapter,
+        environment.settings,
+        session,
+        gather,
+    )
+
+
+def policy_target(project: Project, name: str) -> Target | None:
+    """None unless the policy is Python code in this project, the only kind that has an envelope."""
+    settings = project.settings.policies[name]
+    module, _, attribute = settings.policy.partition(":")
+    if module in ("sb3", "onnx", "openai", "harbor") or not attribute:
+        return None
+    stems = (Path(project.root, layout, *module.split(".")) for layout in (".", "src"))
+    places = (path for stem in stems for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")))
+    file = next((path for path in places if path.is_file()), None)
+    if file is None:
+        return None
+    if "/" in name or name == "anarres":
+        raise AnarresError(f"{PYPROJECT}: the policy name `{name}` cannot name its snapshot file. Rename it.")
+    defaults = project.settings.defaults
+    source = Source(uri=settings.policy, path=str(file), module=module, name=attribute, import_roots=[])
+    python = project.python(settings.python or defaults.python, file.parent)
+    session = Session(project, Subject(source, str(file.parent), python, defaults.timeout))
+
+    def gather(request: DescribeRequest) -> Fresh:
+        from anarres_adapters.gather.targets import gather_target
+
+        from anarres.envelope import ordered_envelope
+
+        gathered = session.call(gather_target, settings.policy, "model", True)
+        return _fresh(ordered_envelope(gathered["kind"], gathered["pieces"]), {}, [])
+
+    envelope = file.with_name(f"{name}.describe.json")
+    return Target(name, project.root / PYPROJECT, envelope, None, None, defaults, session, gather)
+
+
+def _fresh(envelope: dict[str, Any], entries: dict[str, dict[str, Any]], postponed: list[str]) -> Fresh:
+    from anarres.snapshot import Snapshot
+
+    failures = {name: entry["error"] for name, entry in entries.items() if "error" in entry}
+    built = {name: entry for name, entry in entries.items() if name not in failures}
+    return Fresh(Snapshot(envelope, built), failures, postponed)
+
+
+def _oracle(words: Sequence[str]) -> str | None:
+    flat = [
+        part for word in words for part in (word.split("=", 1) if word.startswith("--oracle=") else [word])
+    ]
+    return next((flat[index + 1] for index, word in enumerate(flat[:-1]) if word == "--oracle"), None)

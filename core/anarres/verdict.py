@@ -1,0 +1,93 @@
+"""What stands between a committed snapshot and the code as it is now."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from anarres.describing import Fresh, Target
+from anarres.drift.compare import compare
+from anarres.drift.traces import remarks
+from anarres.finding import Change
+from anarres.snapshot import Snapshot
+from anarres.splice import splice
+
+_NAMED_IDS = 3
+
+
+class Verdict(NamedTuple):
+    changes: list[Change]
+    now: Snapshot
+    """The fresh snapshot, with the committed one standing in for whatever was not gathered."""
+
+
+def verdict(target: Target, committed: Snapshot | None, fresh: Fresh) -> Verdict:
+    failures = [*_failures(target, fresh), *_badges(committed, fresh.snapshot)]
+    now = fresh.snapshot
+    if committed is None:
+        return Verdict(failures, now)
+    now = splice(now, committed, fresh.failures.keys() & committed.entries.keys())
+    ungathered = committed.entries.keys() if target.settings.gate == "interface" else fresh.postponed
+    entries = now.entries | {
+        name: now.entries[name]
+        | {k: v for k, v in committed.entries[name].items() if k not in now.entries[name]}
+        for name in ungathered
+        if name in now.entries and name in committed.entries
+    }
+    now = Snapshot(now.envelope, entries)
+    if any(change.rule == "badge" for change in failures):  # the drift would only repeat the failure
+        return Verdict(failures, now)
+    changes = [*failures, *compare(committed, now, target.adapter)]
+    if fresh.postponed:
+        text = "the trace did not fit the time budget, and is left to CI"
+        changes.append(_about(fresh.postponed, Change("info", "trace-postponed", text)))
+    return Verdict(changes, now)
+
+
+def trace_remarks(snapshot: Snapshot) -> list[Change]:
+    """What the traces leave unchecked, a finding for each cause."""
+    causes: dict[tuple[Any, ...], list[str]] = defaultdict(list)
+    first: dict[tuple[Any, ...], Change] = {}
+    for name, entry in snapshot.entries.items():
+        for remark in remarks(entry["trace"]) if "trace" in entry else ():
+            causes[remark[:2]].append(name)
+            first.setdefault(remark[:2], remark)
+    return [_about(causes[cause], remark) for cause, remark in first.items()]
+
+
+def _failures(target: Target, fresh: Fresh) -> Iterator[Change]:
+    causes: dict[tuple[bool, str], list[str]] = defaultdict(list)
+    for name, cause in fresh.failures.items():
+        is_excused = any(fnmatchcase(name, pattern) for pattern in target.settings.unchecked)
+        causes[is_excused, cause.rstrip(".")].append(name)
+    for (is_excused, cause), ids in causes.items():
+        if is_excused:
+            yield _about(
+                ids, Change("info", "unchecked", f"not checked, for it cannot be built here: {cause}")
+            )
+        else:
+            text = (
+                f"cannot be built: {cause}. Mend that or, if it need not build on every machine, list it "
+                f"as `unchecked` in [tool.anarres.environments.{target.id}]"
+            )
+            yield _about(ids, Change("error", "cannot-build", text))
+
+
+def _badges(committed: Snapshot | None, now: Snapshot) -> Iterator[Change]:
+    """The pieces that failed and belong to no entry."""
+    for key, cause in (now.envelope.get("variants") or {}).items():
+        if key.endswith("_error"):
+            yield Change(
+                "error", "badge", f"its {key.removesuffix('_error')} cannot be listed: {cause}. Mend that."
+            )
+    before, after = (snapshot and snapshot.envelope.get("model_spec") for snapshot in (committed, now))
+    if after and "error" in after and before and "error" not in before:
+        yield Change(
+            "error", "badge", f"its model spec can no longer be described: {after['error']}. Mend that."
+        )
+
+
+def _about(ids: list[str], change: Change) -> Change:
+    named = ", ".join(f"`{name}`" for name in ids[:_NAMED_IDS])
+    more = f" and {len(ids) - _NAMED_IDS:,} more" if len(ids) > _NAMED_IDS else ""
+    return change._replace(message=f"{named}{more}: {change.message}.", entries=tuple(ids))
