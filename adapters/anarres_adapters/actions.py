@@ -176,7 +176,7 @@ def _as_sequence(space: Any, items: list[Any]) -> Any:
         return tuple(items)
     from gymnasium.vector.utils import concatenate, create_empty_array
 
-    stacked = create_empty_array(space.feature_space, len(items))
+    stacked: Any = create_empty_array(space.feature_space, len(items))
     return concatenate(space.feature_space, items, stacked) if items else stacked
 
 

@@ -39,9 +39,11 @@ def first_difference(old: Episode, new: Episode, tolerance: float = TOLERANCE) -
     return min(found, key=lambda difference: difference.step, default=None)
 
 
-def differences(old: Sequence[Episode], new: Sequence[Episode]) -> list[Difference]:
+def differences(
+    old: Sequence[Episode], new: Sequence[Episode], tolerance: float = TOLERANCE
+) -> list[Difference]:
     """The first difference of each episode that has one."""
-    return [found for pair in zip(old, new, strict=True) if (found := first_difference(*pair))]
+    return [found for pair in zip(old, new, strict=True) if (found := first_difference(*pair, tolerance))]
 
 
 def _first_step(old: list[str], new: list[str], tolerance: float) -> int | None:

@@ -23,6 +23,12 @@ class Script(NamedTuple):
     seed: int
     actions: tuple[str, ...]
 
+    def until(self, step: int) -> "Script":
+        return Script(self.seed, self.actions[:step])
+
+    def begins_with(self, other: "Script") -> bool:
+        return self.until(len(other.actions)) == other
+
 
 class Episode(NamedTuple):
     script: Script

@@ -3,14 +3,16 @@
 import random
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 from anarres_adapters.tracing.episode import ABSENT, MISFIT, UNFINISHED, Episode, Script
 from anarres_adapters.tracing.repertoire import Repertoire, SpaceRepertoire
 from anarres_adapters.tracing.summary import number, observed, summary
 from anarres_adapters.worker.isolation import emit
+
+P = TypeVar("P", bound="Player")
 
 _ENDINGS = {
     (False, False): UNFINISHED,
@@ -46,8 +48,7 @@ class Subject:
 
     def replay(self, scripts: Iterable[Script], salt: int = 0) -> list[Episode]:
         """Play the scripts in turn on one fresh instance, so that a reset that forgets something shows."""
-        with Player(self, salt) as player:
-            return [player.play(script) for script in scripts]
+        return Player(self, salt).play_all(scripts)
 
 
 class Player:
@@ -70,27 +71,47 @@ class Player:
         self.observation: Any = None
         self.ending = UNFINISHED
 
-    def __enter__(self) -> "Player":
+    def __enter__(self: P) -> P:
         return self
 
     def __exit__(self, *_: object) -> None:
         with suppress(Exception):  # how it closes is no part of its behaviour
             self.env.close()
 
+    def play_all(self, scripts: Iterable[Script]) -> list[Episode]:
+        with self:
+            return [self.play(script) for script in scripts]
+
     def play(self, script: Script) -> Episode:
         self.reset(script.seed)
+        return self.finish(script)
+
+    def finish(self, script: Script) -> Episode:
         for word in script.actions:
             if self.ending != UNFINISHED:
                 break
             self.step(word)
+        return self.episode(script)
+
+    def episode(self, script: Script) -> Episode:
         return Episode(script, _by_signal(self.rows), self.ending)
+
+    @property
+    def script(self) -> Script:
+        """The episode so far."""
+        return Script(self.seed, tuple(self.actions))
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The attributes of the environment within its wrappers."""
+        return getattr(getattr(self.env, "unwrapped", self.env), "__dict__", {})
 
     def reset(self, seed: int) -> None:
         self._subject.tick()
         self.seed, self.actions, self.rows, self.ending = seed, [], [], UNFINISHED
         _seed_globals(seed + self._salt)
         try:
-            self.observation, _ = self.start(seed)
+            self.observation, _ = self.env.reset(seed=seed)
         except Exception as error:
             self.ending = _raised(error)
         else:
@@ -111,18 +132,26 @@ class Player:
             return
         row = observed(self.observation)
         row["reward"] = _reward(reward)
-        if hasattr(terminated, "__len__") and getattr(terminated, "ndim", 1):
+        if isinstance(terminated, (dict, list, tuple)) or getattr(terminated, "ndim", 0) > 0:
             # A vector environment resets its parts by itself, so its endings are signals like any other.
             row["terminated"], row["truncated"] = summary(terminated), summary(truncated)
         else:
             self.ending = _ENDINGS[bool(terminated), _any(truncated)]
         self.rows.append(row)
 
-    def start(self, seed: int) -> Any:
-        return self.env.reset(seed=seed)
-
     def action(self, word: str) -> Any:
         return self.repertoire.action(word)
+
+
+@contextmanager
+def replaced(names: dict[str, Any], values: dict[str, Any]) -> Iterator[None]:
+    """Rebind some of a module's names for a while. `unittest.mock` would cost more to import than a trace."""
+    before = {name: names[name] for name in values}
+    names.update(values)
+    try:
+        yield
+    finally:
+        names.update(before)
 
 
 def _any(flag: Any) -> bool:

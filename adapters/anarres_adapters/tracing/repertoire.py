@@ -11,7 +11,9 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, Protocol
 
 from anarres_adapters import actions
@@ -33,6 +35,16 @@ class Repertoire(Protocol):
 
     def word(self, action: Any) -> str:
         """The word for a policy's action, or for one within rounding of it."""
+
+
+def wander(words: Sequence[str], seed: str, habit: float, weights: Sequence[float] = ()) -> Iterator[str]:
+    """Random words without end. `habit` is the chance of repeating the last, which travels further."""
+    draw, ladder = actions.stream(seed), list(accumulate(weights or [1.0] * len(words)))
+    while True:
+        word = words[bisect(ladder, draw() * ladder[-1], hi=len(words) - 1)]
+        yield word
+        while draw() < habit:
+            yield word
 
 
 class SpaceRepertoire:

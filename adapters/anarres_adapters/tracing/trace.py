@@ -1,13 +1,14 @@
 """The `trace` of a lock entry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from anarres_adapters.actions import stream
-from anarres_adapters.tracing.difference import differences
-from anarres_adapters.tracing.episode import VERSION, Script, script_from_stored, to_stored
-from anarres_adapters.tracing.player import OutOfTime, Player, Subject
+from anarres_adapters.tracing import repeatability
+from anarres_adapters.tracing.episode import VERSION, Episode, Script, checksum, script_from_stored, to_stored
+from anarres_adapters.tracing.player import OutOfTime, Subject
 from anarres_adapters.tracing.repertoire import Repertoire
+
+_REPEATS = 8
 
 
 def trace(
@@ -19,17 +20,60 @@ def trace(
     policy: Callable[[Any], Any] | None = None,
     repertoire: Repertoire | None = None,
 ) -> dict[str, Any] | None:
+    """Replay `plan`, or make a new one if there is none or `search` is set. None if `deadline` passed.
+
+    `make` builds a fresh environment, or anything with Gymnasium's `reset` and `step`; one without an
+    `action_space` needs a `repertoire`. What `make` raises is the caller's to report. `policy` guides the search.
+    """
     subject = Subject(make, repertoire, deadline)
+    scripts = [script_from_stored(stored) for stored in plan["episodes"]] if plan else []
     try:
-        if plan and not search:
-            episodes = subject.replay(map(script_from_stored, plan["episodes"]))
-        else:
-            with Player(subject) as player:
-                draw, words = stream(0), player.repertoire.words
-            scripts = [Script(n, tuple(words[int(draw() * len(words))] for _ in range(40))) for n in range(3)]
-            episodes = subject.replay(scripts)
-            if differences(episodes, subject.replay(scripts)):
-                return {"untraced": "two runs with the same seed and actions differ"}
+        return (
+            _replayed(subject, scripts, plan)
+            if plan and not search
+            else _new(subject, scripts, search, policy)
+        )
     except OutOfTime:
         return None
-    return {"version": VERSION, "episodes": [to_stored(episode) for episode in episodes]}
+
+
+def _replayed(subject: Subject, scripts: Sequence[Script], plan: dict[str, Any]) -> dict[str, Any]:
+    def as_before(episodes: Sequence[Episode]) -> bool:
+        return bool(checksum([to_stored(episode) for episode in episodes]) == plan.get("checksum"))
+
+    first = subject.replay(scripts)
+    stored = _stored(first, plan.get("global_random", False))
+    if checksum(stored["episodes"]) == plan.get("checksum"):
+        return stored
+    second = subject.replay(scripts)
+    if repeatability.agree(first, second):
+        return _stored(first, repeatability.uses_global_generators(subject, first))
+    # A fluke too rare for `accept` to have met must not fail one commit in a hundred.
+    if as_before(second) and all(as_before(subject.replay(scripts)) for _ in range(3)):
+        return _stored(second, plan.get("global_random", False))
+    return {"untraced": repeatability.DIFFERS}
+
+
+def _new(
+    subject: Subject, earlier: Sequence[Script], search: bool, policy: Callable[[Any], Any] | None
+) -> dict[str, Any]:
+    from anarres_adapters.tracing import planning  # not at the top: every commit pays for a replay's imports
+    from anarres_adapters.tracing.opening import play_opening
+
+    opening = play_opening(subject)
+    if search:
+        episodes = planning.searched(subject, opening, earlier, policy)
+        # The opening ran in a clean process, as every replay will. Has anything leaked between instances since?
+        first = opening.episodes[:2]
+        if not repeatability.agree(first, subject.replay(episode.script for episode in first)):
+            return {"untraced": repeatability.DIFFERS}
+    else:
+        episodes = planning.steadied(subject, opening.episodes)
+    if reason := repeatability.obstacle(subject, episodes, _REPEATS if search else 1):
+        return {"untraced": reason}
+    return _stored(episodes, repeatability.uses_global_generators(subject, episodes))
+
+
+def _stored(episodes: Sequence[Episode], global_random: bool) -> dict[str, Any]:
+    stored = {"version": VERSION, "episodes": [to_stored(episode) for episode in episodes]}
+    return stored | {"global_random": True} if global_random else stored

@@ -47,7 +47,8 @@ def plan_of(trace: Any) -> dict[str, Any] | None:
     except ValueError:
         return None
     scripts = [{"seed": stored["seed"], "actions": stored["actions"]} for stored in trace["episodes"]]
-    return {"episodes": scripts, "checksum": episode.checksum(trace["episodes"])}
+    plan = {"episodes": scripts, "checksum": episode.checksum(trace["episodes"])}
+    return plan | {"global_random": True} if trace.get("global_random") else plan
 
 
 def compare_traces(old: Any, new: Any) -> list[Change]:

@@ -1,0 +1,74 @@
+"""Choosing the few walks, each cut short, that hold the most landmarks for their steps."""
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+
+from anarres_adapters.tracing.landmarks import ESSENTIAL, WORTH, Landmark
+from anarres_adapters.tracing.pace import Pace
+from anarres_adapters.tracing.search import Walk
+
+_MOST_EPISODES = 16
+_AFTERMATH = 3  # steps kept after the last landmark, for its effects to show
+_ESSENTIAL_REPLAYS = 4  # an essential landmark is worth a trace this many times the usual length
+_CROWD = 100  # landmarks of one kind; past this they share their worth
+
+
+def select(walks: Sequence[Walk], pace: Pace, replays: float = 1) -> list[Walk]:
+    """Essential landmarks first; then the others, until the trace is as long as so many `replays`."""
+    landmarks = {landmark for walk in walks for landmark in walk.reached}
+    crowd = Counter(landmark[0] for landmark in landmarks)
+    worth = {mark: WORTH[mark[0]] * min(1.0, _CROWD / crowd[mark[0]]) for mark in landmarks if WORTH[mark[0]]}
+    chosen: list[Walk] = []
+    for kinds, room in (
+        (("ending", "payoff"), pace.steps(max(replays, _ESSENTIAL_REPLAYS))),
+        (ESSENTIAL, pace.steps(2 * replays)),
+        (tuple(WORTH), pace.steps(replays)),
+    ):
+        _fill(chosen, walks, worth, kinds, room, pace)
+    return sorted(chosen, key=lambda walk: (walk.script.seed, len(walk.script.actions)))
+
+
+def _fill(
+    chosen: list[Walk],
+    walks: Sequence[Walk],
+    worth: dict[Landmark, float],
+    kinds: tuple[str, ...],
+    room: int,
+    pace: Pace,
+) -> None:
+    """Greedy set cover. A walk's value only falls as others are taken, so most need no second look."""
+    wanted = {landmark for landmark in worth if landmark[0] in kinds}
+    queue = [
+        (-float("inf"), index) for index, walk in enumerate(walks) if not wanted.isdisjoint(walk.reached)
+    ]
+    while queue and wanted:
+        _, index = heapq.heappop(queue)
+        # One long wait for an ending must not crowd out all the rest.
+        spent = sum(min(len(walk.script.actions), room // 2) + pace.episode for walk in chosen)
+        value, step = _best_cut(walks[index], worth, wanted, room - spent, pace.episode)
+        if value and queue and -value > queue[0][0]:
+            heapq.heappush(queue, (-value, index))
+        elif value:
+            taken = walks[index].until(step + _AFTERMATH)
+            others = [walk for walk in chosen if not taken.script.begins_with(walk.script)]
+            if len(others) < _MOST_EPISODES:
+                chosen[:] = [*others, taken]
+                wanted.difference_update(taken.reached)
+                for landmark in taken.reached:
+                    worth.pop(landmark, None)
+                heapq.heappush(queue, (-value, index))
+
+
+def _best_cut(
+    walk: Walk, worth: dict[Landmark, float], wanted: set[Landmark], room: int, overhead: int
+) -> tuple[float, int]:
+    best, gain = (0.0, 0), 0.0
+    for landmark, step in walk.reached.items():
+        if step > room:
+            break
+        if landmark in worth:
+            gain += worth[landmark]
+            if landmark in wanted:
+                best = max(best, (gain / (step + 3 * overhead), step))
+    return best
