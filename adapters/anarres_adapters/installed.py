@@ -23,7 +23,8 @@ def revision_of(module: str) -> str:
     provider = packages.provider(top.__name__)
     if provider is None:
         raise AnarresError(
-            f"`{module}` loads from {getattr(top, '__file__', None) or 'a namespace package'}, which is neither "
-            "beside the manifest nor an installed distribution. Put the manifest beside it, or give --revision."
+            f"`{module}` loads from {getattr(top, '__file__', None) or 'a namespace package'}, which is "
+            "neither beside the manifest nor an installed distribution. Put the manifest beside it, or "
+            "give --revision."
         )
     return "pypi:{}=={}".format(*provider)

@@ -26,7 +26,7 @@ def name_of(path: str) -> tuple[str, str]:
 
 
 def find(module: str, folder: str) -> tuple[str | None, list[str]]:
-    """Where `module` lies as seen from a manifest's folder (None: it must be installed), and its import roots.
+    """Where `module` lies from a manifest's folder (None: it must be installed), and its import roots.
 
     The path is that of the top-level package, or the manifest's own package where that holds the module.
     """

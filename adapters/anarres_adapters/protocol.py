@@ -57,7 +57,7 @@ class Gathered(TypedDict):
     pieces: dict[str, Any]
     """The envelope's fields, for `anarres.envelope.build_envelope`."""
     entries: dict[str, dict[str, Any]]
-    """The lock file's facts by id, branch, task or demo; `{"error": message}` for one that cannot be built."""
+    """The lock file's facts by id, branch, task or demo; `{"error": message}` for one that failed."""
     postponed: list[str]
     """The entries whose trace did not fit before the deadline."""
 
@@ -112,7 +112,7 @@ class Session(Protocol):
 
 
 class Locating(Protocol):
-    """The module may also have `needs(source, python) -> list[str]`: for `inspect`, sentences on what to install."""
+    """The module may also have `needs(source, python) -> list[str]`: what `inspect` says to install."""
 
     DESCRIPTOR: Descriptor
 

@@ -77,10 +77,10 @@ def environment_target(environment: Environment) -> Target:
 
     def gather(request: DescribeRequest) -> Fresh:
         if not environment.adapter.built_in:
-            from anarres.adapters.external import describe_source
+            from anarres.adapters.described import describe_source
 
             session.spoil()  # nothing shows what another program depends on
-            return _fresh(*describe_source(environment), [])
+            return _fresh(*describe_source(environment), postponed=[])
         from anarres.envelope import ordered_envelope
 
         gathered = environment.adapter.module("describe").describe(session, request)

@@ -57,7 +57,7 @@ class Environment:
         return Session(self.project, subject)
 
     def issues(self) -> list[Issue]:
-        """What stands between this manifest and its adapter or source. None of the environment's code runs."""
+        """What stands between this manifest and its adapter or source. No code of the source runs."""
         return [*self.adapter_issues(), *self.source_issues()]
 
     def adapter_issues(self) -> list[Issue]:

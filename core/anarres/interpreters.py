@@ -88,9 +88,13 @@ def _behind_shim(python: str) -> str:
     return os.fsdecode(answer.stdout).strip() or python
 
 
+def without_secrets() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+
+
 def variables_for(python: str) -> dict[str, str]:
     """Our environment as users' code gets it: as though their virtualenv were the active one."""
-    variables = _DEFAULTS | {k: v for k, v in os.environ.items() if not k.startswith(_WITHHELD)} | _FIXED
+    variables = _DEFAULTS | without_secrets() | _FIXED
     scripts = os.path.dirname(python)
     others = [folder for folder in os.get_exec_path() if not _is_tooling(folder)]
     variables["PATH"] = os.pathsep.join(dict.fromkeys([scripts, *others]))

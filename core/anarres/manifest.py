@@ -1,5 +1,6 @@
 """Reading and writing `anarres.toml`."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ from anarres_adapters import toml
 
 SCHEMA_VERSION = "anarres.environment-source.v1"
 MAX_SIZE = files.MIB // 16
+_MOVING_NAMES = (
+    "current|default|dev|develop|development|head|latest|main|master|next|nightly|stable|tip|trunk"
+)
 
 
 class Manifest(NamedTuple):
@@ -30,6 +34,24 @@ class Manifest(NamedTuple):
         return toml.line_of(files.read_text(self.path, MAX_SIZE), keys)
 
 
+def is_moving(revision: str) -> bool:
+    text = revision.strip().lower()
+    kind, _, name = text.partition(":")
+    return bool(
+        re.search(rf"(^|[:@/])({_MOVING_NAMES})$", text)
+        or re.match(r"refs/heads/|origin/|branch:|head[~^@]", text)
+        or (kind == "git" and not re.fullmatch(r"[0-9a-f]{7,64}", name))
+        or (kind == "pypi" and not re.fullmatch(r"[\w.-]+==[\w.+!-]+", name))
+    )
+
+
+def moving(revision: str) -> str:
+    return (
+        f"`{revision}` can come to mean other content. Write sha256:HEX, git:COMMIT or pypi:NAME==VERSION, "
+        "or run `anarres pin`."
+    )
+
+
 def manifest_path(given: Path | str) -> Path:
     """The absolute path of the manifest that `given` is, or holds."""
     path = Path(given)
@@ -37,7 +59,8 @@ def manifest_path(given: Path | str) -> Path:
         path /= MANIFEST
         if not path.exists():
             raise AnarresError(
-                f"{given} holds no {MANIFEST}. Write one with `anarres init {given} --adapter NAME --license ID`."
+                f"{given} holds no {MANIFEST}. "
+                f"Write one with `anarres init {given} --adapter NAME --license ID`."
             )
     return path.parent.resolve() / path.name
 
@@ -77,8 +100,6 @@ def _refuse_branch(manifest: Manifest, text: str) -> None:
     if ":" in manifest.revision or not manifest.revision.isprintable() or top is None:
         return
     if any(git.commit_of(top, f"refs/{kind}/{manifest.revision}") for kind in ("heads", "remotes/origin")):
-        from anarres.models.manifest import moving
-
         message = f"`source.revision`: the branch {moving(manifest.revision)}"
         raise InvalidFile(manifest.path, [Problem(toml.line_of(text, ("source", "revision")), message)])
 

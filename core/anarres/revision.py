@@ -40,8 +40,8 @@ def current_revision(environment: Environment) -> str:
     if path is None:
         if not environment.adapter.built_in:
             raise AnarresError(
-                f"{shown(environment.manifest.path)}: only the {environment.manifest.adapter} adapter can open "
-                f"`{environment.manifest.uri}`, so its revision cannot be computed. Write it in the manifest."
+                f"{shown(environment.manifest.path)}: only the {environment.manifest.adapter} adapter can "
+                f"open `{environment.manifest.uri}`, so its revision cannot be computed. Write it there."
             )
         session = environment.session()
         module = environment.source["module"] or environment.adapter.descriptor.preload[0]
@@ -63,7 +63,9 @@ def departure(environment: Environment) -> str | None:
     if kind == "pypi":
         return _package_departure(environment, *pinned.split("=="))
     if path is None:
-        return f"the revision `{revision}` names content in this repository, and the source is an installed package"
+        return (
+            f"the revision `{_short(revision)}` names local content, and the source is an installed package"
+        )
     if kind == "sha256":
         matches = content_matches(environment.project, path, revision)
         return None if matches else f"the source no longer matches its revision `{_short(revision)}`"

@@ -157,7 +157,7 @@ class Session:
         return next((self._inputs.state(name, "") for name in self._source_names()), None)
 
     def project_files(self) -> dict[str, str]:
-        """The repository's files that were read so far: absolute paths, by name from the top of what is open."""
+        """The repository's files that were read so far: absolute paths, by name from its top."""
         top = self.subject.export[1] if self.subject.export else self.project.tree.top
         paths = (self._inputs.path(name) for name in self.seen.names if name.startswith("file:"))
         paths = (path for path in paths if not has_our_name(path) and not path.endswith("/pyvenv.cfg"))
@@ -168,7 +168,7 @@ class Session:
         }
 
     def inputs_digest(self) -> str:
-        """A digest of the project's files and the packages' versions seen so far, the same in any checkout."""
+        """A digest of the project's files and packages' versions seen so far, the same in any checkout."""
         found = {name: self.project.contents.of_file(path) for name, path in self.project_files().items()}
         portable = {name: content.portable for name, content in found.items() if content}
         return canonical.digest({"files": portable, "packages": self.seen.packages})

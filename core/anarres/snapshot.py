@@ -39,7 +39,7 @@ class Paths(NamedTuple):
         return [path for path in self if path is not None and not path.exists()]
 
     def texts(self) -> Texts:
-        return Texts(_text(self.envelope), self.lock and _text(self.lock))
+        return Texts(_text(self.envelope), _text(self.lock) if self.lock else None)
 
     def parse(self, texts: Texts) -> Snapshot:
         for path, text in zip(self, texts, strict=True):

@@ -6,15 +6,12 @@ from urllib.parse import parse_qsl
 
 from pydantic import AfterValidator, ConfigDict, Field
 
+from anarres.manifest import is_moving, moving
 from anarres.schema import Closed, Text
 
 AdapterName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$", max_length=64)]
 FormatName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=64)]
 
-_MOVING_NAMES = frozenset(
-    ["current", "default", "dev", "develop", "development", "head", "latest", "main", "master", "next"]
-    + ["nightly", "stable", "tip", "trunk"]
-)  # fmt: skip
 _SECRET_PARAMETER = re.compile(
     r"token|secret|passw|credential|signature|api.?key|access.?key|^(key|sig|auth|pwd)$"
 )
@@ -37,23 +34,9 @@ def _without_credentials(uri: str) -> str:
 
 
 def _immutable(revision: str) -> str:
-    text = revision.strip().lower()
-    kind, _, name = text.partition(":")
-    if (
-        re.split(r"[:@/]", text)[-1] in _MOVING_NAMES
-        or re.match(r"refs/heads/|origin/|branch:|head[~^@]", text)
-        or (kind == "git" and not re.fullmatch(r"[0-9a-f]{7,64}", name))
-        or (kind == "pypi" and not re.fullmatch(r"[\w.-]+==[\w.+!-]+", name))
-    ):
+    if is_moving(revision):
         raise ValueError(moving(revision))
     return revision
-
-
-def moving(revision: str) -> str:
-    return (
-        f"`{revision}` can come to mean other content. Write sha256:HEX, git:COMMIT or pypi:NAME==VERSION, "
-        "or run `anarres pin`."
-    )
 
 
 class SourceTable(Closed):

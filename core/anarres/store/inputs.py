@@ -95,7 +95,7 @@ class Inputs:
         return content.exact if content else ABSENT
 
     def _data(self, path: str) -> str | None:
-        """Nobody asked for this file, so a large one goes by its size and time, and our own outputs not at all."""
+        """Nobody asked for this file: a large one goes by size and time, and our own outputs not at all."""
         try:
             status = os.stat(path)
             if status.st_size > _LARGE:

@@ -1,0 +1,108 @@
+"""Adapter protocol 2: calling a third party's `anarres-NAME`."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from anarres import files
+from anarres.adapters.program import Finished, captured
+from anarres.adapters.registry import PREFIX, Adapter
+from anarres.errors import AnarresError
+from anarres.interpreters import without_secrets
+from anarres.session import Session
+from anarres_adapters.protocol import Descriptor
+
+DESCRIPTOR_FLAG = "--anarres-adapter-descriptor"
+PROTOCOL_FLAG = "--anarres-adapter-protocol"
+NAME_FLAG = "--anarres-adapter-name"
+_DESCRIPTOR_SECONDS = 5
+_DESCRIPTOR_BYTES = 256 * 1024
+_OUTPUT_BYTES = 64 * files.MIB
+
+
+def descriptor_document(name: str, executable: str) -> dict[str, Any]:
+    from anarres.models.descriptor import DescriptorFile
+    from anarres.schema import validated
+
+    try:
+        done = captured(
+            [executable, DESCRIPTOR_FLAG], _DESCRIPTOR_SECONDS, _DESCRIPTOR_BYTES, without_secrets()
+        )
+        if done.status:
+            raise AnarresError(f"{executable}: {done.failure()}")
+        document = validated(DescriptorFile, printed_json(done, executable), executable).model_dump()
+        if (document["name"], document["executable"]) != (name, PREFIX + name):
+            raise AnarresError(
+                f"{executable}: its `name` must be `{name}` and its `executable` `{PREFIX}{name}`"
+            )
+    except AnarresError as error:
+        raise AnarresError(
+            f"the {name} adapter gives no valid descriptor: {str(error).rstrip('.')}. Reinstall or mend it."
+        ) from None
+    return document
+
+
+def read_descriptor(name: str, executable: str) -> Descriptor:
+    document = descriptor_document(name, executable)
+    formats, capabilities = tuple(document["source_formats"]), tuple(document["capabilities"])
+    return Descriptor(name, document["version"], document["domain"], formats, capabilities)
+
+
+def printed_json(done: Finished, executable: str) -> Any:
+    return files.parse_json(done.stdout.decode("utf-8-sig", "replace"), Path(executable))
+
+
+def command(adapter: Adapter, words: Sequence[str]) -> list[str]:
+    assert adapter.executable is not None
+    return [adapter.executable, PROTOCOL_FLAG, "2", NAME_FLAG, adapter.descriptor.name, *words]
+
+
+def run(adapter: Adapter, words: Sequence[str]) -> int:
+    """With our own streams. The status is the adapter's, a signal counting as a shell would count it."""
+    status = subprocess.run(command(adapter, words), check=False).returncode
+    return status if status >= 0 else 128 - status
+
+
+def capture(adapter: Adapter, words: Sequence[str], timeout: float | None = None) -> Finished:
+    return captured(command(adapter, words), timeout, _OUTPUT_BYTES, without_secrets())
+
+
+def require(adapter: Adapter, capability: str) -> None:
+    if capability not in adapter.descriptor.capabilities:
+        raise AnarresError(
+            f"the {adapter.descriptor.name} adapter does not have the capability `{capability}`. "
+            "See what it can do with `anarres adapter list`."
+        )
+
+
+def manifest_for(session: Session, manifest: Path) -> Path:
+    """The manifest to hand over: for a pinned commit, a copy of today's among that commit's files."""
+    if session.subject.export is None:
+        return manifest
+    top, export = session.subject.export
+    copy = Path(export, os.path.relpath(manifest, top))
+    if not copy.resolve().is_relative_to(export):
+        raise AnarresError(
+            f"{files.shown(manifest)} lies outside the repository that it pins. Move it there."
+        )
+    files.write(copy, manifest.read_bytes())
+    return copy
+
+
+def rely_on(session: Session, adapter: Adapter, manifest: Path) -> None:
+    """Nothing shows what another program reads: it is taken to depend on itself and on the whole project."""
+    source = [f"source:{session.source['path']}"] if session.source["path"] else []
+    session.rely_on(f"file:{adapter.executable}", f"file:{manifest}", "unseen:program", *source)
+
+
+def qualify_words(manifest: Path, as_json: bool, rest: Sequence[str]) -> list[str]:
+    return ["qualify-source", "--manifest", str(manifest), *(["--json"] if as_json else []), *rest]
+
+
+def probe_words(
+    manifest: Path, policy: str, revision: str, output: Path, force: bool, rest: Sequence[str]
+) -> list[str]:
+    named = ["--manifest", str(manifest), "--policy", policy, "--policy-revision", revision]
+    return ["probe-source", *named, "--output", str(output), *(["--force"] if force else []), *rest]
