@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
 
+from anarres_adapters import actions
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Arguments, PolicySpec
-from anarres_adapters.policies import names
+from anarres_adapters.policies import names, normalization, onnx, sb3
 from anarres_adapters.policies.policy import Policy, Scripted
+from anarres_adapters.policies.python import from_object
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.worker.imports import working_tree
 
@@ -22,26 +24,20 @@ def load(spec: PolicySpec, env: Any, arguments: Arguments) -> Policy:
     A Python policy needs nothing of `env`, but its actions must fit `env.action_space` if there is one.
     """
     if spec["kind"] in ("random", "noop"):
-        from anarres_adapters import actions
-
         if spec["kind"] == "noop":
             return Scripted(lambda seed: partial(actions.noop, env.action_space))
         return Scripted(partial(actions.sampler, env.action_space))
     if spec["kind"] == "python":
         return _python(spec, env, arguments.get("execution_horizon"))
     if spec["kind"] in ("sb3", "onnx"):
-        from anarres_adapters.policies import normalization
-
-        module = importlib.import_module(f"anarres_adapters.policies.{spec['kind']}")
         normalize = normalization.read(arguments.get("vecnormalize"), env.observation_space)
-        policy: Policy = module.load(spec["target"], env, normalize, bool(arguments.get("deterministic")))
-        return policy
+        if spec["kind"] == "onnx":
+            return onnx.load(spec["target"], env, normalize)
+        return sb3.load(spec["target"], env, normalize, bool(arguments.get("deterministic")))
     raise AnarresError(f"`{spec['name']}` cannot act in this kind of environment. Choose another policy.")
 
 
 def _python(spec: PolicySpec, env: Any, horizon: int | None) -> Policy:
-    from anarres_adapters.policies.python import from_object
-
     with working_tree(), _imported_from(spec):
         # Weights drawn at import or construction must be the same in every shard.
         seed_globals(0)

@@ -14,14 +14,12 @@ from anarres_adapters.policies.policy import LANES, Misfit, NonFinite, Policy
 _DTYPES = {"float": "float32", "double": "float64"}
 
 
-def load(path: str, env: Any, normalize: Normalize, deterministic: bool) -> Policy:
+def load(path: str, env: Any, normalize: Normalize) -> Policy:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # shards are the parallelism
     onnxruntime.set_seed(0)
-    with open(path, "rb") as file:
-        file.read(1)  # the runtime reads natively, unseen by the store
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # the runtime's errors share no base class

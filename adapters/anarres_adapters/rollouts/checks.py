@@ -59,8 +59,7 @@ def not_run(found: Mapping[str, Check], why: str, severity: Severity | None = No
 
 
 def _gravity(check: Check) -> tuple[bool, bool, bool]:
-    unpassed = check["status"] != "pass"
-    return unpassed and check["severity"] == "error", check["status"] == "fail", unpassed
+    return check["status"] == "fail", check["status"] != "pass", check["severity"] == "error"
 
 
 def merged(by_variant: Mapping[str, Mapping[str, Check]]) -> list[Check]:
@@ -81,7 +80,7 @@ def merged(by_variant: Mapping[str, Mapping[str, Check]]) -> list[Check]:
 
 
 def verdict(name: str, found: Mapping[str, Check]) -> Verdict:
-    failures = [check for check in found.values() if _gravity(check)[:2] == (True, True)]
+    failures = [check for check in found.values() if all(_gravity(check))]
     if not failures:
         if found["builds"]["status"] == "unknown":
             return {"task_id": name, "status": "reserve", "reason": "unchecked", "detail": ""}

@@ -9,17 +9,30 @@ from anarres_adapters import actions
 from anarres_adapters.measuring import Arguments, Check
 from anarres_adapters.policies.load import load
 from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.protocol import Source
 from anarres_adapters.rollouts import conformance
 from anarres_adapters.rollouts.checks import Severity, result
 from anarres_adapters.rollouts.episodes import PLAY, Episode, Script, holding, interference
-from anarres_adapters.rollouts.variants import Configured
+from anarres_adapters.rollouts.variants import Configured, configured
 from anarres_adapters.worker.failure import of_exception
-from anarres_adapters.worker.isolation import emit
+from anarres_adapters.worker.isolation import emit, isolated
 
 _WATCHED = ("observations_in_space", "finite_rewards", "fresh_observations")
 # Random actions cancel out; one action held drives a state to its limits.
 _HELD_ACTIONS, _HELD_STEPS = 8, 300
 _ABANDONED_AT = 3
+
+
+def examine_all(opener: str, source: Source, arguments: Arguments) -> dict[str, str | None]:
+    """For each variant, what stopped its examination, if anything did."""
+
+    chosen = configured(opener, source, arguments)
+
+    def examine(name: str) -> None:
+        Examination(name, chosen[name], arguments).run()
+
+    errors = {name: outcome.error for name, outcome in isolated(examine, chosen, jobs=arguments["jobs"])}
+    return {name: errors[name] for name in chosen}
 
 
 class Examination:

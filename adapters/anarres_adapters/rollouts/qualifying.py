@@ -8,7 +8,7 @@ from typing import Any
 from anarres_adapters.errors import WorkerError
 from anarres_adapters.measuring import Arguments, Check, PathName, PolicyName, Qualification, at_least
 from anarres_adapters.policies import arguments as policy_arguments
-from anarres_adapters.protocol import Session, Source
+from anarres_adapters.protocol import Session
 from anarres_adapters.rollouts import checks, variants
 
 
@@ -52,6 +52,8 @@ def refuse(arguments: Arguments) -> None:
 
 
 def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> Qualification:
+    from anarres_adapters.rollouts.examination import examine_all
+
     found: dict[str, dict[str, Check]] = defaultdict(dict)
     doing: dict[str, list[str]] = {}
 
@@ -104,17 +106,3 @@ def _after_failure(
         return {**found, "renders": checks.result("renders", "unknown", why)}, False
     failure = checks.result(check_id, "fail", f"{what} failed: {error}", reproduce)
     return checks.not_run({**found, check_id: failure}, f"{what} failed"), True
-
-
-def examine_all(opener: str, source: Source, arguments: Arguments) -> dict[str, str | None]:
-    """In the worker: for each variant, what stopped its examination, if anything did."""
-    from anarres_adapters.rollouts.examination import Examination
-    from anarres_adapters.worker.isolation import isolated
-
-    chosen = variants.configured(opener, source, arguments)
-
-    def examine(name: str) -> None:
-        Examination(name, chosen[name], arguments).run()
-
-    errors = {name: outcome.error for name, outcome in isolated(examine, chosen, jobs=arguments["jobs"])}
-    return {name: errors[name] for name in chosen}

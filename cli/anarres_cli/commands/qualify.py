@@ -15,7 +15,7 @@ from anarres.probing.arguments import add_jobs, help_text
 from anarres.project import Project
 from anarres.qualification import Qualified, qualify
 from anarres.records.kinds import is_measurement
-from anarres.terminal import note, say, styled, table
+from anarres.terminal import note, say, styled
 from anarres_adapters.measuring import Check
 
 TAKES_REST = True
@@ -83,13 +83,19 @@ def _measurement(args: argparse.Namespace) -> int:
 def _show(environment: Environment, qualified: Qualified, words: list[str]) -> None:
     checks: list[Check] = qualified.report["qualification_checks"]
     width = max((len(check["check_id"]) for check in checks), default=0)
+    # An error-level check is unknown only because another failed first.
+    skipped = [check for check in checks if (check["status"], check["severity"]) == ("unknown", "error")]
     for check in checks:
+        if check in skipped and len(skipped) > 2:
+            continue
         word, color = _MARKS[check["status"]]
         if check["status"] == "fail" and check["severity"] == "warning":
             word, color = "warning", "yellow"
         line = f"  {check['check_id']:{width}}  {check['summary']}".replace("\n", "\n" + " " * (width + 11))
         print(styled(f"{word:7}", color), end="")
         say(line)
+    if len(skipped) > 2:
+        say(f"unknown  {len(skipped)} more checks: {skipped[0]['summary']}")
     for check in qualified.failures:
         if "reproduce" in check:
             say(f"\nTo reproduce {check['check_id']}:\n{textwrap.indent(check['reproduce'], '    ')}")
@@ -119,7 +125,10 @@ def _show_tasks(tasks: list[dict[str, Any]]) -> None:
     say("\n" + ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items())))
     listed = [task for task in tasks if task["status"] not in ("sound", "admitted")]
     if listed:
-        keys = ("task_id", "status", "reason", "detail")
-        say(table(["task", *keys[1:]], ([task[key] for key in keys] for task in listed[:_SHOWN_TASKS])))
+        say()
+    for task in listed[:_SHOWN_TASKS]:
+        say(f"{task['task_id']}: {task['status']} ({task['reason']})")
+        if task["detail"]:
+            say(textwrap.indent(task["detail"], "    "))
     if len(listed) > _SHOWN_TASKS:
         say(f"and {len(listed) - _SHOWN_TASKS:,} more, which --json lists")

@@ -1,0 +1,100 @@
+"""In the worker: trying a policy before a probe, and playing a shard."""
+
+import sys
+from typing import Any
+
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest
+from anarres_adapters.policies.load import load
+from anarres_adapters.policies.policy import Misfit, NonFinite
+from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.protocol import Source
+from anarres_adapters.rollouts import variants
+from anarres_adapters.rollouts.attempts import play
+from anarres_adapters.rollouts.episodes import interference
+from anarres_adapters.worker.failure import of_exception
+from anarres_adapters.worker.isolation import isolated
+
+# Slow to import and safe to fork after: where a trial needed one, it is imported once for all shards.
+_PRELOADABLE = (
+    *("gymnasium.envs.box2d", "gymnasium.envs.mujoco", "mujoco", "onnxruntime"),
+    *("pandas", "pygame", "scipy", "stable_baselines3", "torch"),
+)
+
+
+def try_all(opener: str, source: Source, request: ProbeRequest) -> dict[str, Any]:
+    """Refuse a policy that does not fit, and find how many lanes each variant can have."""
+
+    arguments = request["arguments"]
+    chosen = variants.configured(opener, source, arguments)
+    # What need not build on every machine is left out on all of them, unless it is asked for.
+    names = [n for n in chosen if arguments["variant"] or not variants.matches(n, arguments["unchecked"])]
+    if not names:
+        raise AnarresError(
+            "every variant is `unchecked` in the settings. Name those to probe with --variant."
+        )
+    used = names[: arguments["tasks"]]
+    trials = dict(isolated(lambda name: _try(chosen[name], request), used, jobs=arguments["jobs"]))
+    for name in used:
+        if trials[name].error_type:
+            way_out = " To probe only some variants, give --variant." if len(used) > 1 else ""
+            raise AnarresError(f"{name}: {trials[name].error}.{way_out}")
+    # A crash or a hang may be one seed's, so it is for the attempts to find.
+    found = {name: trials[name].value or {"lanes": 1, "preload": []} for name in used}
+    return {
+        "variants": len(names),
+        "lanes": {name: trial["lanes"] for name, trial in found.items()},
+        "preload": sorted({module for trial in found.values() for module in trial["preload"]}),
+    }
+
+
+def _try(variant: variants.Configured, request: ProbeRequest) -> dict[str, Any]:
+
+    name = request["policy"]["name"]
+    try:
+        env = variant.make()
+    except Exception as error:
+        raise AnarresError(f"it cannot be made: {of_exception(error)}") from None
+    try:
+        seen = env.reset(seed=0)[0]
+    except Exception:
+        env.observation_space.seed(0)
+        seen = env.observation_space.sample()
+    policy = None
+    try:
+        policy = load(request["policy"], env, request["arguments"])
+        # Two rows, or a function that ignores the batch axis could pass for one that has it.
+        lanes = list(range(min(policy.lanes, 2)))
+        for lane in lanes:
+            policy.begin(lane, lane)
+        policy.act(lanes, [seen] * len(lanes))
+    except NonFinite:
+        pass
+    except Exception as error:
+        cause = of_exception(error).rstrip(".")
+        if policy is None and not isinstance(error, Misfit):
+            raise AnarresError(f"the policy `{name}` does not load: {cause}") from None
+        raise AnarresError(
+            f"the policy `{name}` does not fit: {cause}. Choose another policy, or adapt the environment "
+            "with --wrapper"
+        ) from None
+    assert policy is not None
+    try:
+        # Instances that share state would spoil each other's episodes.
+        width = policy.lanes if policy.lanes == 1 or interference(variant.make) is None else 1
+    except Exception:
+        width = 1
+    return {"lanes": width, "preload": [module for module in _PRELOADABLE if module in sys.modules]}
+
+
+def play_variant(
+    opener: str, source: Source, request: ProbeRequest, lanes: int, attempts: list[Attempt]
+) -> list[Outcome]:
+    """Attempts that are all on one variant."""
+
+    seed_globals(0)
+    make = variants.configured(opener, source, request["arguments"])[attempts[0]["task"]["variant"]].make
+    env = make()
+    policy = load(request["policy"], env, request["arguments"])
+    policy.lanes = min(policy.lanes, lanes)
+    return play(make, env, policy, attempts, request["arguments"]["max_steps"])

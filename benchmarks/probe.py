@@ -1,0 +1,93 @@
+"""`anarres probe` with a Stable-Baselines3 MLP, beside `evaluate_policy` at its best.
+
+Ours is the whole command, start-up and writing included, on an environment that has been qualified. The peer
+is the `evaluate_policy` call alone, on 32 environments in its process, with its best count of threads.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from anarres.canonical import sha256
+from tests.interpreters import interpreter
+from tests.workspace import Workspace
+
+TARGET = 2.0
+REQUIREMENTS = ("torch==2.13.0", "stable-baselines3", "gymnasium[mujoco]", "onnx", "onnxruntime")
+# Name: the id, steps of training, and tasks of 4 attempts for a run of about 10 s.
+CASES = {
+    "CartPole-v1": ("CartPole-v1", 12_288, 2560),
+    "CartPole-v1, untrained": ("CartPole-v1", 0, 20_480),
+    "Pendulum-v1": ("Pendulum-v1", 0, 2560),
+    "HalfCheetah-v5": ("HalfCheetah-v5", 0, 192),
+}
+
+PEER = """
+import json, sys, time
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+
+env_id, training = sys.argv[1], int(sys.argv[2])
+torch.set_num_threads(1)
+model = PPO("MlpPolicy", make_vec_env(env_id, 8, seed=0), n_steps=128, batch_size=256, seed=0, learning_rate=1e-3)
+model.learn(training).save("agent.zip")
+envs, rates = make_vec_env(env_id, 32, seed=0), []
+
+def evaluate(episodes):
+    began = time.perf_counter()
+    _, lengths = evaluate_policy(model, envs, episodes, deterministic=False, return_episode_rewards=True)
+    return sum(lengths), time.perf_counter() - began
+
+episodes = 32 * max(2, round(4 / evaluate(32)[1]))
+for threads in (1, 2):
+    torch.set_num_threads(threads)
+    steps, seconds = evaluate(episodes)
+    rates.append(steps / seconds)
+print(json.dumps(max(rates)))
+"""
+
+
+def compare(folder: Path, python: str, env_id: str, training: int, tasks: int) -> tuple[float, float, float]:
+    """Our steps a second, the peer's, and our seconds."""
+    workspace = Workspace(folder)
+    peer = subprocess.run(
+        [python, "-c", PEER, env_id, str(training)], cwd=folder, check=True, capture_output=True, text=True
+    )
+    workspace.write("pyproject.toml", f"[tool.anarres]\npython = {json.dumps(python)}\n")
+    workspace.anarres(
+        "init", "env", "--adapter", "gymnasium", "--uri", f"gymnasium://{env_id}", "--license", "MIT"
+    )
+    workspace.anarres("qualify", "env")
+    revision = sha256((folder / "agent.zip").read_bytes())
+    began = time.perf_counter()
+    measured = workspace.json(
+        *("probe", "env", "--policy", "sb3:agent.zip", "--policy-revision", revision, "--output", "out"),
+        *("--", "--tasks", tasks),
+    )
+    seconds = time.perf_counter() - began
+    mean_cost = next(each["value"] for each in measured["coordinates"] if each["name"] == "mean_cost")
+    steps = mean_cost * measured["attributes"]["attempts"]
+    return steps / seconds, json.loads(peer.stdout.splitlines()[-1]), seconds
+
+
+def main() -> None:
+    python = interpreter(*REQUIREMENTS)
+    for name, case in CASES.items():
+        if sys.argv[1:] and name not in sys.argv[1:]:
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            ours, peer, seconds = compare(Path(folder), python, *case)
+        print(
+            f"probe {name}: {ours:,.0f} steps/s over {seconds:.1f} s; evaluate_policy {peer:,.0f} steps/s; "
+            f"{ours / peer:.2f}x (target {TARGET:g}x)",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
