@@ -1,1 +1,32 @@
-"""The core: manifests, revisions, envelopes, drift rules, records and the store."""
+"""The core: manifests, revisions, envelopes, drift rules, records and the store.
+
+`describe`, `describe_json`, `build_envelope` and `DESCRIBE_METADATA_KEY` are the Python API.
+"""
+
+TYPE_CHECKING = False  # importing typing would cost every command a few milliseconds
+if TYPE_CHECKING:
+    from anarres.api import describe, describe_json
+    from anarres.envelope import DESCRIBE_METADATA_KEY, build_envelope
+    from anarres.errors import AnarresError
+
+__all__ = ["DESCRIBE_METADATA_KEY", "AnarresError", "build_envelope", "describe", "describe_json"]
+
+_HOMES = {
+    "DESCRIBE_METADATA_KEY": "anarres.envelope",
+    "AnarresError": "anarres.errors",
+    "build_envelope": "anarres.envelope",
+    "describe": "anarres.api",
+    "describe_json": "anarres.api",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'anarres' has no attribute {name!r}")
+    import importlib
+
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

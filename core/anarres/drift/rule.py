@@ -17,8 +17,17 @@ class Rule(NamedTuple):
         return Change(self.severity, self.name, message)
 
 
+def about(change: Change, *entries: str) -> list[Change]:
+    """The change, said of `entries`; nothing if there are none."""
+    return [change._replace(entries=entries)] if entries else []
+
+
 EntryRule = Callable[[Any, Any], Iterable[Change]]
 """Given the old and new value of one key of a lock entry, which differ; None stands for an absent key.
 
+Word a message as `subject: what changed`: changes with one rule and subject become one finding.
+
 A format's module has `RULES: tuple[Rule, ...]` for the docs and `ENTRY_RULES: dict[str, EntryRule]` by key.
+It may have `ENTRY_ADDED` and `ENTRY_REMOVED`, the rules for an entry that comes or goes, and
+`EFFECTS: dict[Rule, tuple[Rule, ...]]`, the rules that go unsaid in an entry where their cause is found.
 """

@@ -1,0 +1,107 @@
+"""The envelope's `params`: those that a class declares, and the rest of its signature."""
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from anarres_adapters.gather.portable import portable
+from anarres_adapters.gather.values import stable
+
+SCALARS = {int: "int", float: "float", str: "str", bool: "bool"}
+EMPTY = inspect.Parameter.empty
+
+
+class Signature(NamedTuple):
+    """What `make` or `load` can be given by keyword."""
+
+    name: str
+    parameters: dict[str, inspect.Parameter]
+    takes_any: bool
+    spec: Any
+    """The class's `ParamSpec`, or None."""
+
+    @property
+    def declared(self) -> dict[str, Any]:
+        return {param.name: param for param in self.spec.params} if self.spec is not None else {}
+
+    def default(self, name: str) -> Any:
+        return self.parameters[name].default if name in self.parameters else EMPTY
+
+
+def signature_of(function: Callable[..., Any], spec: Any) -> Signature:
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None) or repr(function)
+    # Plenty of policies keep their weights in an attribute called `params`.
+    spec = spec if hasattr(spec, "params") and hasattr(spec, "extra") else None
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):  # written in C
+        return Signature(name, {}, True, spec)
+    named = {p.name: p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+    return Signature(name, named, any(p.kind is p.VAR_KEYWORD for p in parameters), spec)
+
+
+def params_piece(signature: Signature, is_stable: bool) -> dict[str, Any]:
+    spell = stable if is_stable else _as_reference
+    declared = signature.declared
+    rows = [_declared(param, signature.default(name), spell) for name, param in declared.items()]
+    return {
+        "param_spec": None if signature.spec is None else {"params": rows, "extra": signature.spec.extra},
+        "signature_tier": [
+            {
+                "name": name,
+                "type": _annotated_type(parameter, is_stable),
+                "default": None if parameter.default is EMPTY else spell(parameter.default),
+                "required": parameter.default is EMPTY,
+            }
+            for name, parameter in signature.parameters.items()
+            if name not in declared
+        ],
+    }
+
+
+def is_vector_type(kind: Any) -> bool:
+    return not isinstance(kind, type) and hasattr(kind, "dim")
+
+
+def declared_type(param: Any) -> str:
+    kind = getattr(param, "type", "str")
+    if is_vector_type(kind):
+        return f"vec{kind.dim}"
+    return kind if isinstance(kind, str) else getattr(kind, "__name__", "str")
+
+
+def _declared(param: Any, default: Any, spell: Callable[[Any], Any]) -> dict[str, Any]:
+    row = {"name": param.name, "type": declared_type(param), "required": default is EMPTY}
+    if default is not EMPTY:
+        row["default"] = spell(default)
+    kind, choices = getattr(param, "type", None), getattr(param, "choices", None)
+    optional = {
+        "dim": param.type.dim if is_vector_type(kind) else None,
+        "unit": True if is_vector_type(kind) and getattr(kind, "unit", False) else None,
+        "choices": None if choices is None else [spell(choice) for choice in choices],
+        "description": getattr(param, "description", None) or None,
+        "group": getattr(param, "group", None),
+    }
+    return row | {key: value for key, value in optional.items() if value is not None}
+
+
+def _annotated_type(parameter: inspect.Parameter, is_stable: bool) -> str:
+    annotation = parameter.annotation
+    if annotation is EMPTY:
+        return SCALARS.get(type(parameter.default), "str")
+    if is_stable and annotation is typing.Any:  # a class only from Python 3.11
+        return "Any"
+    if isinstance(annotation, type) and not (
+        is_stable and typing.get_origin(annotation)
+    ):  # list[int] on 3.10
+        return annotation.__name__
+    return portable(str(annotation)) if is_stable else str(annotation)
+
+
+def _as_reference(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _as_reference(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_as_reference(item) for item in value]
+    return value if value is None or isinstance(value, (str, int, float)) else repr(value)

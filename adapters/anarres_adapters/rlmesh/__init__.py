@@ -1,0 +1,1 @@
+"""RLMesh-style environment factories: `python://MODULE:NAME`."""

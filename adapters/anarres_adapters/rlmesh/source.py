@@ -1,0 +1,23 @@
+"""Where a factory is."""
+
+from anarres_adapters import modules
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.protocol import Descriptor, Source
+
+DESCRIPTOR = Descriptor(
+    name="rlmesh",
+    version="1",
+    domain="control",
+    source_formats=("rlmesh-factory",),
+    capabilities=("describe", "policy-probe", "source-qualification"),
+    preload=("gymnasium", "numpy.random"),
+)
+SCHEME = "python://"
+
+
+def locate(uri: str, folder: str) -> Source:
+    module, _, name = uri.removeprefix(SCHEME).partition(":")
+    if not (uri.startswith(SCHEME) and modules.is_module_name(module) and modules.is_module_name(name)):
+        raise AnarresError(f"`{uri}` does not name a factory. Write {SCHEME}MODULE:NAME.")
+    path, roots = modules.find(module, folder)
+    return Source(uri=uri, path=path, module=module, name=name, import_roots=roots)

@@ -1,0 +1,73 @@
+"""Describing a factory or a model from Python."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from anarres.envelope import build_envelope, checked_timestamp
+from anarres.errors import AnarresError
+from anarres_adapters import modules
+from anarres_adapters.gather.authored import Authored
+from anarres_adapters.gather.pieces import gather_pieces
+from anarres_adapters.gather.targets import gather_target
+from anarres_adapters.protocol import Source
+
+
+def describe(
+    target: object, *, kind: str | None = None, generated_at: str | None = None, python: str | None = None
+) -> dict[str, Any]:
+    """The envelope of a factory or model, in canonical key order. See `describe_json`."""
+    envelope: dict[str, Any] = json.loads(
+        describe_json(target, kind=kind, generated_at=generated_at, python=python)
+    )
+    return envelope
+
+
+def describe_json(
+    target: object, *, kind: str | None = None, generated_at: str | None = None, python: str | None = None
+) -> str:
+    """The canonical JSON text of an envelope.
+
+    A class, an instance or a function is described in this process. `"MODULE:NAME"` is imported in a worker:
+    by `python` or, by default, by this interpreter with this import path. `kind`, `"env"` or `"model"`, is
+    needed only for a bare callable. Raises `AnarresError`.
+    """
+    if generated_at is not None:
+        checked_timestamp(generated_at)
+    if isinstance(target, str):
+        roots = [] if python else [os.path.abspath(folder) for folder in sys.path]
+        return describe_named(target, kind, generated_at, python or sys.executable, roots)
+    if python is not None:
+        raise AnarresError('`python` cannot describe an object of this process. Name it as "MODULE:NAME".')
+    if not callable(target) and not hasattr(target, "make") and not hasattr(target, "predict"):
+        raise AnarresError(
+            f"a {type(target).__name__} cannot be described. Give a factory, a model or a function."
+        )
+    authored = Authored(target, kind)
+    return build_envelope(authored.kind, gather_pieces(authored, None, is_stable=False), generated_at)
+
+
+def is_target(text: str) -> bool:
+    return all(map(modules.is_module_name, text.partition(":")[::2]))
+
+
+def describe_named(
+    target: str, kind: str | None, generated_at: str | None, python: str | None, roots: list[str]
+) -> str:
+    """`MODULE:NAME` as a worker finds it from the working directory, then from `roots`."""
+    from anarres.project import Project
+    from anarres.session import Session, Subject
+
+    if not is_target(target):
+        raise AnarresError(f"`{target}` does not name a factory or model. Write MODULE:NAME.")
+    module, _, name = target.partition(":")
+    path, own_roots = modules.find(module, os.getcwd())
+    source = Source(uri=target, path=path, module=module, name=name, import_roots=[*own_roots, *roots])
+    with Project.find(python=python, cache=False) as project:
+        settings = project.settings.defaults
+        interpreter = project.python(settings.python, Path.cwd())
+        session = Session(project, Subject(source, os.getcwd(), interpreter, settings.timeout))
+        gathered = session.call(gather_target, target, kind, False)
+    return build_envelope(gathered["kind"], gathered["pieces"], generated_at)

@@ -1,0 +1,112 @@
+"""All that differs between two snapshots."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from anarres.drift import badges, contracts, entries, fields, params, spaces, variants
+from anarres.drift.causes import by_cause
+from anarres.drift.values import UNKNOWN
+from anarres.finding import Change
+
+if TYPE_CHECKING:
+    from anarres.snapshot import Snapshot
+
+RULES = (
+    *contracts.RULES,
+    *params.RULES,
+    *variants.RULES,
+    *fields.RULES,
+    *entries.RULES,
+    *badges.RULES,
+    UNKNOWN,
+)
+
+_SPACE_RULES = {rule.name for rule in spaces.BY_KEY.values()}
+_COMING_AND_GOING = {rule.name for module in (variants, contracts) for rule in (module.ADDED, module.REMOVED)}
+_BRANCH_ADVICE = "If others use it, offer the change as a new branch or variant and leave this one as it was."
+
+
+def compare(old: "Snapshot", new: "Snapshot", adapter: str | None = None) -> list[Change]:
+    """A change for each cause, the gravest first. `adapter` chooses the entries' rules and the advice."""
+    before, after = old.envelope, new.envelope
+    if before["kind"] != after["kind"]:
+        return [fields.KIND.change(f"kind: {before['kind']} → {after['kind']}.")]
+    pairing = contracts.pair(before, after)
+    if pairing.renamed:
+        old = old._replace(entries={pairing.renamed.get(name, name): e for name, e in old.entries.items()})
+    discriminants = [set(contracts.table_of(side).get("discriminants", ())) for side in (before, after)]
+    shared = discriminants[0] & discriminants[1]
+
+    changes = [*variants.compare_variants(before, after), *contracts.compare_branches(before, after, pairing)]
+    accounted = {name for change in changes if change.rule in _COMING_AND_GOING for name in change.entries}
+    changes += entries.compare_entries(old.entries, new.entries, adapter, accounted)
+    changes += list(_contract_changes(pairing, old, new, changes))
+    changes += params.compare_params(before.get("params") or {}, after.get("params") or {}, shared)
+    changes += fields.compare_fields(before, after)
+
+    is_gymnasium = adapter == "gymnasium" or (adapter is None and pairing.by_id)
+    finished = []
+    for change in by_cause(changes):
+        sentences = [change.message.removesuffix(".") + "."]
+        if change.severity in ("breaking", "behavior") and change.entries:
+            sentences += _upgrades(change.entries, old.entries, new.entries)
+            sentences += _advice(change, "gymnasium" if is_gymnasium else adapter)
+        finished.append(change._replace(message=" ".join(sentences)))
+    return finished
+
+
+def _contract_changes(
+    pairing: contracts.Pairing, old: "Snapshot", new: "Snapshot", said: list[Change]
+) -> Iterator[Change]:
+    """What the envelope shows of each branch or id, unless its lock entry has shown it better."""
+    covered: dict[str, set[str]] = defaultdict(set)
+    for change in said:
+        if change.rule in _SPACE_RULES:
+            for name in change.entries:
+                covered[name].add(change.rule)
+    compared: dict[tuple[int, int], list[Change]] = {}  # ids without branches all share one contract
+    for name, contract in pairing.new.items():
+        former = pairing.old.get(name)
+        is_locked = name in old.entries and name in new.entries
+        if former is None or (former == contract and is_locked):
+            continue
+        if pairing.by_id and not is_locked and (old.entries or new.entries):
+            continue  # it was not built on one side, where the envelope shows another id's spaces
+        key = id(former), id(contract)
+        if key not in compared:
+            compared[key] = list(contracts.compare_contract(former, contract))
+        for change in compared[key]:
+            is_badge = change.message.startswith("spaces: ")
+            is_moot = is_badge and is_locked and (name in covered or change.severity == "info")
+            if not is_moot and change.rule not in covered.get(name, ()):
+                yield change._replace(entries=(name,))
+
+
+def _upgrades(names: tuple[str, ...], old: entries.Entries, new: entries.Entries) -> list[str]:
+    """The versions that changed beneath the entries, which may be the cause."""
+    moved: dict[str, str] = {}
+    for name in names:
+        was, now = (_packages(side.get(name, {})) for side in (old, new))
+        if was != now:
+            moved |= {
+                key: f"{key} {was[key]} → {now[key]}" for key in was if now.get(key, was[key]) != was[key]
+            }
+    return [f"Packages changed: {', '.join(moved[key] for key in sorted(moved))}."] if moved else []
+
+
+def _packages(entry: dict[str, Any]) -> dict[str, Any]:
+    packages = entry.get("packages")
+    return packages if isinstance(packages, dict) else {}
+
+
+def _advice(change: Change, adapter: str | None) -> list[str]:
+    if change.rule in _COMING_AND_GOING or change.rule == entries.REMOVED.name:
+        return ["If others still use what was removed, put it back."]
+    if change.rule in ("trace-unrepeatable", "trace-incomparable", "trace-removed"):
+        return []  # no new version mends these
+    if adapter == "gymnasium":
+        from anarres.drift.gymnasium import next_version
+
+        return [next_version(change.entries)]
+    return [_BRANCH_ADVICE] if adapter == "rlmesh" else []

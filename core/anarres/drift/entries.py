@@ -1,0 +1,54 @@
+"""Drift in a lock file's entries, by the rules of the format that they come from."""
+
+import importlib
+from collections.abc import Iterator, Set
+from typing import Any
+
+from anarres.drift.rule import Rule, about
+from anarres.drift.values import UNKNOWN, details, differing_keys, guarded
+from anarres.finding import Change
+
+REMOVED = Rule("entry-removed", "breaking", "an entry of the lock file is gone")
+ADDED = Rule("entry-added", "compatible", "an entry of the lock file is new")
+RULES = (REMOVED, ADDED)
+
+FORMATS = {
+    None: "anarres.drift.gymnasium",
+    "gymnasium": "anarres.drift.gymnasium",
+    "rlmesh": "anarres.drift.gymnasium",
+    "harbor": "anarres.drift.harbor",
+    "openenv": "anarres.drift.openenv",
+    "robomimic": "anarres.drift.robomimic",
+}
+"""By adapter, the module with its entry rules; `anarres.drift.rule.EntryRule` says what one holds."""
+
+Entries = dict[str, dict[str, Any]]
+
+
+def compare_entries(old: Entries, new: Entries, adapter: str | None, accounted: Set[str]) -> Iterator[Change]:
+    """`accounted` are the names whose coming or going the envelope's rules have dealt with."""
+    if old == new:
+        return
+    module = importlib.import_module(FORMATS[adapter]) if adapter in FORMATS else None
+    gone, come = sorted(old.keys() - new.keys() - accounted), sorted(new.keys() - old.keys() - accounted)
+    yield from about(getattr(module, "ENTRY_REMOVED", REMOVED).change("removed"), *gone)
+    yield from about(getattr(module, "ENTRY_ADDED", ADDED).change("added to the lock file"), *come)
+    for name, entry in new.items():
+        if old.get(name, entry) != entry:
+            for change in _compare_entry(module, old[name], entry):
+                yield change._replace(entries=(name,))
+
+
+def _compare_entry(module: Any, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
+    rules = getattr(module, "ENTRY_RULES", {})
+    changes = []
+    unequal = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)} - {"packages"}
+    for key in differing_keys(*({key: side.get(key) for key in unequal} for side in (old, new))):
+        if key in rules:
+            changes += guarded(rules[key], f"`{key}`", old.get(key), new.get(key))
+        else:
+            changes.append(UNKNOWN.change(f"`{key}`: {details(old.get(key), new.get(key))}"))
+    found = {change.rule for change in changes}
+    causes = getattr(module, "EFFECTS", {})
+    effects = {effect.name for cause in causes if cause.name in found for effect in causes[cause]}
+    return [change for change in changes if change.rule not in effects]
