@@ -4,7 +4,7 @@ import argparse
 import importlib
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from anarres.errors import AnarresError, UsageError
 from anarres.terminal import note
@@ -68,7 +68,7 @@ def _add_color(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _dispatch(words: list[str]) -> int:
+def dispatch(words: list[str]) -> int:
     position = next(
         (i for i, word in enumerate(words) if not word.startswith("-") and words[i - 1 : i] != ["--color"]),
         len(words),
@@ -89,13 +89,18 @@ def _dispatch(words: list[str]) -> int:
         os.environ.pop("NO_COLOR", None)
         os.environ["FORCE_COLOR" if color == "always" else "NO_COLOR"] = "1"
     status: int = args.run(args)
-    sys.stdout.flush()
     return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    return guarded(lambda: dispatch(list(sys.argv[1:] if argv is None else argv)))
+
+
+def guarded(command: Callable[[], int]) -> int:
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        status = command()
+        sys.stdout.flush()
+        return status
     except AnarresError as error:
         note(f"error: {error}")
         return 2 if isinstance(error, UsageError) else 1

@@ -80,7 +80,7 @@ def environment_target(environment: Environment) -> Target:
             from anarres.adapters.described import describe_source
 
             session.spoil()  # nothing shows what another program depends on
-            return _fresh(*describe_source(environment), postponed=[])
+            return _fresh(*describe_source(environment, environment.adapter), postponed=[])
         from anarres.envelope import ordered_envelope
 
         gathered = environment.adapter.module("describe").describe(session, request)
@@ -118,9 +118,8 @@ def policy_target(project: Project, name: str) -> Target | None:
     session = Session(project, Subject(source, str(file.parent), python, defaults.timeout))
 
     def gather(request: DescribeRequest) -> Fresh:
-        from anarres_adapters.gather.targets import gather_target
-
         from anarres.envelope import ordered_envelope
+        from anarres_adapters.gather.targets import gather_target
 
         gathered = session.call(gather_target, settings.policy, "model", True)
         return _fresh(ordered_envelope(gathered["kind"], gathered["pieces"]), {}, [])

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
                 )
                 if pinned.left_out:
                     names = ", ".join(pinned.left_out[:5])
-                    say(f"  Untracked, so left out: {names}. To cover them, `git add` and pin again.")
+                    say(f"  Left out, as untracked: {names}. `git add` them and pin again.")
     if not count:
         say("Nothing to pin. Add an environment with `anarres init`.")
     elif not status:

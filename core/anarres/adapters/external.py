@@ -8,7 +8,7 @@ from typing import Any
 
 from anarres import files
 from anarres.adapters.program import Finished, captured
-from anarres.adapters.registry import PREFIX, Adapter
+from anarres.adapters.registry import PREFIX, Adapter, built_in, find_adapter
 from anarres.errors import AnarresError
 from anarres.interpreters import without_secrets
 from anarres.session import Session
@@ -42,6 +42,28 @@ def descriptor_document(name: str, executable: str) -> dict[str, Any]:
             f"the {name} adapter gives no valid descriptor: {str(error).rstrip('.')}. Reinstall or mend it."
         ) from None
     return document
+
+
+def built_in_document(name: str) -> dict[str, Any]:
+    descriptor = built_in(name).descriptor
+    return {
+        "schema_version": "anarres.adapter-descriptor.v1",
+        "name": name,
+        "version": descriptor.version,
+        "protocol_version": 2,
+        "domain": descriptor.domain,
+        "executable": PREFIX + name,
+        "profile_schema_versions": ["anarres.environment-profile.v1"],
+        "capabilities": sorted(descriptor.capabilities),
+        "source_formats": sorted(descriptor.source_formats),
+    }
+
+
+def identified(name: str) -> dict[str, Any]:
+    """For `adapter list`: whether the adapter that answers to a name is ours, and its descriptor."""
+    executable = find_adapter(name).executable
+    document = descriptor_document(name, executable) if executable else built_in_document(name)
+    return {"built_in": executable is None, "descriptor": document}
 
 
 def read_descriptor(name: str, executable: str) -> Descriptor:

@@ -48,6 +48,16 @@ def is_ours(executable: str) -> bool:
         return b"from anarres_cli.executables import" in script.read(2048)
 
 
+def executable_adapter(name: str) -> Adapter:
+    """The adapter as a program to call, even if it is one of ours."""
+    import sysconfig
+
+    adapter = find_adapter(name)
+    return adapter._replace(
+        executable=adapter.executable or f"{sysconfig.get_path('scripts')}/{PREFIX}{name}"
+    )
+
+
 def installed_names() -> list[str]:
     folders = (
         folder for folder in os.get_exec_path() if os.path.isdir(folder) and os.access(folder, os.R_OK)

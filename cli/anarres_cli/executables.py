@@ -1,0 +1,64 @@
+"""The built-in adapters as `anarres-NAME` executables, which speak protocol 2 to any caller."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from anarres.adapters.external import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG, built_in_document
+from anarres.adapters.registry import PREFIX
+from anarres.errors import AnarresError
+from anarres.project import Project
+from anarres_cli.main import dispatch, guarded
+
+
+def main() -> int:
+    name = os.path.basename(sys.argv[0]).removeprefix(PREFIX)
+    return guarded(lambda: _serve(name, sys.argv[1:]))
+
+
+def _serve(name: str, words: Sequence[str]) -> int:
+    if list(words) == [DESCRIPTOR_FLAG]:
+        print(json.dumps(built_in_document(name), indent=2))
+        return 0
+    args, rest = _parser(name).parse_known_args(words)
+    os.environ["ANARRES_BUILT_IN"] = name
+    with Project.find(args.manifest) as project:
+        environment = project.environment(args.manifest)
+        if environment.manifest.adapter != name:
+            raise AnarresError(
+                f"{args.manifest} is for the {environment.manifest.adapter} adapter, not {name}. "
+                "Use `anarres qualify` or `anarres probe`, which choose the adapter."
+            )
+        if args.operation == "describe-source":
+            from anarres.adapters.described import description
+
+            print(json.dumps(description(environment)))
+            return 0
+    if args.operation == "qualify-source":
+        own = ["qualify", *(["--json"] if args.json else [])]
+    else:
+        own = ["probe", f"--policy={args.policy}", f"--policy-revision={args.policy_revision}"]
+        own += [f"--output={args.output}", *(["--force"] if args.force else [])]
+    return dispatch([*own, os.path.abspath(args.manifest), "--", *(word for word in rest if word != "--")])
+
+
+def _parser(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=PREFIX + name, description=f"The {name} adapter of anarres-ci.", allow_abbrev=False
+    )
+    parser.add_argument(PROTOCOL_FLAG, choices=["2"])
+    parser.add_argument(NAME_FLAG, choices=[name])
+    operations = parser.add_subparsers(dest="operation", required=True)
+    describe, qualify, probe = (
+        operations.add_parser(f"{operation}-source", allow_abbrev=False)
+        for operation in ("describe", "qualify", "probe")
+    )
+    for operation in (describe, qualify, probe):
+        operation.add_argument("--manifest", required=True)
+    qualify.add_argument("--json", action="store_true")
+    for flag in ("--policy", "--policy-revision", "--output"):
+        probe.add_argument(flag, required=True)
+    probe.add_argument("--force", action="store_true")
+    return parser
