@@ -83,7 +83,10 @@ def test_results_are_fixed_to_the_bit_in_any_order_of_rows():
     shuffled = table.take(np.random.default_rng(1).permutation(240))
     assert profile_input(table=shuffled) == profile_input(table=table)
     # Stored records carry these bits: a change here needs a new revision of the definitions.
-    assert digest(profile_input(table=table)) == "PINNED"
+    assert (
+        digest(profile_input(table=table))
+        == "sha256:33a7bfe0d9d10d33f28811ecfd1e0a7293b8667efe00cb15d8ee20f3ce723458"
+    )
 
 
 def test_the_attempts_digest_sees_every_standard_column():

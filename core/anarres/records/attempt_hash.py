@@ -8,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from anarres.canonical import to_json
+from anarres.files import MIB
 from anarres.records.attempt import ATTEMPT_VERSION
 from anarres.records.attempt_groups import Groups
 from anarres.records.streaming import streamed
 
-BATCH_ATTEMPTS = 16_384
+BATCH_BYTES = 4 * MIB
 
+_LINE_BYTES = 220  # about, without the task id
 _WORDS = ("false", "true")
 _OPENING = f'{{"schema_version":"{ATTEMPT_VERSION}","task_id":'
 _MIDDLES = [f'"loss_admitted":{admitted},"generated_action_tokens":' for admitted in _WORDS]
@@ -26,32 +28,33 @@ _ENDINGS = [
 
 
 def attempts_sha256(groups: Groups) -> str:
-    task_count, group_size = groups.rewards.shape
-    step = max(1, BATCH_ATTEMPTS // group_size)
-    batches = (
-        Groups._make(field[start : start + step] for field in groups) for start in range(0, task_count, step)
-    )
+    count = groups.rewards.size
+    step = max(1, BATCH_BYTES // (_LINE_BYTES + max(map(len, groups.task_ids))))
+    batches = (slice(start, min(start + step, count)) for start in range(0, count, step))
     hashed = hashlib.sha256()
-    for lines in streamed(_canonical_lines, batches):
+    for lines in streamed(lambda batch: _canonical_lines(groups, batch), batches):
         hashed.update(lines)
     return "sha256:" + hashed.hexdigest()
 
 
-def _canonical_lines(groups: Groups) -> pa.Buffer:
-    tasks, samples = np.indices(groups.rewards.shape).reshape(2, -1)
+def _canonical_lines(groups: Groups, batch: slice) -> pa.Buffer:
+    def part(column: np.ndarray) -> np.ndarray:
+        return column.ravel()[batch]
+
+    tasks, samples = np.divmod(np.arange(batch.start, batch.stop), groups.rewards.shape[1])
     # By their bits, so that -0.0 and 0.0 stay apart. NaN is spelled null.
-    rewards = pa.array(groups.rewards.ravel().view(np.int64)).dictionary_encode()
-    ending = 4 * groups.oracle_passed + 2 * groups.noop_passed + groups.valid
+    rewards = pa.array(part(groups.rewards).view(np.int64)).dictionary_encode()
+    ending = 4 * part(groups.oracle_passed) + 2 * part(groups.noop_passed) + part(groups.valid)
     lines = pc.binary_join_element_wise(
         _OPENING,
-        _spelled(groups.task_ids).take(tasks),
-        pa.array([f'"sample_index":{index},"reward":' for index in range(groups.rewards.shape[1])]).take(
-            samples
-        ),
+        _spelled(groups.task_ids[tasks[0] : tasks[-1] + 1]).take(tasks - tasks[0]),
+        '"sample_index":',
+        pa.array(samples).cast(pa.string()),
+        ',"reward":',
         _spelled(rewards.dictionary.to_numpy().view(np.float64).tolist()).take(rewards.indices),
-        pa.array(_MIDDLES).take(groups.admitted.ravel().astype(np.int8)),
-        pa.array(groups.tokens.ravel()).cast(pa.string()),
-        pa.array(_ENDINGS).take(ending.ravel()),
+        pa.array(_MIDDLES).take(part(groups.admitted).astype(np.int8)),
+        pa.array(part(groups.tokens)).cast(pa.string()),
+        pa.array(_ENDINGS).take(ending),
         "",
     )
     return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]

@@ -8,6 +8,7 @@ and the lines in doubt go to `judge_line`.
 import codecs
 import re
 import stat
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from pathlib import Path
@@ -98,11 +99,11 @@ def _read(block: _Block, path: Path) -> pa.Table | None:
     try:
         table = _parse(block.content, lines)
     except pa.ArrowInvalid as error:
-        judge(range(len(lines)))
+        bad = bisect_left(range(len(lines) - 1), True, key=lambda row: _unreadable(lines[: row + 1]))
+        judge(range(bad + 1))
+        # Arrow is the stricter in a few corners, such as -0 for a count.
         cause = re.sub(r" in row \d+", "", str(error))
-        raise AnarresError(
-            f"{shown(path)}: one of lines {numbers[0]} to {numbers[-1]} cannot be read ({cause}). Correct it."
-        ) from None
+        raise AnarresError(f"{shown(path)}:{numbers[bad]}: cannot be read ({cause}). Correct it.") from None
     judge(pc.indices_nonzero(_doubtful(table, lines)).to_pylist())
     return table.drop_columns("schema_version").append_column("line", pa.array(numbers))
 
@@ -132,6 +133,14 @@ def _parse(content: bytes, lines: pa.Array) -> pa.Table:
     if table.num_rows != len(lines):
         raise pa.ArrowInvalid("a line holds several objects")
     return table
+
+
+def _unreadable(lines: pa.Array) -> bool:
+    try:
+        _parse(b"\n".join(lines.view(pa.binary()).to_pylist()), lines)
+    except pa.ArrowInvalid:
+        return True
+    return False
 
 
 def _doubtful(table: pa.Table, lines: pa.Array) -> pa.ChunkedArray:

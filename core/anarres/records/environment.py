@@ -1,5 +1,6 @@
 """Environment records: what a grouped probe or a probe run is measured into."""
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -7,13 +8,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from anarres.canonical import sort_keys, to_json
 from anarres.errors import AnarresError
-from anarres.records.fields import MAX_COUNT, Count, Digest, NotNegative, Positive, sealed, unique
+from anarres.records.fields import MAX_COUNT, Count, Digest, NotNegative, Positive, unique
 from anarres.records.grouped import STATUS_BY_REASON, Identity, Probe, ProbeContract
 from anarres.schema import Closed, Text
 
 Status = Literal["admitted", "reserve", "repair", "quarantine"]
 _MEASURED = ("admitted", "reserve")
+_GROUPS_AT_ONCE = 4096
 
 
 class Coordinates(Closed):
@@ -75,7 +78,21 @@ def make_environment_record(probe: Probe, place: str) -> dict[str, Any]:
         "groups": group_statuses(probe),
         "input_digest": probe.input_digest,
     }
-    return sealed(record, "manifest_digest")
+    return {**record, "manifest_digest": manifest_digest(record)}
+
+
+def manifest_digest(record: dict[str, Any]) -> str:
+    """What `canonical.digest` gives, without making a sorted copy of what may be millions of groups."""
+    before, key, after = to_json(sort_keys({**record, "groups": []})).partition(b'"groups":[')
+    hashed, groups = hashlib.sha256(before + key), record["groups"]
+    for start in range(0, len(groups), _GROUPS_AT_ONCE):
+        batch = [
+            {"reason": group["reason"], "status": group["status"], "task_id": group["task_id"]}
+            for group in groups[start : start + _GROUPS_AT_ONCE]
+        ]
+        hashed.update((b"," if start else b"") + to_json(batch)[1:-1])
+    hashed.update(after)
+    return "sha256:" + hashed.hexdigest()
 
 
 def _counts(statuses: Iterable[str]) -> dict[str, int]:

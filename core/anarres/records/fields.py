@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from anarres.canonical import digest
 from anarres.schema import quoted
 
 MAX_COUNT = 2**64 - 1
@@ -27,8 +26,3 @@ def unique(key: str) -> AfterValidator:
         return entries
 
     return AfterValidator(check)
-
-
-def sealed(record: dict[str, Any], key: str) -> dict[str, Any]:
-    """`record` with its own digest under `key`."""
-    return {**record, key: digest(record)}

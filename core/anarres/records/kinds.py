@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from anarres.errors import AnarresError, suggestion
 from anarres.files import MIB, read_json, shown
 
-MAX_JSON_BYTES = 512 * MIB
+MAX_JSON_BYTES = 1024 * MIB
 
 PROFILE_INPUT_FILE = "profile-input.json"
 ATTEMPTS_TABLE_FILE = "attempts.parquet"
@@ -60,7 +60,7 @@ def kind_of(parsed: dict[str, Any], place: str) -> Kind:
         return _BY_SCHEMA_VERSION[version]
     if isinstance(version, int) and "kind" in parsed:
         return "envelope"
-    if "schema_version" not in parsed and "groups" in parsed:
+    if "schema_version" not in parsed and parsed.keys() & {"groups", "probe_contract"}:
         return "grouped probe"
     if version is None:
         raise AnarresError(

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from anarres.canonical import digest
 from anarres.errors import suggestion
-from anarres.records.fields import Count, Digest, Positive, sealed, unique
+from anarres.records.fields import Count, Digest, Positive, unique
 from anarres.schema import Closed, Text, quoted, validated
 
 _DOTTED = re.compile(r"[a-z][a-z0-9_]*(\.[a-z][a-z0-9_]*)+")
@@ -174,7 +174,7 @@ def make_profile(parsed_input: dict[str, Any], place: str = "the profile input")
         **_verdict(given.qualification_checks),
         "input_digest": digest(parsed_input),
     }
-    return sealed(profile, "profile_digest")
+    return {**profile, "profile_digest": digest(profile)}
 
 
 def _verdict(checks: list[Check]) -> dict[str, Any]:

@@ -1,20 +1,32 @@
 """Reading and writing a record of either kind."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from anarres.canonical import digest, to_json
 from anarres.errors import AnarresError
-from anarres.files import shown, write
-from anarres.records.environment import EnvironmentRecord
-from anarres.records.kinds import DIGEST_KEYS, Document, kind_of, read_document
+from anarres.files import MIB, shown, write
+from anarres.records.environment import EnvironmentRecord, manifest_digest
+from anarres.records.kinds import DIGEST_KEYS, MAX_JSON_BYTES, Document, Kind, kind_of, read_document
 from anarres.records.profile import Profile
 from anarres.schema import Closed, validated
+
+_RULES: dict[Kind, tuple[type[Closed], Callable[[dict[str, Any]], str]]] = {
+    "environment record": (EnvironmentRecord, manifest_digest),
+    "profile": (Profile, digest),
+}
 
 
 def record_bytes(record: dict[str, Any]) -> bytes:
     """A record as its file holds it: indented, `schema_version` first."""
-    return to_json({"schema_version": record["schema_version"], **record}, indent=2) + b"\n"
+    content = to_json({"schema_version": record["schema_version"], **record}, indent=2) + b"\n"
+    if len(content) > MAX_JSON_BYTES:
+        raise AnarresError(
+            f"the record would be over the limit of {MAX_JSON_BYTES // MIB:,} MiB, and could not be read "
+            "again. Measure a sample of the tasks."
+        )
+    return content
 
 
 def write_record(path: Path, record: dict[str, Any]) -> None:
@@ -35,10 +47,10 @@ def verify_record(document: Document) -> dict[str, Any]:
     if kind not in DIGEST_KEYS:
         way_out = "Give a record." if kind == "envelope" else "Make one from it with `anarres measure`."
         raise AnarresError(f"{shown(path)}: this {kind} is not a record. {way_out}")
-    model: type[Closed] = Profile if kind == "profile" else EnvironmentRecord
+    model, digest_of = _RULES[kind]
     validated(model, record, shown(path))
     key = DIGEST_KEYS[kind]
-    if digest({name: value for name, value in record.items() if name != key}) != record[key]:
+    if digest_of({name: value for name, value in record.items() if name != key}) != record[key]:
         raise AnarresError(
             f"{shown(path)}: `{key}` does not match the content, so the record was changed after it was "
             "made. Restore the file, or run `anarres measure` again."

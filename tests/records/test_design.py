@@ -1,0 +1,175 @@
+import json
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from anarres.design.chart import render_svg
+from anarres.design.comparison import compare, without_analysis
+from anarres.design.html import render_html
+from anarres.design.markdown import render_markdown
+from anarres.design.text import render
+from anarres.errors import AnarresError
+from anarres.records.measure import measure
+from anarres.records.profile import make_profile
+from tests.records.specimens import (
+    attempts_table,
+    check,
+    group,
+    grouped_probe,
+    lake,
+    profile_input,
+    write_json,
+)
+
+
+def compared(*records):
+    return compare([(f"{index}.json", record) for index, record in enumerate(records)])
+
+
+def words(comparison):
+    return " ".join(render(comparison).split())
+
+
+@pytest.fixture
+def environment_record(tmp_path):
+    return lambda **changes: measure(write_json(tmp_path / "probe.json", grouped_probe(**changes)))
+
+
+def test_environment_records_compare_with_exactly_the_formats_keys(environment_record):
+    comparison = compared(environment_record(), environment_record(environment_id="a", groups=[group("a")]))
+    keys = "environment_id path rho_per_million_tokens effective_coverage generated_action_tokens"
+    rows = [("a", "1.json", 20_000, 1, 100, 1, 0, 0, 0), ("sums", "0.json", 10_000, 0.5, 200, 1, 1, 0, 0)]
+    assert without_analysis(comparison) == {
+        "compatible": True,
+        "policy_id": "small-model",
+        "policy_revision": "r1",
+        "candidate_count": 2,
+        "issues": [],
+        "rho_per_million_tokens": {"minimum": 10_000, "maximum": 20_000},
+        "effective_coverage": {"minimum": 0.5, "maximum": 1},
+        "candidates": [
+            dict(zip([*keys.split(), "admitted", "reserve", "repair", "quarantine"], row, strict=True))
+            for row in rows
+        ],
+    }
+    assert comparison["analysis"]["differences"] == []
+    assert comparison["analysis"]["dominated"] == [
+        {"environment_id": "sums", "by": ["a"], "beyond_noise": False}
+    ]
+
+
+def test_profiles_compare_with_exactly_the_formats_keys():
+    comparison = without_analysis(compared(lake("b", 0.5, 7), lake("a", 0.5, 9)))
+    assert " ".join(comparison) == (
+        "compatible domain subject producer measurement_contract candidate_count issues "
+        "coordinate_ranges candidates"
+    )
+    assert comparison["coordinate_ranges"]["mean_cost"] == {"minimum": 7, "maximum": 9}
+    assert list(comparison["candidates"][0]) == ["environment_id", "path", "ready", "coordinates"]
+
+
+def test_a_real_difference_is_found_and_a_trade_off_is_not_dominance():
+    comparison = compared(lake("rich", 0.4), lake("poor", 0.02), lake("cheap", 0.02, cost=5))
+    analysis = comparison["analysis"]
+    assert {
+        "coordinate": "effective_coverage",
+        "environment_id": "rich",
+        "above": ["cheap", "poor"],
+    } in analysis["differences"]
+    assert analysis["dominated"] == [
+        {"environment_id": "poor", "by": ["cheap", "rich"], "beyond_noise": True}
+    ]
+    assert "rich is above cheap and poor" in words(comparison)
+    assert "names no winner" in words(comparison)
+    assert "depends on the reward's scale" in words(comparison)
+
+
+@pytest.mark.parametrize("success", [0.014, 0.3])
+def test_one_environment_measured_twice_rarely_differs_from_itself(success):
+    panels = [compared(lake("a", success, seed=2 * i), lake("b", success, seed=2 * i + 1)) for i in range(60)]
+    assert sum(bool(p["analysis"]["differences"] or p["analysis"]["dominated"]) for p in panels) <= 2
+
+
+def test_an_uncertainty_that_is_no_95_percent_interval_judges_nothing():
+    inputs = [
+        profile_input(name, attempts_table([[reward] * 2] * 99)) for name, reward in (("a", 0), ("b", 1))
+    ]
+    assert compared(*map(make_profile, inputs))["analysis"]["differences"]
+    for coordinate in inputs[0]["coordinates"]:
+        coordinate["uncertainty"]["level"] = 0.68
+    assert not compared(*map(make_profile, inputs))["analysis"]["differences"]
+
+
+@pytest.mark.parametrize(
+    ("rewards", "attributes", "note"),
+    [
+        ([[0, 0], [0, 0]], {}, "signal is zero, because every attempt got the same reward, 0."),
+        ([[3, 3], [5, 5]], {}, "A deterministic policy does that"),
+        ([[0, 1], [1, 1]], {"distinct_starts": 1}, "2 tasks have only 1 distinct start,"),
+        ([[0, 1], [1, 1]], {"capped_share": 0.25}, "--max-steps cut 25% of attempts short"),
+        ([[0, 1], [1, np.nan]], {}, "25% of attempts were invalid"),
+    ],
+)
+def test_what_could_mislead_is_explained(rewards, attributes, note):
+    odd = make_profile(profile_input("odd", attempts_table(rewards), attributes=attributes))
+    assert note in words(compared(odd, lake("usual", 0.5)))
+    assert note not in words(compared(lake("other", 0.5), lake("usual", 0.5)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "issue"),
+    [
+        (
+            {"seed": 4},
+            "argument `seed` differs, and with it `measurement_contract.revision`: 0 in a; 4 in b.",
+        ),
+        ({"domain": "games"}, "`domain` differs: 'control' in a; 'games' in b."),
+        ({"subject": {"kind": "policy", "id": "noop", "revision": "builtin:1"}}, "`subject.id` differs"),
+        ({"environment_id": "a"}, "is a duplicate: 0.json and 1.json"),
+        ({"qualification_checks": [check(status="fail")]}, "b is not ready: `opens` failed."),
+        ({"coordinates": profile_input()["coordinates"][1:]}, "`mean_return` is missing from b."),
+        (
+            {
+                "coordinates": [
+                    {**c, "unit": c["unit"].replace("1000", "10")} for c in profile_input()["coordinates"]
+                ]
+            },
+            "`coordinates.signal_density.unit` differs",
+        ),
+    ],
+)
+def test_for_unlike_records_the_field_is_named(changes, issue):
+    other = make_profile(profile_input(**{"environment_id": "b", **changes}))
+    comparison = compared(make_profile(profile_input("a")), other)
+    assert not comparison["compatible"]
+    assert len(comparison["issues"]) == 1
+    assert issue in words(comparison)
+    assert all("incompatible" in shown(comparison) for shown in (render_markdown, render_svg, render_html))
+
+
+def test_records_of_two_types_are_refused(environment_record):
+    with pytest.raises(AnarresError, match="one type"):
+        compared(environment_record(), lake("a", 0.5))
+
+
+def test_users_text_stays_text():
+    name = '<img src=x>|[a](b)\x1b[2J\uffff"\n# h'
+    comparison = compared(lake(name, 0.5), lake("b", 0.01))
+    assert "\x1b" not in render(comparison)
+    assert "<img" not in render_html(comparison)
+    assert not re.search(r"(?<!\\)(<img|\[a\])|\n# h", render_markdown(comparison))
+    assert any("<img" in text for text in ElementTree.fromstring(render_svg(comparison)).itertext())
+
+
+def test_the_text_is_rendered_from_json_without_heavy_imports():
+    comparison = compared(lake("a", 0.5), lake("b", 0.01))
+    code = (
+        "import json, sys; from anarres.design.text import render; print(render(json.load(sys.stdin)));"
+        "assert not {'pydantic', 'pydantic_core', 'numpy', 'dataclasses'} & sys.modules.keys()"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], input=json.dumps(comparison), text=True)
+    assert printed == render(comparison) + "\n"
