@@ -34,7 +34,8 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 env_id, training = sys.argv[1], int(sys.argv[2])
 torch.set_num_threads(1)
-model = PPO("MlpPolicy", make_vec_env(env_id, 8, seed=0), n_steps=128, batch_size=256, seed=0, learning_rate=1e-3)
+taught = make_vec_env(env_id, 8, seed=0)
+model = PPO("MlpPolicy", taught, n_steps=128, batch_size=256, learning_rate=1e-3, seed=0)
 model.learn(training).save("agent.zip")
 envs, rates = make_vec_env(env_id, 32, seed=0), []
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from anarres import git
 from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.files import shown
+from anarres.manifest import is_moving
 from anarres.project import Project
 from anarres.revision import content_matches, content_revision
 from anarres.session import Session
@@ -107,7 +108,7 @@ def open_policy(session: Session, policy: Policy) -> OpenPolicy:
     """The policy at its revision, or a refusal that says what is there now."""
     project, revision = session.project, policy.revision
     kind, _, pinned = (revision or "").partition(":")
-    if revision and kind not in ("sha256", "builtin"):
+    if revision is not None:
         _require_immutable(policy, revision)
     if kind == "git":
         return _at_commit(project, policy, pinned)
@@ -119,15 +120,35 @@ def open_policy(session: Session, policy: Policy) -> OpenPolicy:
         raise UsageError(f"a probe needs the revision of `{name}`. {_remedy(policy, now.revision)}")
     if kind == "pypi":
         _require_package(session, now, *pinned.split("=="))
-    elif kind == "sha256" or (kind == "builtin" and now.revision):
-        if revision != now.revision and not _matches_otherwise(project, now.spec, revision):
-            raise AnarresError(
-                f"the policy `{name}` does not match its revision `{revision}`. "
-                f"{_remedy(policy, now.revision)}"
-            )
+    elif kind in ("sha256", "builtin") and now.revision:
+        _require_match(project, policy, now, revision)
     else:
         return now._replace(revision=revision, remark=f"The policy's revision `{revision}` is unverified.")
     return now._replace(revision=revision)
+
+
+def handed_on(project: Project, policy: Policy) -> tuple[str, str | None]:
+    """For a third party's adapter, whose policies have any name: the revision, and any content we know."""
+    try:
+        now = as_it_is(project, policy)
+    except UsageError:
+        now = None
+    current = now.revision if now else ""
+    revision = policy.revision or (current if policy.setting and current == BUILT_IN_REVISION else None)
+    if revision is None:
+        raise UsageError(f"a probe needs the revision of `{policy.name}`. {_remedy(policy, current)}")
+    _require_immutable(policy, revision)
+    if now and now.content and revision.startswith("sha256:"):
+        _require_match(project, policy, now, revision)
+    return revision, now.content if now else None
+
+
+def _require_match(project: Project, policy: Policy, now: OpenPolicy, revision: str) -> None:
+    if revision != now.revision and not _matches_otherwise(project, now.spec, revision):
+        raise AnarresError(
+            f"the policy `{now.spec['name']}` does not match its revision `{revision}`. "
+            + _remedy(policy, now.revision)
+        )
 
 
 def _remedy(policy: Policy, now: str) -> str:
@@ -139,8 +160,6 @@ def _remedy(policy: Policy, now: str) -> str:
 
 
 def _require_immutable(policy: Policy, revision: str) -> None:
-    from anarres.manifest import is_moving
-
     if is_moving(revision) or not revision.strip():
         raise AnarresError(
             f"the revision `{revision}` of the policy `{policy.name}` can come to mean other content. "

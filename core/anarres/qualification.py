@@ -1,6 +1,6 @@
 """Qualifying an environment at its pin, from the store when nothing that it depends on has changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,16 +35,16 @@ def is_failure(check: Check) -> bool:
 def qualify(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> Qualified:
     """`words` follow those of the settings, and their paths start from `folder` (the project's root)."""
     session, remark = opened(environment)
-    arguments = arguments_of(environment, words, folder)
-    hit = session.recall(_key(environment, session, arguments))
-    result = hit.value if hit else qualification_in(environment, session, arguments)
+    work = _work(environment, session, words, folder)
+    hit = session.recall(work.key)
+    result = hit.value if hit else session.remember(*work)
     return Qualified(_report(environment, result), hit is not None, remark)
 
 
 def stored_qualification(environment: Environment, words: Sequence[str] = ()) -> Qualified | None:
     """What `qualify` would give if it had nothing to compute. Raises as it does for a source off its pin."""
     session, remark = opened(environment)
-    hit = session.recall(_key(environment, session, arguments_of(environment, words)))
+    hit = session.recall(_work(environment, session, words, None).key)
     return None if hit is None else Qualified(_report(environment, hit.value), True, remark)
 
 
@@ -62,8 +62,37 @@ def arguments_of(environment: Environment, words: Sequence[str] = (), folder: Pa
 
 
 def qualification_in(environment: Environment, session: Session, arguments: Parsed) -> Qualification:
-    """The adapter's own result, as part of whatever else `session` is doing."""
+    """A built-in adapter's own result, as part of whatever else `session` is doing."""
+    return session.remember(*_built_in(environment, session, arguments))
+
+
+def third_party_words(
+    environment: Environment, session: Session, words: Sequence[str], as_json: bool
+) -> list[str]:
+    """The call of a third party's adapter."""
+    from anarres.adapters import external
+
+    external.require(environment.adapter, "source-qualification")
+    manifest = external.manifest_for(session, environment.manifest.path)
+    return external.qualify_words(manifest, as_json, [*environment.settings.qualify, *words])
+
+
+class _Work(NamedTuple):
+    key: list[Any]
+    compute: Callable[[], Qualification]
+
+
+def _work(environment: Environment, session: Session, words: Sequence[str], folder: Path | None) -> _Work:
+    if environment.adapter.built_in:
+        return _built_in(environment, session, arguments_of(environment, words, folder))
+    key = ["third party's qualification", environment.settings.qualify, words]
+    return _Work(key, lambda: _third_partys_verdict(environment, session, words))
+
+
+def _built_in(environment: Environment, session: Session, arguments: Parsed) -> _Work:
     module = environment.adapter.module("qualify")
+    if hasattr(module, "refuse"):
+        module.refuse(arguments.values)
 
     def compute() -> Qualification:
         result: Qualification = module.qualify(session, arguments.values)
@@ -71,15 +100,29 @@ def qualification_in(environment: Environment, session: Session, arguments: Pars
             session.spoil()
         return result
 
-    return session.remember(_key(environment, session, arguments), compute)
-
-
-def _key(environment: Environment, session: Session, arguments: Parsed) -> list[Any]:
-    module = environment.adapter.module("qualify")
-    if hasattr(module, "refuse"):  # here, so that no stored result gets past it
-        module.refuse(arguments.values)
     revision, unchecked = environment.manifest.revision, arguments.values["unchecked"]
-    return ["qualification", revision, session.content(), arguments.recorded, unchecked]
+    return _Work(["qualification", revision, session.content(), arguments.recorded, unchecked], compute)
+
+
+def _third_partys_verdict(environment: Environment, session: Session, words: Sequence[str]) -> Qualification:
+    from anarres.adapters import external
+
+    external.rely_on(session, environment.adapter, environment.manifest.path)
+    done = external.capture(
+        environment.adapter, third_party_words(environment, session, words, as_json=False)
+    )
+    if done.status:
+        session.spoil()  # a status does not tell a faulty source from a failure of infrastructure
+    verdict: Check = {
+        "check_id": "adapter_verdict",
+        "category": "source",
+        "status": "fail" if done.status else "pass",
+        "severity": "error",
+        "summary": done.failure()
+        if done.status
+        else f"the {environment.manifest.adapter} adapter accepts it",
+    }
+    return {"checks": [verdict]}
 
 
 def _report(environment: Environment, result: Qualification) -> dict[str, Any]:

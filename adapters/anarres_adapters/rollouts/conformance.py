@@ -1,6 +1,7 @@
 """What Gymnasium's own `check_env` has to say."""
 
 import re
+import traceback
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,7 @@ from anarres_adapters.measuring import Check
 from anarres_adapters.rollouts.checks import result
 from anarres_adapters.rollouts.variants import Configured
 from anarres_adapters.worker.failure import of_exception
+from anarres_adapters.worker.places import is_users
 
 _DECORATION = re.compile(r"\x1b\[\d+m|WARN: ")
 
@@ -82,9 +84,8 @@ def render_check(variant: Configured, env: Any) -> Check:
 def _render_failure(variant: Configured, mode: str, error: Exception) -> Check:
     if isinstance(error, ImportError) or type(error).__name__ == "DependencyNotInstalled":
         return result("renders", "unknown", f"not run: `{mode}` needs a library that is not installed")
-    # An assertion is the checker's finding. Anything else may be this machine's want of a display.
-    at_fault = isinstance(error, (AssertionError, NotImplementedError))
-    summary = f"`{mode}`: {of_exception(error)}"
-    return result(
-        "renders", "fail", summary, reproduction(variant, renders=True), "error" if at_fault else None
-    )
+    raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+    if is_users(raised_in) or "env_checker" in raised_in or isinstance(error, NotImplementedError):
+        summary = f"`{mode}`: {of_exception(error)}"
+        return result("renders", "fail", summary, reproduction(variant, renders=True), "error")
+    return result("renders", "unknown", f"not run: `{mode}` fails in a library, as it can without a display")

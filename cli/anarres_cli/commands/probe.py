@@ -12,8 +12,9 @@ from typing import Any
 from anarres.canonical import to_json
 from anarres.design.noise import estimate
 from anarres.design.wording import bounds, number
+from anarres.environment import Environment
 from anarres.errors import UsageError
-from anarres.files import shown
+from anarres.files import refuse_to_replace, shown
 from anarres.policy import find_policy
 from anarres.probing import output
 from anarres.probing.arguments import help_text
@@ -55,6 +56,8 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"probe needs {' and '.join(missing)}. See `anarres probe --help`.")
     with Project.find(args.source, args.python, cache=not args.no_cache) as project:
         environment = project.environment(args.source)
+        if not environment.adapter.built_in:
+            return _third_party(environment, args)
         if asks_for_help(args):
             say(help_text(environment, "probe").rstrip())
             return 0
@@ -76,6 +79,28 @@ def run(args: argparse.Namespace) -> int:
     else:
         _show(profile_input, args.output)
     return 0
+
+
+def _third_party(environment: Environment, args: argparse.Namespace) -> int:
+    from anarres.adapters import external
+    from anarres.probing.third_party import ThirdPartyProbe
+
+    if asks_for_help(args):
+        # The protocol's arguments come first, in case the adapter insists on them before it reads on.
+        stand_ins = (
+            args.policy or "POLICY",
+            args.policy_revision or "REVISION",
+            args.output or Path("OUTPUT"),
+        )
+        words = external.probe_words(environment.manifest.path, *stand_ins, args.force, args.rest)
+        return external.run(environment.adapter, words)
+    policy = find_policy(environment.project, args.policy, args.policy_revision, Path.cwd())
+    probe = ThirdPartyProbe(environment, policy, args.rest)
+    refuse_to_replace(args.output, args.force)
+    for remark in probe.remarks:
+        note(remark)
+    note(f"Probing {environment.id} with {policy.name}: {shlex.join(args.rest) or 'no arguments'}")
+    return external.run(environment.adapter, probe.words(args.output, args.force))
 
 
 def _as_words(recorded: dict[str, Any]) -> str:

@@ -13,10 +13,12 @@ from anarres.environment import Environment
 from anarres.errors import UsageError
 from anarres.probing.arguments import add_jobs, help_text
 from anarres.project import Project
-from anarres.qualification import Qualified, qualify
+from anarres.qualification import Qualified, qualify, third_party_words
 from anarres.records.kinds import is_measurement
+from anarres.revision import opened
 from anarres.terminal import note, say, styled
 from anarres_adapters.measuring import Check
+from anarres_cli.options import add_json, add_python
 
 TAKES_REST = True
 _MARKS = {"pass": ("pass", "green"), "unknown": ("unknown", None), "fail": ("FAIL", "red")}
@@ -31,13 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=Path(),
         help="an environment's folder or anarres.toml (default: here), or a measurement",
     )
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    add_json(parser)
     add_run_arguments(parser)
     parser.epilog = "The adapter's own arguments follow `--`: see `anarres qualify SOURCE -- --help`."
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--python", help="the interpreter that runs the environment")
+    add_python(parser)
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write stored results")
     add_jobs(parser)
 
@@ -55,6 +57,8 @@ def run(args: argparse.Namespace) -> int:
         return _measurement(args)
     with Project.find(args.source, args.python, cache=not args.no_cache) as project:
         environment = project.environment(args.source)
+        if not environment.adapter.built_in:
+            return _third_party(environment, args)
         if asks_for_help(args):
             say(help_text(environment, "qualify").rstrip())
             return 0
@@ -66,6 +70,15 @@ def run(args: argparse.Namespace) -> int:
     else:
         _show(environment, qualified, args.rest)
     return 0 if qualified.ready else 1
+
+
+def _third_party(environment: Environment, args: argparse.Namespace) -> int:
+    from anarres.adapters import external
+
+    session, remark = opened(environment)
+    if remark:
+        note(remark)
+    return external.run(environment.adapter, third_party_words(environment, session, args.rest, args.json))
 
 
 def _measurement(args: argparse.Namespace) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from anarres import qualification
 from anarres.environment import Environment
@@ -10,21 +10,31 @@ from anarres.errors import AnarresError
 from anarres.policy import Policy, open_policy
 from anarres.probing import shards
 from anarres.probing.arguments import parse
+from anarres.probing.measurement import Measurement
 from anarres.revision import opened
 from anarres.store.results import key_of
 from anarres_adapters.measuring import Attempt, Outcome, Plan, ProbeRequest, Qualification
+
+if TYPE_CHECKING:
+    from anarres.probing.third_party import ThirdPartyProbe
 
 Progress = Callable[[int, int], None]
 """Hears how many more attempts are done, and how many there are in all."""
 
 
-class Measurement(NamedTuple):
-    profile_input: dict[str, Any]
-    cached: bool
+def probe_of(
+    environment: Environment, policy: Policy, words: Sequence[str] = ()
+) -> "Probe | ThirdPartyProbe":
+    """A probe by whichever adapter the environment has."""
+    if environment.adapter.built_in:
+        return Probe(environment, policy, words)
+    from anarres.probing.third_party import ThirdPartyProbe
+
+    return ThirdPartyProbe(environment, policy, words)
 
 
 class Probe:
-    """Building one verifies both revisions and the arguments, and runs none of the environment's code.
+    """By a built-in adapter. Building one verifies both revisions and the arguments, and plays nothing.
 
     `stored` and `measure` serve one machine. To spread the work, ask for `shard_count`, call `shard` for each
     number wherever you like, on a `Probe` built the same way, and hand the results to `measure`.
