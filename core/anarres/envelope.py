@@ -43,8 +43,6 @@ def ordered_envelope(kind: str, pieces: Mapping[str, Any], generated_at: str | N
     """
     _check_fields(kind, pieces)
     envelope: dict[str, Any] = {"schema_version": SCHEMA_VERSION, "kind": kind}
-    if generated_at is not None:
-        envelope["generated_at"] = checked_timestamp(generated_at)
     plain = _plain(pieces)
     for name in FIELDS[kind]:
         if plain.get(name) is not None or name in _ALWAYS_PRESENT:
@@ -53,7 +51,15 @@ def ordered_envelope(kind: str, pieces: Mapping[str, Any], generated_at: str | N
     runtime = envelope.get("runtime")
     if isinstance(runtime, dict) and runtime.get("component") == "anarres-ci":
         envelope["runtime"] = dict(sorted({"package_version": __version__, **runtime}.items()))
-    return envelope
+    return stamped(envelope, generated_at)
+
+
+def stamped(envelope: dict[str, Any], generated_at: str | None) -> dict[str, Any]:
+    """A finished envelope with `generated_at`, if that is given, in its place."""
+    if generated_at is None:
+        return envelope
+    head = {"schema_version": SCHEMA_VERSION, "kind": envelope["kind"], "generated_at": None}
+    return head | envelope | {"generated_at": checked_timestamp(generated_at)}
 
 
 def read_envelope(path: Path) -> dict[str, Any]:

@@ -26,10 +26,14 @@ def is_badge(piece: Any) -> bool:
     return isinstance(piece, dict) and isinstance(piece.get("error"), str)
 
 
+def _is(value: Any, expected: type) -> bool:
+    return type(value) is expected  # isinstance would take true for an integer
+
+
 def misshapen(value: Any, shape: Any = _ENVELOPE, path: str = "") -> str | None:
     """The first thing that is wrong with the shape of an envelope; None if nothing is."""
     expected = shape if isinstance(shape, type) else type(shape)
-    if type(value) is not expected:
+    if not _is(value, expected):
         return f"`{path.lstrip('.')}` must be {_NAMES[expected]}"
     parts: list[tuple[Any, Any, str]] = []
     if isinstance(shape, list):

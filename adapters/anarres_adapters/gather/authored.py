@@ -62,7 +62,7 @@ class Authored:
         return None if self.is_bare else getattr(self.cls, name, None)
 
     def corners(self) -> list[str]:
-        """The predict methods that the class defines, and not those that rlmesh's base class stands in for."""
+        """The predict methods that the class defines, not the stand-ins on rlmesh's base class."""
         base = next((ancestor for ancestor in self.cls.__mro__ if is_rlmesh(ancestor, "ModelBase")), None)
         methods = {name: getattr(self.cls, name, None) for name in CORNERS}
         return [name for name, it in methods.items() if callable(it) and it is not getattr(base, name, None)]
@@ -97,7 +97,7 @@ class Authored:
         return sorted(bindings, key=lambda binding: binding != default)
 
     def arguments(self, branch: Mapping[str, Any]) -> dict[str, Any]:
-        """What builds a branch's representative: the defaults or, if those lack something, the first variant."""
+        """What builds a branch: the defaults or, if those lack something, the first variant."""
         with contextlib.suppress(ValueError):
             return bind(self.signature, branch)
         with contextlib.suppress(Exception):  # the catalog reports its own failure

@@ -40,8 +40,8 @@ def gather_pieces(
         return {**json.loads(json.dumps(pieces, default=repr)), "runtime": runtime()}
     except (TypeError, ValueError, RecursionError) as error:
         raise AnarresError(
-            f"`{authored.qualname}` declares something that JSON cannot hold: {error}. Use plain values in its "
-            "variants, variations and tags."
+            f"`{authored.qualname}` declares something that JSON cannot hold: {error}. Use plain values in "
+            "its variants, variations and tags."
         ) from None
 
 

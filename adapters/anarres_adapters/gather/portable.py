@@ -5,8 +5,11 @@ import re
 import sys
 from functools import lru_cache
 
+from anarres_adapters.worker import watch
+
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
 _BEFORE = r"(?:(?<![\w.~>/-])|(?<=://))"
+_ABSOLUTE = re.compile(_BEFORE + "/")
 _AFTER = r"(?![\w.-])"
 _LIBRARIES = r"/(?:[^/\s'\":]+/)*(?:site|dist)-packages"
 # Anybody's, not only ours: a path written out in the code must read the same on every machine.
@@ -17,21 +20,28 @@ _TEMPORARY = r"(?:/private)?(?:/tmp|/var/folders/[^/]+/[^/]+/T)"
 def portable(text: str) -> str:
     """Paths in the project or among installed packages become relative; home is `~`."""
     text = _ADDRESS.sub("", text)
-    if "/" in text:
-        for pattern, replacement in _replacements(project_root(), tuple(sys.path)):
+    if _ABSOLUTE.search(text):
+        for pattern, replacement in _replacements(os.getcwd(), tuple(sys.path)):
             text = pattern.sub(replacement, text)
     return text.encode("utf-8", "backslashreplace").decode()
 
 
-def project_root() -> str:
-    return os.environ.get("ANARRES_ROOT") or os.getcwd()
+def _repository(folder: str) -> str:
+    with watch.unobserved():
+        while folder != "/" and not os.path.exists(os.path.join(folder, ".git")):
+            folder = os.path.dirname(folder)
+    return folder
 
 
 @lru_cache(maxsize=4)
 def _replacements(root: str, import_path: tuple[str, ...]) -> list[tuple[re.Pattern[str], str]]:
-    """In order: a virtualenv may lie in the project, and the project in a home or temporary folder."""
+    """In order: a virtualenv may lie in the project, and the project in a home or temporary folder.
+
+    A worker starts in the project's root.
+    """
     libraries = [folder for folder in import_path if folder.endswith("-packages")]
-    relative = [_any_of(libraries), _LIBRARIES, _any_of([root]), _any_of(list(import_path))]
+    project = [_any_of([root]), _any_of([_repository(root)])]
+    relative = [_any_of(libraries), _LIBRARIES, *project, _any_of(list(import_path))]
     rows = [
         (f"(?:{folders}){ending}", replacement)
         for folders in relative

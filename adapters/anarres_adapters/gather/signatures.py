@@ -65,7 +65,7 @@ def is_vector_type(kind: Any) -> bool:
 
 
 def declared_type(param: Any) -> str:
-    kind = getattr(param, "type", "str")
+    kind: Any = getattr(param, "type", "str")
     if is_vector_type(kind):
         return f"vec{kind.dim}"
     return kind if isinstance(kind, str) else getattr(kind, "__name__", "str")

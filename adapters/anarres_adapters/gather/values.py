@@ -134,7 +134,7 @@ class _Walk:
         return {name: self.value(captured)} if captured else name
 
     def _object(self, value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         numpy = sys.modules.get("numpy")
         if numpy and isinstance(value, numpy.dtype):
             return f"<dtype {value}>"

@@ -30,8 +30,17 @@ def gather(source: Source, request: DescribeRequest) -> Gathered:
     def spec_of(branch: dict[str, Any]) -> dict[str, Any]:
         return built.env_specs.get(name_of(branch), NOT_BUILT)
 
-    pieces = gather_pieces(factory, f"{source['module']}:{source['name']}", True, spec_of)
+    pieces = gather_pieces(factory, _entrypoint(source), is_stable=True, spec_of=spec_of)
     return {"pieces": pieces, "entries": built.entries, "postponed": built.postponed}
+
+
+def gather_exactly(source: Source) -> dict[str, Any]:
+    """The pieces as the reference implementation has them, where a snapshot's are made stable."""
+    return gather_pieces(load(source), _entrypoint(source), is_stable=False)
+
+
+def _entrypoint(source: Source) -> str:
+    return f"{source['module']}:{source['name']}"
 
 
 def _plans(factory: Authored, committed: dict[str, Any]) -> dict[str, Any]:

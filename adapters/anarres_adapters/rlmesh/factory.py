@@ -22,8 +22,8 @@ def load(source: Source) -> Authored:
     factory = Authored(attribute(import_source(source), source["name"] or ""), "env")
     if factory.is_bare and isinstance(factory.thing, type):
         raise AnarresError(
-            f"the class `{factory.qualname}` has no `make`, so it is not a factory. Name a class that has one, "
-            "or a function that returns an environment."
+            f"the class `{factory.qualname}` has no `make`, so it is not a factory. Name a class that has "
+            "one, or a function that returns an environment."
         )
     return factory
 

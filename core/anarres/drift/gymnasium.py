@@ -70,4 +70,4 @@ def next_version(ids: Sequence[str]) -> str:
     successor = f"`{match[1]}-v{int(match[2]) + 1}`"
     if len(ids) == 1:
         return f"If others use it, register the change as {successor} and leave this id as it was."
-    return f"If others use them, register the change as new versions ({successor}, ...) and leave these as they were."
+    return f"If others use them, register new versions, such as {successor}, and leave these as they were."

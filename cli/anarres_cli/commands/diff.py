@@ -1,0 +1,34 @@
+import argparse
+from pathlib import Path
+
+from anarres.drift.compare import compare
+from anarres.envelope import read_envelope
+from anarres.files import shown
+from anarres.finding import Finding
+from anarres.snapshot import Snapshot
+from anarres.terminal import say
+from anarres_cli import options
+from anarres_hooks.outcome import is_ok
+from anarres_hooks.reporters import json, terminal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", type=Path, metavar="OLD", help="an envelope file, ours or rlmesh's")
+    parser.add_argument("new", type=Path, metavar="NEW", help="the envelope file to compare with it")
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    old, new = (Snapshot(read_envelope(path), {}) for path in (args.old, args.new))
+    path = shown(args.new)
+    findings = [
+        Finding(path, change.severity, change.rule, path, change.message, entries=change.entries)
+        for change in compare(old, new)
+    ]
+    if args.json:
+        json.report(findings)
+    else:
+        terminal.report(findings)
+        verdict = terminal.tally(findings) or "No drift"
+        say(f"{verdict} in the interface. `anarres check` compares behaviour too.")
+    return 0 if is_ok(findings) else 1
