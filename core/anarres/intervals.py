@@ -18,6 +18,7 @@ _Z = 1.959963984540054
 _SMALL_T = {1: 12.7062, 2: 4.3027, 3: 3.1824, 4: 2.7764, 5: 2.5706}
 # Deviations this small, relative to the estimate, are rounding and say nothing about the spread.
 _ROUNDING = 1e-9
+_HALVINGS = 40
 
 
 class Estimate(NamedTuple):
@@ -71,10 +72,21 @@ def evenness(masses: Floats) -> Estimate:
     other_mass, other_squares = mass - masses, squares - masses * masses
     without = np.divide(other_mass * other_mass, other_squares, np.zeros(count), where=other_squares > 0)
     deviations = (value - np.minimum(without / (count - 1), 1.0)) * (count - 1)
-    # A sample that misses the few heavy tasks looks both even and certain of it. So the lower bound is at
-    # most the e from which gamma-distributed masses, with variance 2e(1-e)²/n, could have given `value`.
-    reach = _t_quantile(count - 1) * math.sqrt(2 * value / (count - 1))
-    return Estimate(value, deviations, reach * (1 - value) / (1 - reach) if reach < 1 else value)
+    return Estimate(value, deviations, value - _least_evenness(value, count))
+
+
+def _least_evenness(value: float, count: int) -> float:
+    """The least evenness e from which gamma-distributed masses, at variance 2e(1-e)²/n, could give `value`.
+
+    A sample that misses the few heavy tasks looks both even and certain of it, so the jackknife alone
+    would set the lower bound too high.
+    """
+    t, low, high = _t_quantile(count - 1), 0.0, value
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        within = value - middle <= t * (1 - middle) * math.sqrt(2 * middle / (count - 1))
+        low, high = (low, middle) if within else (middle, high)
+    return low
 
 
 def interval(estimate: Estimate, span: Span) -> Interval | None:

@@ -58,7 +58,12 @@ def test_environment_records_compare_with_exactly_the_formats_keys(environment_r
     }
     assert comparison["analysis"]["differences"] == []
     assert comparison["analysis"]["dominated"] == [
-        {"environment_id": "sums", "by": ["a"], "beyond_noise": False}
+        {
+            "environment_id": "sums",
+            "by": ["a"],
+            "on": ["rho_per_million_tokens", "effective_coverage"],
+            "beyond_noise": False,
+        }
     ]
 
 
@@ -80,9 +85,11 @@ def test_a_real_difference_is_found_and_a_trade_off_is_not_dominance():
         "environment_id": "rich",
         "above": ["cheap", "poor"],
     } in analysis["differences"]
-    assert analysis["dominated"] == [
-        {"environment_id": "poor", "by": ["cheap", "rich"], "beyond_noise": True}
+    assert [(entry["environment_id"], entry["by"]) for entry in analysis["dominated"]] == [
+        ("poor", ["cheap"]),
+        ("poor", ["rich"]),
     ]
+    assert "poor is dominated by cheap on mean_cost; by rich on signal_density" in words(comparison)
     assert "rich is above cheap and poor" in words(comparison)
     assert "names no winner" in words(comparison)
     assert "depends on the reward's scale" in words(comparison)

@@ -85,7 +85,7 @@ def test_results_are_fixed_to_the_bit_in_any_order_of_rows():
     # Stored records carry these bits: a change here needs a new revision of the definitions.
     assert (
         digest(profile_input(table=table))
-        == "sha256:33a7bfe0d9d10d33f28811ecfd1e0a7293b8667efe00cb15d8ee20f3ce723458"
+        == "sha256:a88c5bd86e95bb26dfaaeda944c19d41879198ba3d2584cb79e340404e0fcd7f"
     )
 
 

@@ -1,12 +1,11 @@
 """`anarres validate`: check manifests, envelopes, measurements and records."""
 
 import argparse
+import json
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
-from anarres.canonical import to_json
 from anarres.errors import AnarresError
 from anarres.files import shown
 from anarres.terminal import note, say
@@ -35,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
             say(f"{shown(path)}: valid {verdict['kind']}")
     valid = all(verdict["valid"] for verdict in verdicts)
     if args.json:
-        sys.stdout.buffer.write(to_json({"valid": valid, "files": verdicts}, indent=2) + b"\n")
+        print(json.dumps({"valid": valid, "files": verdicts}, indent=2))
     elif valid:
         step = _NEXT.get(verdicts[-1]["kind"], "anarres measure {} -o record.json")
         say("Next: " + step.format(shlex.quote(shown(args.paths[-1]))))

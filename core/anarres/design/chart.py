@@ -10,6 +10,7 @@ _WIDTH = 480
 _TOP = 50
 _ROW = 24
 _LABEL = 24
+_SPOT = 10
 _CHARACTER = 6.8  # about the width of one, in pixels
 
 
@@ -69,24 +70,33 @@ def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
     ]
     across = axis_over([1.0, *(x for _, xs, _ in points for x in xs)])
     up = axis_over(y for _, _, ys in points for y in ys)
-    left, right, top, bottom = 76, 2 * _WIDTH - 290, _TOP + 10, 340
+    left, right, top, bottom = 76, 2 * _WIDTH - 320, _TOP + 20, 340
     chart = Drawing(2 * _WIDTH, max(bottom + 52, top + 20 * len(points)), "Signal against coverage")
     chart.title(f"{signal['name']} against {coverage['name']}", wording.caption(signal))
     chart.x_axis(across, left, right, top, bottom)
     chart.y_axis(up, left, right, top, bottom)
     chart.text((left + right) / 2, bottom + 36, shortened(coverage["name"], 80), "middle", FAINT)
     dominated = {entry["environment_id"] for entry in analysis["dominated"]}
+    spots: dict[tuple[int, int], list[str]] = {}
     for index, (id, xs, ys) in enumerate(points):
         x_low, x, x_high = (across.place(end, left, right) for end in xs)
         y_low, y, y_high = (up.place(end, bottom, top) for end in ys)
         chart.line(x_low, y, x_high, y, color(index), 1.5)
         chart.line(x, y_low, x, y_high, color(index), 1.5)
-        # Numbers and a legend, since names beside points that lie close would overprint each other.
+        chart.dot(x, y, 5, color(index), id)
+        spots.setdefault((round(x / _SPOT), round(y / _SPOT)), []).append(str(index + 1))
         legend = top + 20 * index + 4
-        for dot_x, dot_y in ((x, y), (right + 32, legend)):
-            chart.dot(dot_x, dot_y, 8, color(index), id)
-            chart.text(dot_x, dot_y + 3.5, str(index + 1), "middle", "#fff", font_size="10")
-        chart.text(right + 46, legend + 4, shortened(id, _LABEL) + " (dominated)" * (id in dominated))
+        chart.dot(right + 36, legend, 5, color(index))
+        chart.text(
+            right + 48,
+            legend + 4,
+            f"{index + 1}. {shortened(id, _LABEL)}" + " (dominated)" * (id in dominated),
+        )
+    # Numbers and a legend, with one label for points that coincide, since names would overprint each other.
+    for (column, row), numbers in spots.items():
+        chart.text(
+            column * _SPOT + 10, row * _SPOT - 10, shortened(", ".join(numbers), _LABEL), font_weight="600"
+        )
     return chart
 
 

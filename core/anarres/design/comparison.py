@@ -1,5 +1,6 @@
 """Comparing the records of a panel. The result is plain JSON, which is all that the renderings need."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ def compare(records: Sequence[tuple[Path | str, dict[str, Any]]]) -> dict[str, A
     """The format's keys for a comparison of valid records, and under `analysis` all that we add."""
     if not 1 <= len(records) <= MAX_CANDIDATES:
         raise AnarresError(f"a comparison takes at most {MAX_CANDIDATES} records, and not {len(records):,}.")
-    candidates = sorted((Candidate(str(path), record) for path, record in records), key=lambda c: c.id)
+    candidates = sorted((Candidate(_spelled(path), record) for path, record in records), key=lambda c: c.id)
     by_kind = {candidate.is_profile: candidate.path for candidate in candidates}
     if len(by_kind) > 1:
         raise AnarresError(
@@ -42,6 +43,11 @@ def compare(records: Sequence[tuple[Path | str, dict[str, Any]]]) -> dict[str, A
 def without_analysis(comparison: dict[str, Any]) -> dict[str, Any]:
     """Only the format's keys. Its objects are closed, so a reader made for it would refuse one more."""
     return {key: value for key, value in comparison.items() if key != "analysis"}
+
+
+def _spelled(path: Path | str) -> str:
+    """JSON cannot hold a file name that is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def _ranges(candidates: list[Candidate]) -> dict[str, dict[str, float]]:

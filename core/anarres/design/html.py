@@ -33,29 +33,31 @@ th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid
 def render_html(comparison: dict[str, Any]) -> str:
     heading = _text(wording.heading(comparison))
     parts = [_HEAD, f"<title>{heading}</title>", "<h1>Design comparison</h1>", f"<p>{heading}</p>"]
+    findings = []
     for title, items in wording.sections(comparison):
-        parts += [f"<h2>{title}</h2>", "<ul>", *(f"<li>{_text(item)}</li>" for item in items), "</ul>"]
-    if comparison["compatible"]:
-        plane = chart.signal_against_coverage(comparison)
-        parts += _figure(
-            "Coordinates",
-            "A dot is an estimate, and its line the 95% interval where the record has one.",
-            chart.interval_charts(comparison),
-        )
-        parts += _figure(
-            "Signal against coverage",
-            "Higher is more signal for the cost; further right is signal spread over more of the tasks.",
-            [plane] if plane else [],
-        )
-        parts += _figure(
-            "Outcomes by task",
-            "A bar runs from a task's lowest reward to its highest, and the dot is its mean. "
-            "Only tasks with a bar give signal. Each chart has its own scale.",
-            chart.outcome_charts(comparison),
-        )
-        parts.append("<h2>Figures</h2>")
-        parts += [_table(rows(comparison)) for rows in (wording.estimate_rows, wording.sampling_rows)]
-    return "\n".join([*parts, "</html>", ""])
+        findings += [f"<h2>{title}</h2>", "<ul>", *(f"<li>{_text(item)}</li>" for item in items), "</ul>"]
+    if not comparison["compatible"]:
+        return "\n".join([*parts, *findings, "</html>", ""])
+    plane = chart.signal_against_coverage(comparison)
+    parts += _figure(
+        "Coordinates",
+        "A dot is an estimate, and its line the 95% interval where the record has one.",
+        chart.interval_charts(comparison),
+    )
+    parts += findings
+    parts += _figure(
+        "Signal against coverage",
+        "Higher is more signal for the cost; further right is signal spread over more of the tasks.",
+        [plane] if plane else [],
+    )
+    parts += _figure(
+        "Outcomes by task",
+        "A bar runs from a task's lowest reward to its highest, and the dot is its mean. "
+        "Only tasks with a bar give signal. Each chart has its own scale.",
+        chart.outcome_charts(comparison),
+    )
+    tables = [_table(rows(comparison)) for rows in (wording.estimate_rows, wording.sampling_rows)]
+    return "\n".join([*parts, "<h2>Figures</h2>", *tables, "</html>", ""])
 
 
 def _text(text: str) -> str:

@@ -41,20 +41,25 @@ def dominated(directions: dict[str, str], candidates: dict[str, Estimates]) -> l
     found = []
     for id, ours in candidates.items():
         judged = any(ours[name]["lower"] is not None for name in signs)
-        by = [other for other, theirs in candidates.items() if _dominates(theirs, ours, signs, judged)]
-        if by:
-            found.append({"environment_id": id, "by": by, "beyond_noise": judged})
+        by_grounds: dict[tuple[str, ...], list[str]] = {}
+        for other, theirs in candidates.items():
+            if grounds := _grounds(theirs, ours, signs, judged):
+                by_grounds.setdefault(grounds, []).append(other)
+        for grounds, by in by_grounds.items():
+            found.append({"environment_id": id, "by": by, "on": list(grounds), "beyond_noise": judged})
     return found
 
 
-def _dominates(one: Estimates, other: Estimates, signs: dict[str, int], judged: bool) -> bool:
-    better = False
+def _grounds(one: Estimates, other: Estimates, signs: dict[str, int], judged: bool) -> tuple[str, ...]:
+    """The coordinates on which `one` is better; none if it is worse on any."""
+    better = []
     for name, sign in signs.items():
         high, low = (one[name], other[name])[::sign]
         if high["value"] < low["value"]:
-            return False
-        better = better or (_above(high, low) if judged else high["value"] > low["value"])
-    return better
+            return ()
+        if _above(high, low) if judged else high["value"] > low["value"]:
+            better.append(name)
+    return tuple(better)
 
 
 def _above(one: dict[str, Any], other: dict[str, Any]) -> bool:

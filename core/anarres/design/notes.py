@@ -44,7 +44,7 @@ def _remarks(candidate: Candidate) -> Iterator[str]:
     tasks, starts = known["tasks"], known["distinct_starts"]
     if any(coordinates[name]["value"] == 0 for name in _SIGNALS if name in coordinates):
         yield f"the signal is zero, because {_why_no_signal(candidate, known['task_outcomes'])}"
-    if tasks and starts and starts < tasks:
+    if tasks and starts and 2 * starts <= tasks:
         yield (
             f"{tasks:,} tasks have only {starts:,} distinct start{'s' * (starts > 1)}, "
             "so coverage reflects chance within episodes more than a variety of tasks."
@@ -70,11 +70,11 @@ def _why_no_signal(candidate: Candidate, outcomes: list[list[float]]) -> str:
             f"every attempt got the same reward, {number(rewards.pop())}. The tasks are too hard or too easy "
             "for this policy, which says nothing about another policy."
         )
-    if rewards:
+    if rewards and all(low == high for low, _, high in outcomes):
         return (
             "rewards differ between tasks but never between the attempts at one task. "
             "A deterministic policy does that; probe with one that samples."
         )
     if candidate.record.get("status_counts", {}).get("admitted"):
         return "the groups whose rewards differ have no advantage mass admitted to the loss."
-    return "no attempt did better or worse than the others at its task."
+    return "no measured attempt did better or worse than the others at its task."

@@ -94,10 +94,12 @@ def sections(comparison: dict[str, Any]) -> list[Section]:
     notes = Section("Notes", analysis["notes"])
     if comparison["candidate_count"] < 2:
         return [notes]
-    dominated = [_dominated(entry) for entry in analysis["dominated"]] or ["None."]
     return [
         Section("Differences beyond noise", _differences(comparison)),
-        Section("Dominated", dominated),
+        Section(
+            "Dominated: another is better, and no worse on any directed coordinate",
+            _dominated(analysis["dominated"]),
+        ),
         notes,
     ]
 
@@ -128,9 +130,10 @@ def _differences(comparison: dict[str, Any]) -> list[str]:
     return items
 
 
-def _dominated(entry: dict[str, Any]) -> str:
-    ground = "beyond noise" if entry["beyond_noise"] else "by point values alone, which may be noise"
-    return (
-        f"{entry['environment_id']} is dominated by {listed(entry['by'])}: "
-        f"better on no coordinate that has a direction, and worse on one or more {ground}."
-    )
+def _dominated(entries: list[dict[str, Any]]) -> list[str]:
+    clauses: dict[str, list[str]] = {}
+    for entry in entries:
+        doubt = "" if entry["beyond_noise"] else " (point values, which may be noise)"
+        clause = f"by {listed(entry['by'])} on {listed(entry['on'])}{doubt}"
+        clauses.setdefault(entry["environment_id"], []).append(clause)
+    return [f"{id} is dominated {'; '.join(found)}." for id, found in clauses.items()] or ["None."]
