@@ -1,14 +1,15 @@
 """How much of an environment a trace can afford.
 
-A fast environment is bounded in steps, so its trace is the same on every machine. Only a slow one is bounded in time.
+A fast environment is bounded in steps, so its trace is the same on every machine. Only a slower one
+is bounded in time.
 """
 
 import time
 from typing import NamedTuple
 
 _REPLAY_SECONDS = 0.4
-_REPLAY_STEPS = 400
-_FEWEST_STEPS = 12
+_REPLAY_STEPS = 500
+_FEWEST_STEPS = 5
 _EPISODE_IN_STEPS = 12  # what an episode costs in the lock file, even where a reset is free
 
 
@@ -35,6 +36,16 @@ class Pace(NamedTuple):
     def steps(self, replays: float = 1) -> int:
         """How many steps fit in the share of time and space that so many replays have."""
         return int(replays * max(_FEWEST_STEPS, min(_REPLAY_STEPS, _REPLAY_SECONDS / max(self.step, 1e-9))))
+
+    @property
+    def fast(self) -> bool:
+        """Whether a whole search fits in a second or so."""
+        return self.step < 50e-6
+
+    @property
+    def slow(self) -> bool:
+        """Whether each further pass over the trace would be felt."""
+        return self.steps() < 100
 
     @property
     def episode(self) -> int:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from anarres_adapters.tracing.atlas import Walk
 from anarres_adapters.tracing.episode import MISFIT, Episode, Script
 from anarres_adapters.tracing.opening import Opening
 from anarres_adapters.tracing.player import Player, Subject
 from anarres_adapters.tracing.rounding import unsteady_steps
-from anarres_adapters.tracing.search import Search, Walk
+from anarres_adapters.tracing.search import Search
 from anarres_adapters.tracing.selection import select
 
 _ROUNDS = 3
@@ -18,7 +19,7 @@ def searched(
 ) -> list[Episode]:
     """The best episodes that can be found. Those of the `earlier` plan compete with the new ones."""
     walks = _walks(subject, opening, earlier, policy)
-    for _ in range(_ROUNDS if opening.pace.steps() > 100 else 1):
+    for _ in range(1 if opening.pace.slow else _ROUNDS):
         episodes = subject.replay(walk.script for walk in select(walks, opening.pace))
         unsteady = _unsteady(subject, episodes)
         if not unsteady:
@@ -45,7 +46,7 @@ def _walks(
         for script in [*earlier, *scripts]:
             search.follow(script)
         search.explore()
-        if all(walk.watched for walk in search.walks):
+        if opening.pace.slow or all(walk.watched for walk in search.walks):
             return search.walks
         # Watching this environment's branches is slow, so only the best walks are watched.
         best = select(search.walks, opening.pace, replays=1.5)

@@ -1,11 +1,12 @@
 """Whether the same seeds and actions always give the same episodes, which a trace must never take on luck."""
 
+import pickle
 import random
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 from anarres_adapters.tracing.difference import TOLERANCE, differences
 from anarres_adapters.tracing.episode import Episode, Script
@@ -15,7 +16,13 @@ from anarres_adapters.tracing.player import Player, Subject, replaced
 DIFFERS = "two runs with the same seed and actions differ"
 _CLOCK = "what it returns depends on the clock"
 _UNSEEDED = "it draws from a generator that reset(seed=) does not seed"
-_MOST_SECONDS = 0.15
+_MOST_SECONDS = 0.05
+
+
+class Verdict(NamedTuple):
+    obstacle: str | None
+    """Why the episodes may come out otherwise another time. It is stored, so it names no step."""
+    global_random: bool
 
 
 def agree(first: Sequence[Episode], second: Sequence[Episode]) -> bool:
@@ -23,12 +30,19 @@ def agree(first: Sequence[Episode], second: Sequence[Episode]) -> bool:
     return not differences(first, second, TOLERANCE / 4)
 
 
-def obstacle(subject: Subject, episodes: Sequence[Episode], repeats: int) -> str | None:
-    """Why `episodes` may come out otherwise another time. The reasons are stored, so they name no step."""
+def judge(subject: Subject, episodes: Sequence[Episode], repeats: int) -> Verdict:
+    """Play `episodes` again, with everything changed that should not matter."""
     scripts = [episode.script for episode in episodes]
-    again, drawn = _play_watching_generators(Player(subject), scripts)
-    if not agree(episodes, again):
-        return DIFFERS
+    again, drawn = _play_watching_generators(Player(subject, salt=1), scripts)
+    global_random = not agree(episodes, again)
+    if global_random:
+        again, drawn = _play_watching_generators(Player(subject), scripts)
+    reason = _obstacle(subject, episodes, drawn, repeats) if agree(episodes, again) else DIFFERS
+    return Verdict(reason, global_random)
+
+
+def _obstacle(subject: Subject, episodes: Sequence[Episode], drawn: list[Any], repeats: int) -> str | None:
+    scripts = [episode.script for episode in episodes]
     with ExitStack() as stack:
         later, drawn_later = _play_watching_generators(_LatePlayer(subject, stack), scripts)
     if not agree(episodes, later):
@@ -42,11 +56,7 @@ def obstacle(subject: Subject, episodes: Sequence[Episode], repeats: int) -> str
     return None
 
 
-def uses_global_generators(subject: Subject, episodes: Sequence[Episode]) -> bool:
-    return not agree(episodes, subject.replay((e.script for e in episodes), salt=1))
-
-
-def _play_watching_generators(player: Player, scripts: Iterable[Script]) -> tuple[list[Episode], list[str]]:
+def _play_watching_generators(player: Player, scripts: Iterable[Script]) -> tuple[list[Episode], list[Any]]:
     """The episodes, and the last state of each generator that was drawn from between a reset and the end."""
     episodes, drawn = [], []
     with player:
@@ -76,8 +86,6 @@ def _generators(player: Player) -> dict[str, Any]:
 
 
 def _numpy_state(generator: Any) -> Any:
-    import pickle
-
     return pickle.dumps(
         generator.bit_generator.state if hasattr(generator, "bit_generator") else generator.get_state()
     )

@@ -4,21 +4,18 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from anarres_adapters.tracing.landmarks import ESSENTIAL, WORTH, Landmark
+from anarres_adapters.tracing.atlas import Walk
+from anarres_adapters.tracing.landmarks import BY_NUMBER, ESSENTIAL, WORTH, Landmark
 from anarres_adapters.tracing.pace import Pace
-from anarres_adapters.tracing.search import Walk
 
 _MOST_EPISODES = 16
 _AFTERMATH = 3  # steps kept after the last landmark, for its effects to show
-_ESSENTIAL_REPLAYS = 4  # an essential landmark is worth a trace this many times the usual length
-_CROWD = 100  # landmarks of one kind; past this they share their worth
+_ESSENTIAL_REPLAYS = 3  # an essential landmark is worth a trace this many times the usual length
 
 
 def select(walks: Sequence[Walk], pace: Pace, replays: float = 1) -> list[Walk]:
     """Essential landmarks first; then the others, until the trace is as long as so many `replays`."""
-    landmarks = {landmark for walk in walks for landmark in walk.reached}
-    crowd = Counter(landmark[0] for landmark in landmarks)
-    worth = {mark: WORTH[mark[0]] * min(1.0, _CROWD / crowd[mark[0]]) for mark in landmarks if WORTH[mark[0]]}
+    worth = _worth({landmark for walk in walks for landmark in walk.reached})
     chosen: list[Walk] = []
     for kinds, room in (
         (("ending", "payoff"), pace.steps(max(replays, _ESSENTIAL_REPLAYS))),
@@ -27,6 +24,18 @@ def select(walks: Sequence[Walk], pace: Pace, replays: float = 1) -> list[Walk]:
     ):
         _fill(chosen, walks, worth, kinds, room, pace)
     return sorted(chosen, key=lambda walk: (walk.script.seed, len(walk.script.actions)))
+
+
+def _worth(landmarks: set[Landmark]) -> dict[Landmark, float]:
+    def group(landmark: Landmark) -> Landmark:
+        return landmark[: 2 if landmark[0] in BY_NUMBER else 1]
+
+    crowd, worth = Counter(map(group, landmarks)), {}
+    for landmark in landmarks:
+        each, many = WORTH[landmark[0]]
+        if each:
+            worth[landmark] = each * min(1.0, many / crowd[group(landmark)])
+    return worth
 
 
 def _fill(
@@ -70,5 +79,5 @@ def _best_cut(
         if landmark in worth:
             gain += worth[landmark]
             if landmark in wanted:
-                best = max(best, (gain / (step + 3 * overhead), step))
+                best = max(best, (gain / (step + 6 * overhead), step))
     return best

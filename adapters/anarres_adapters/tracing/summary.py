@@ -38,7 +38,7 @@ def observed(observation: Any) -> dict[str, str]:
 
 
 def summary(value: Any) -> str:
-    if getattr(value, "ndim", None) == 0 or 0 < _size(value) <= _SMALL_ARRAY:
+    if is_numpy(value.__class__) and 0 < value.size <= _SMALL_ARRAY:
         plain = (value.ravel() if value.ndim else value).tolist()
         if value.ndim and value.dtype.kind == "f" and math.isfinite(total := _weighted(plain)):
             return _sum_word(total)
@@ -49,7 +49,7 @@ def summary(value: Any) -> str:
     if isinstance(value, int):
         return str(int(value))
     if isinstance(value, (list, tuple)) and 0 < len(value) <= _SPELLED_OUT:
-        items = [item.tolist() if getattr(item, "ndim", None) == 0 else item for item in value]
+        items = [item.tolist() if is_numpy(item.__class__) and not item.ndim else item for item in value]
         if all(isinstance(item, int) for item in items):
             return ",".join([str(int(item)) for item in items])
     digest = _Digest()
@@ -61,9 +61,10 @@ def number(value: float) -> str:
     return repr(float(f"{value:.6g}") + 0.0)  # adding zero drops the sign of -0.0
 
 
-def _size(value: Any) -> int:
-    """How many elements a NumPy array has; 0 for anything else."""
-    return int(value.size) if hasattr(value, "__array_interface__") and hasattr(value, "ravel") else 0
+@lru_cache
+def is_numpy(kind: Any) -> bool:
+    """Whether it is a type of NumPy array or scalar, told without importing NumPy."""
+    return hasattr(kind, "__array_interface__") and hasattr(kind, "ravel")
 
 
 def _name(key: Any) -> str:

@@ -23,7 +23,8 @@ def trace(
     """Replay `plan`, or make a new one if there is none or `search` is set. None if `deadline` passed.
 
     `make` builds a fresh environment, or anything with Gymnasium's `reset` and `step`; one without an
-    `action_space` needs a `repertoire`. What `make` raises is the caller's to report. `policy` guides the search.
+    `action_space` needs a `repertoire`. What `make` raises is the caller's to report. `policy` guides
+    the search.
     """
     subject = Subject(make, repertoire, deadline)
     scripts = [script_from_stored(stored) for stored in plan["episodes"]] if plan else []
@@ -45,9 +46,11 @@ def _replayed(subject: Subject, scripts: Sequence[Script], plan: dict[str, Any])
     stored = _stored(first, plan.get("global_random", False))
     if checksum(stored["episodes"]) == plan.get("checksum"):
         return stored
+    if repeatability.agree(first, subject.replay(scripts, salt=1)):
+        return _stored(first, global_random=False)
     second = subject.replay(scripts)
     if repeatability.agree(first, second):
-        return _stored(first, repeatability.uses_global_generators(subject, first))
+        return _stored(first, global_random=True)
     # A fluke too rare for `accept` to have met must not fail one commit in a hundred.
     if as_before(second) and all(as_before(subject.replay(scripts)) for _ in range(3)):
         return _stored(second, plan.get("global_random", False))
@@ -63,15 +66,14 @@ def _new(
     opening = play_opening(subject)
     if search:
         episodes = planning.searched(subject, opening, earlier, policy)
-        # The opening ran in a clean process, as every replay will. Has anything leaked between instances since?
-        first = opening.episodes[:2]
+        # The opening ran in a clean process, as every replay will. Has anything leaked into it since?
+        first = opening.episodes[:1]
         if not repeatability.agree(first, subject.replay(episode.script for episode in first)):
             return {"untraced": repeatability.DIFFERS}
     else:
         episodes = planning.steadied(subject, opening.episodes)
-    if reason := repeatability.obstacle(subject, episodes, _REPEATS if search else 1):
-        return {"untraced": reason}
-    return _stored(episodes, repeatability.uses_global_generators(subject, episodes))
+    verdict = repeatability.judge(subject, episodes, _REPEATS if search and not opening.pace.slow else 0)
+    return {"untraced": verdict.obstacle} if verdict.obstacle else _stored(episodes, verdict.global_random)
 
 
 def _stored(episodes: Sequence[Episode], global_random: bool) -> dict[str, Any]:
