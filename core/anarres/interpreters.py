@@ -46,7 +46,7 @@ def named(python: str, base: Path, origin: str) -> str:
     if os.path.isdir(path):
         path = os.path.join(path, "bin", "python")
     if not os.path.isfile(path) and "/" not in python:
-        path = next(_outside_tooling(python), None) or next(on_path(python), path)
+        path = next(outside_tooling(python), None) or next(on_path(python), path)
     if not (os.path.isfile(path) and os.access(path, os.X_OK)):
         raise AnarresError(
             f"{origin} names the interpreter `{python}`, and there is none at {path}. "
@@ -60,11 +60,12 @@ def nearest(folder: Path) -> str:
     for parent in (str(folder), *map(str, folder.parents)):
         if os.path.isfile(path := f"{parent}/.venv/bin/python"):
             return path
-    found = next(_outside_tooling("python"), None) or next(_outside_tooling("python3"), None)
+    found = next(outside_tooling("python"), None) or next(outside_tooling("python3"), None)
     return _behind_shim(found) if found else sys.executable
 
 
-def _outside_tooling(name: str) -> Iterator[str]:
+def outside_tooling(name: str) -> Iterator[str]:
+    """As `on_path`, for the PATH that the user has outside a hook."""
     return (path for path in on_path(name) if not _is_tooling(os.path.dirname(path)))
 
 

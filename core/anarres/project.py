@@ -54,9 +54,9 @@ class Project:
         self._python = python and interpreters.named(python, Path.cwd(), "--python")
         self._uses_cache = cache
         self._digests = Memo(self.generated / "digests.json" if cache else None)
-        self._parsed = Memo(self.generated / "parsed.json" if cache else None)
+        self.parsed = Memo(self.generated / "parsed.json" if cache else None)
         self.contents = Contents(self.tree, self._digests)
-        self.settings: Settings = read_settings(root, self._parsed)
+        self.settings: Settings = read_settings(root, self.parsed)
         self.store = Store(self._backend())
         unseen = Unseen(self.tree, self.contents, self._policy_files())
         self.cache = Cache(self.store, Inputs(self.tree, self.contents, unseen))
@@ -72,7 +72,7 @@ class Project:
         if "workers" in vars(self):
             self.workers.close()
         self._digests.save()
-        self._parsed.save()
+        self.parsed.save()
 
     @cached_property
     def workers(self) -> "Workers":
@@ -101,7 +101,7 @@ class Project:
 
     def environment(self, path: Path | str) -> Environment:
         """The environment whose manifest is at `path`, or in that folder."""
-        return Environment(self, read_manifest(path, self._parsed))
+        return Environment(self, read_manifest(path, self.parsed))
 
     def python(self, setting: str | None, folder: Path) -> str:
         """The interpreter for something in `folder` whose settings name `setting`."""
@@ -126,8 +126,18 @@ class Project:
 class Selection(NamedTuple):
     project: Project
     manifests: list[Path]
-    is_whole: bool
-    """Whether the project as such was asked for, and so its policies too."""
+    places: list[Path]
+    """The files and folders that were asked for."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the project as such was asked for, and so its policies too."""
+        return any(self.project.root.is_relative_to(place) for place in self.places)
+
+    def covers(self, path: Path) -> bool:
+        """Whether a path, which need not exist, is among what was asked for in this project."""
+        is_asked = any(path.is_relative_to(place) for place in self.places)
+        return is_asked and root_of(path.parent) == self.project.root and not self.project.excludes(path)
 
 
 def discover(paths: Iterable[Path | str], python: str | None = None, cache: bool = True) -> list[Selection]:
@@ -160,7 +170,4 @@ def discover(paths: Iterable[Path | str], python: str | None = None, cache: bool
             root = root_of(manifest.parent) if has_subprojects else project.root
             if root == project.root or not project_at(root).excludes(manifest):
                 manifests[root][manifest] = None
-    return [
-        Selection(project, list(manifests[root]), any(root.is_relative_to(place) for place in places))
-        for root, project in projects.items()
-    ]
+    return [Selection(project, list(manifests[root]), places) for root, project in projects.items()]

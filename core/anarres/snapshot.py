@@ -57,10 +57,14 @@ class Paths(NamedTuple):
     def read(self) -> Snapshot:
         return self.parse(self.texts())
 
+    def changes(self, snapshot: Snapshot) -> dict[Path, str]:
+        """The files that do not hold `snapshot` yet, with the text that they need."""
+        wanted = zip(self, render(snapshot), strict=True)
+        return {path: text for path, text in wanted if path and text and not _holds(path, text)}
+
     def write(self, snapshot: Snapshot) -> list[Path]:
         """The files that had to change. Both are made ready before either takes its place."""
-        wanted = zip(self, render(snapshot), strict=True)
-        changed = {path: text for path, text in wanted if path and text and not _holds(path, text)}
+        changed = self.changes(snapshot)
         with contextlib.ExitStack() as stack:
             for path, text in changed.items():
                 stack.enter_context(files.replacing(path)).write_bytes(text.encode())

@@ -22,7 +22,8 @@ _LITTER = {
     ".pytest_cache",
     ".mypy_cache",
 }
-_LITTER_ENDINGS = (".pyc", ".egg-info", ".anarres-tmp", ".swp", "~")
+_LOGS = ("MUJOCO_LOG.TXT", "MJMODEL.TXT", "MJDATA.TXT")  # MuJoCo writes these wherever it runs
+_LITTER_ENDINGS = (".pyc", ".egg-info", ".anarres-tmp", ".swp", "~", *_LOGS)
 
 
 def is_litter(name: str) -> bool:
@@ -54,7 +55,7 @@ class Tree:
             for name, is_tracked in found.items()
             # A name that ends in a slash is a nested repository.
             if (is_tracked or not (name.endswith("/") or name.startswith(venvs) or _holds_litter(name)))
-            and not name.endswith(".pyc")
+            and not name.endswith((".pyc", *_LOGS))
         }
 
     @cached_property

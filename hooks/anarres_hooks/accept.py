@@ -1,30 +1,23 @@
 """`accept`: write the snapshots that approve what is there now."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from anarres.approval import Approval, NothingChosen, approve
 from anarres.checking import cannot_describe
 from anarres.describing import Target
 from anarres.errors import AnarresError
-from anarres.project import discover
+from anarres.project import Selection, discover
 from anarres.threads import in_threads
 from anarres.verdict import trace_remarks
 from anarres_hooks.outcome import Outcome, joined
-from anarres_hooks.survey import finding, survey, targets
+from anarres_hooks.survey import finding, orphans, survey, targets
 
 
 def accept(paths: Sequence[Path] = (), *, python: str | None = None, only: Sequence[str] = ()) -> Outcome:
-    outcomes = []
-    for project, manifests, is_whole in discover(paths, python):
-        with project:
-            environments, findings = survey(project, manifests)
-            subjects, more = targets(project, environments, policies=is_whole)
-            outcomes += [
-                Outcome(findings + more),
-                *in_threads(lambda target: _accept(target, only), subjects),
-            ]
-    outcome = joined(outcomes)
+    outcome = joined(
+        [part for selection in discover(paths, python) for part in _accept_project(selection, only)]
+    )
     if only and not outcome.checked:
         raise AnarresError(
             f"--only {' '.join(only)} matches no id in an existing snapshot or source. "
@@ -33,20 +26,41 @@ def accept(paths: Sequence[Path] = (), *, python: str | None = None, only: Seque
     return outcome
 
 
+def approval_of(target: Target, only: Sequence[str] = ()) -> Approval:
+    try:
+        return approve(target, only)
+    except NothingChosen:
+        raise
+    except AnarresError as error:
+        return Approval([cannot_describe(error)], None)
+
+
 def write_compatible(target: Target) -> list[str]:
     """For `check --fix`: write the snapshot if all that it approves is compatible."""
-    approval = approve(target)
+    approval = approval_of(target)
     is_harmless = all(change.severity in ("compatible", "info") for change in approval.changes)
     return _write(target, approval) if is_harmless else []
 
 
+def _accept_project(selection: Selection, only: Sequence[str]) -> Iterator[Outcome]:
+    with selection.project as project:
+        environments, findings = survey(project, selection.manifests)
+        subjects, more = targets(selection, environments)
+        yield Outcome(findings + more)
+        yield from in_threads(lambda target: _accept(target, only), subjects)
+        for removal, files in () if only else orphans(selection).items():
+            for path in files:
+                path.unlink()
+            yield Outcome(
+                [removal._replace(message="it was removed.")], 1, 0, [*map(project.relative, files)]
+            )
+
+
 def _accept(target: Target, only: Sequence[str]) -> Outcome:
     try:
-        approval = approve(target, only)
+        approval = approval_of(target, only)
     except NothingChosen:
         return Outcome([])
-    except AnarresError as error:
-        approval = Approval([cannot_describe(error)], None)
     written = _write(target, approval)
     remarks = trace_remarks(approval.snapshot) if approval.snapshot and written else []
     return Outcome([finding(target, change) for change in approval.changes + remarks], 1, 0, written)

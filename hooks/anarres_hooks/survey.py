@@ -1,15 +1,18 @@
 """What the gate has to look at in a project, and what is wrong before any environment runs."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from anarres.describing import Target, can_describe, environment_target, policy_target
 from anarres.environment import Environment
 from anarres.errors import AnarresError
-from anarres.finding import Change, Finding
+from anarres.finding import Change, Finding, Severity
 from anarres.invalid import InvalidFile
-from anarres.project import Project
+from anarres.licenses import is_spdx
+from anarres.project import Project, Selection
 from anarres.settings import PYPROJECT
+from anarres.tree import ENVELOPE, LOCK, MANIFEST
 
 
 class Survey(NamedTuple):
@@ -26,28 +29,32 @@ def survey(project: Project, manifests: list[Path]) -> Survey:
         try:
             environment = project.environment(path)
             name = environment.id
+            if not is_spdx(environment.manifest.license, project.parsed):
+                message = (
+                    f"`{environment.manifest.license}` is not an SPDX licence expression. Write one such as "
+                    "MIT or Apache-2.0, or LicenseRef-NAME for terms of your own."
+                )
+                found.findings.append(on_key(environment, ("source", "license"), "info", "license", message))
+            if first.setdefault(name, path) != path:
+                message = (
+                    f"the id `{name}` is also that of {project.relative(first[name])}. Give each its own."
+                )
+                found.findings.append(
+                    on_key(environment, ("environment_id",), "error", "duplicate-id", message)
+                )
             environment.refuse(environment.issues())
         except AnarresError as error:
             found.findings.extend(errors(project, name, "invalid-manifest", path, error))
-            continue
-        if first.setdefault(name, path) == path:
-            found.environments.append(environment)
         else:
-            message = f"the id `{name}` is also that of {project.relative(first[name])}. Give each its own."
-            line = environment.manifest.line_of("environment_id")
-            found.findings.append(
-                Finding(name, "error", "duplicate-id", project.relative(path), message, line)
-            )
+            found.environments.extend([environment] if first[name] == path else [])
     return found
 
 
-def targets(
-    project: Project, environments: list[Environment], policies: bool
-) -> tuple[list[Target], list[Finding]]:
+def targets(selection: Selection, environments: list[Environment]) -> tuple[list[Target], list[Finding]]:
+    project = selection.project
     found: list[Target] = []
     findings: list[Finding] = []
     for environment in environments:
-        path = environment.manifest.path
         try:
             if can_describe(environment):
                 found.append(environment_target(environment))
@@ -55,17 +62,43 @@ def targets(
                 message = (
                     f"not checked for drift: the {environment.manifest.adapter} adapter cannot describe."
                 )
-                findings.append(
-                    Finding(environment.id, "info", "not-described", project.relative(path), message)
-                )
+                findings.append(on_key(environment, ("adapter",), "info", "not-described", message))
         except AnarresError as error:
-            findings += errors(project, environment.id, "no-interpreter", path, error)
-    for name in project.settings.policies if policies else ():
+            findings += errors(project, environment.id, "no-interpreter", environment.manifest.path, error)
+    for name in project.settings.policies if selection.is_whole else ():
         try:
             found += filter(None, [policy_target(project, name)])
         except AnarresError as error:
             findings += errors(project, name, "invalid-policy", project.root / PYPROJECT, error)
     return found, findings
+
+
+def orphans(selection: Selection, staged: bool = False) -> dict[Finding, list[Path]]:
+    """The snapshots whose manifest is gone, each with the finding that says so."""
+    project, tracked = selection.project, selection.project.tree.tracked
+    found = {}
+    for name in project.tree.names:
+        if name.rpartition("/")[2] != LOCK or (staged and not tracked[name]):
+            continue
+        manifest = name.removesuffix(LOCK) + MANIFEST
+        if os.path.exists(f"{project.tree.top}/{manifest}") and (not staged or tracked.get(manifest)):
+            continue
+        lock = Path(project.tree.top, name)
+        if lock.exists() and selection.covers(lock):
+            message = (
+                f"its {MANIFEST} is gone, or not in git. Restore it; `anarres accept` removes the snapshot."
+            )
+            removal = Finding(lock.parent.name, "breaking", "environment-removed", name, message)
+            found[removal] = [path for path in (lock.with_name(ENVELOPE), lock) if path.exists()]
+    return found
+
+
+def on_key(
+    environment: Environment, key: tuple[str, ...], severity: Severity, rule: str, message: str
+) -> Finding:
+    manifest = environment.manifest
+    place = environment.project.relative(manifest.path)
+    return Finding(environment.id, severity, rule, place, message, manifest.line_of(*key))
 
 
 def errors(project: Project, name: str, rule: str, path: Path, error: AnarresError) -> list[Finding]:
@@ -76,11 +109,9 @@ def errors(project: Project, name: str, rule: str, path: Path, error: AnarresErr
 
 
 def finding(target: Target, change: Change) -> Finding:
-    """Drift points at the snapshot; a failure at the manifest."""
-    path = target.declared_in if change.severity == "error" else target.envelope
-    if target.lock and change.severity == "behavior":
-        path = target.lock
-    place = target.session.project.relative(path)
+    """A failure points at the manifest, drift in some entries at the lock file, the rest at the envelope."""
+    path = target.lock if target.lock and change.entries else target.envelope
+    place = target.session.project.relative(target.declared_in if change.severity == "error" else path)
     return Finding(
         target.id, change.severity, change.rule, place, change.message, None, tuple(change.entries)
     )

@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> int:
     outcome = accept(args.paths, python=args.python, only=args.only)
     terminal.report(outcome.findings)
     for path in outcome.written:
-        say(f"wrote {path}")
+        say(f"updated {path}")
     has_failed = any(finding.severity == "error" for finding in outcome.findings)
     if has_failed:
         say("A snapshot is never written over an error. Mend those above, and run `anarres accept` again.")

@@ -72,7 +72,8 @@ def _list(args: argparse.Namespace) -> int:
 
 
 def _examined(name: str) -> dict[str, Any]:
-    first, *shadowed = [*on_path(PREFIX + name)] or [None]
+    executables = on_path(PREFIX + name)
+    first, shadowed = next(executables, None), list(executables)
     found = {"name": name, "executable": first, "shadowed": shadowed, "descriptor": None, "error": None}
     try:
         return found | external.identified(name)
@@ -101,7 +102,7 @@ def _test(args: argparse.Namespace) -> int:
         environment = project.environment(args.source)
         if environment.manifest.adapter != args.name:
             raise AnarresError(
-                f"{args.source} is for the {environment.manifest.adapter} adapter. Give a source of {args.name}."
+                f"{args.source} is for the {environment.manifest.adapter} adapter. Give another."
             )
         print(f"{styled('pass', 'green')}  the descriptor is valid")
         for result in Conformance(adapter, environment, args.policy, args.policy_revision, args.rest).run():

@@ -1,9 +1,11 @@
 import argparse
 
+from anarres.errors import UsageError
 from anarres.terminal import say
 from anarres_cli import options
-from anarres_hooks.check import check
-from anarres_hooks.outcome import Outcome, is_ok
+from anarres_hooks import index
+from anarres_hooks.check import Options, check
+from anarres_hooks.outcome import FAIL_ON, Outcome
 from anarres_hooks.reporters import json, terminal
 
 
@@ -13,33 +15,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fix", action="store_true", help="also write compatible changes; exit 1 if any were"
     )
     parser.add_argument("--no-cache", action="store_true", help="regenerate everything")
+    parser.add_argument("--base", metavar="REF", help="also list what the snapshots have approved since REF")
+    parser.add_argument("--fail-on", choices=FAIL_ON, help="with --base: fail on approved changes this grave")
+    parser.add_argument("--manifests-only", action="store_true", help="validate manifests, running nothing")
+    parser.add_argument(
+        "--staged", action="store_true", help="for hooks: what git's index lacks does not count"
+    )
     parser.add_argument("--trace-budget", type=float, metavar="SECONDS", help="leave slower traces to CI")
     options.add_python(parser)
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    outcome = check(
-        args.paths, python=args.python, cache=not args.no_cache, fix=args.fix, trace_budget=args.trace_budget
-    )
+    if args.fail_on and args.base is None:
+        raise UsageError("--fail-on is about changes since a base. Add --base REF.")
+    given = {name: getattr(args, name) for name in Options._fields if name != "cache"}
+    outcome = check(args.paths, Options(cache=not args.no_cache, **given))
     if args.json:
-        json.report(outcome.findings)
+        print(json.document(outcome, args.base is not None, args.fail_on))
     else:
-        terminal.report(outcome.findings)
-        say(_closing(outcome))
-    return 0 if is_ok(outcome.findings) else 1
+        _show(outcome, args)
+    return 0 if outcome.passes(args.fail_on) else 1
 
 
-def _closing(outcome: Outcome) -> str:
-    if is_ok(outcome.findings):
-        if not outcome.checked:
-            return "Nothing to check. Add an environment with `anarres init`."
-        return (
-            f"No drift: {outcome.checked} checked, {outcome.cached} of them unchanged since the last check."
-        )
-    lines = [f"{terminal.tally(outcome.findings)}."]
+def _show(outcome: Outcome, args: argparse.Namespace) -> None:
+    said = ("license",) if args.manifests_only else ("trace-postponed",)
+    # At a commit, remarks that stay true from one to the next would only teach people not to read the hook.
+    terminal.report(
+        [f for f in outcome.findings if not args.staged or f.severity != "info" or f.rule in said]
+    )
+    if args.base is not None:
+        say(f"Approved since {args.base}: {terminal.tally(outcome.accepted) or 'nothing'}.\n")
+        terminal.report(outcome.accepted)
+        if outcome.refused(args.fail_on):
+            say(f"--fail-on {args.fail_on} refuses {terminal.tally(outcome.refused(args.fail_on))}.")
+    if not outcome.passes():
+        say(terminal.runnable("\n".join(_next_steps(outcome))))
+    elif not args.staged:
+        say(_all_is_well(outcome, args.manifests_only))
+
+
+def _all_is_well(outcome: Outcome, manifests_only: bool) -> str:
+    if not outcome.checked:
+        return "Nothing to check. Add an environment with `anarres init`."
+    if manifests_only:
+        return f"Valid: {outcome.checked} checked. Next: `anarres check`."
+    return f"No drift: {outcome.checked} checked, {outcome.cached} of them unchanged since the last check."
+
+
+def _next_steps(outcome: Outcome) -> list[str]:
+    found = {finding.severity for finding in outcome.findings}
+    steps = [f"{terminal.tally(outcome.findings)}."]
     if outcome.written:
-        lines.append(f"Wrote the compatible changes. Stage them: git add {' '.join(outcome.written)}")
-    if {"breaking", "behavior"} & {finding.severity for finding in outcome.findings} or not outcome.written:
-        lines.append("If the changes are intended, run `anarres accept` and commit the snapshots.")
-    return "\n".join(lines)
+        steps.append(f"Wrote the compatible changes. Stage them: {index.add(list(outcome.written))}")
+    if found & {"breaking", "behavior"} or ("compatible" in found and not outcome.written):
+        steps.append("If that is intended, run `anarres accept`, and `git add` the snapshots that it writes.")
+    return steps

@@ -24,12 +24,10 @@ def run(args: argparse.Namespace) -> int:
                     note(f"error: {error}")
                     status = 1
                     continue
-                say(
-                    f"{pinned.environment_id}: {'pinned to' if pinned.has_moved else 'stays at'} {pinned.revision}"
-                )
-                if pinned.left_out:
-                    names = ", ".join(pinned.left_out[:5])
-                    say(f"  Left out, as untracked: {names}. `git add` them and pin again.")
+                verb = "pinned to" if pinned.has_moved else "stays at"
+                say(f"{pinned.environment_id}: {verb} {pinned.revision}")
+                if names := ", ".join(pinned.left_out[:5]):
+                    say(f"  Untracked, so left out: {names}. Stage them and pin again.")
     if not count:
         say("Nothing to pin. Add an environment with `anarres init`.")
     elif not status:

@@ -13,6 +13,7 @@ from anarres.interpreters import variables_for
 from anarres.store.results import key_of
 from anarres.store.unseen import Unseen
 from anarres.tree import Tree, has_our_name, is_litter
+from anarres_adapters.worker.places import is_installed
 
 ABSENT = "absent"
 _LARGE = 64 << 20
@@ -67,13 +68,20 @@ class Inputs:
         if kind in ("file", "folder", "absent") and (state == ABSENT) != (kind == "absent"):
             return False
         paths: Iterable[str] = ()
+        if kind == "file" and is_installed(path):
+            # An installer that hard-links, as uv does, moves the change time whenever it serves another
+            # virtualenv. An install into this one shows in the listing of site-packages.
+            return os.path.isfile(path) and os.stat(path).st_mtime_ns < since
         if kind == "file":
             paths = [path]
         elif kind == "module":
             self._listings.pop(os.path.dirname(path), None)
             paths = self._candidates(path)
         elif kind == "list":
-            return state == key_of(_list(path))
+            is_new = (
+                path.endswith("-packages") and os.path.isdir(path) and not is_settled(os.stat(path), since)
+            )
+            return state == key_of(_list(path)) and not is_new
         elif kind == "source":
             paths = (
                 [f"{path}/{name}" for name in self._contents.of_source(path)]

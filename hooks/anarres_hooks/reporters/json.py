@@ -2,20 +2,23 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
-from anarres.finding import Finding
-from anarres_hooks.outcome import is_ok
+from anarres.finding import Finding, Severity
+from anarres_hooks.outcome import Outcome
 
 _KEYS = ("environment_id", "severity", "rule", "path", "message")
 
 
-def document(findings: Sequence[Finding]) -> dict[str, Any]:
-    return {
-        "ok": is_ok(findings),
-        "findings": [{key: getattr(each, key) for key in _KEYS} for each in findings],
-    }
+def document(outcome: Outcome, has_base: bool = False, fail_on: Severity | None = None) -> str:
+    accepted = {"accepted": _rows(outcome.accepted)} if has_base else {}
+    return json.dumps(
+        {"ok": outcome.passes(fail_on), "findings": _rows(outcome.findings), **accepted}, indent=2
+    )
 
 
 def report(findings: Sequence[Finding]) -> None:
-    print(json.dumps(document(findings), indent=2))
+    print(document(Outcome(findings)))
+
+
+def _rows(findings: Sequence[Finding]) -> list[dict[str, str]]:
+    return [{key: getattr(finding, key) for key in _KEYS} for finding in findings]

@@ -1,0 +1,41 @@
+"""What a snapshot approves that an earlier one did not."""
+
+import contextlib
+
+from anarres.describing import Target
+from anarres.drift.compare import compare
+from anarres.errors import AnarresError
+from anarres.finding import Change
+from anarres.snapshot import Snapshot, Texts
+from anarres_adapters import toml
+
+
+def approved_between(target: Target, earlier: Texts) -> list[Change]:
+    try:
+        old, new = target.paths.parse(earlier), target.paths.read()
+    except AnarresError:
+        return [
+            Change("breaking", "invalid-snapshot", "a snapshot cannot be read, so they were not compared.")
+        ]
+    retraced = [
+        name
+        for name, entry in new.entries.items()
+        if "trace" in entry and old.entries.get(name, entry).get("trace") not in (None, entry["trace"])
+    ]
+    if retraced:
+        # `accept` searches for new actions, so only a replay of the old ones shows what has changed.
+        with contextlib.suppress(AnarresError):
+            replayed = target.describe(old, only=retraced).snapshot.entries
+            traces = {name: replayed[name]["trace"] for name in retraced if "trace" in replayed.get(name, ())}
+            entries = {name: new.entries[name] | {"trace": trace} for name, trace in traces.items()}
+            new = Snapshot(new.envelope, new.entries | entries)
+    return [change for change in compare(old, new, target.adapter) if change.severity != "info"]
+
+
+def environment_id_in(manifest: str) -> str | None:
+    """From a manifest's text, which need not be valid."""
+    try:
+        name = toml.parse(manifest, "").get("environment_id")
+    except toml.TomlError:
+        return None
+    return name if isinstance(name, str) else None

@@ -1,0 +1,3 @@
+from anarres_hooks.action.job import main
+
+raise SystemExit(main())

@@ -1,0 +1,131 @@
+"""One run of the Action: check, then report in every way, and only then fail."""
+
+import json
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from anarres import git
+from anarres.errors import AnarresError
+from anarres.finding import SEVERITIES, Finding, Severity
+from anarres.invalid import InvalidFile
+from anarres.terminal import inert
+from anarres_hooks.action.event import base_of_event, fetched
+from anarres_hooks.action.patch import patch
+from anarres_hooks.check import Options, check
+from anarres_hooks.outcome import FAIL_ON, Outcome
+from anarres_hooks.reporters import github, summary, terminal
+from anarres_hooks.reporters.json import document
+
+
+class Run(NamedTuple):
+    outcome: Outcome
+    base: str | None = None
+    base_note: str = "Not compared with a base."
+    fail_on: Severity | None = None
+    patch: str = ""
+
+
+def main() -> int:
+    top = Path(git.top_of(os.getcwd()) or os.getcwd())
+    try:
+        run = _run(str(top))
+    except InvalidFile as error:
+        place = os.path.relpath(error.path, top)
+        run = Run(
+            Outcome(
+                [Finding("settings", "error", "invalid-settings", place, m, n) for n, m in error.problems]
+            )
+        )
+    except (AnarresError, OSError) as error:
+        run = Run(Outcome([Finding("anarres", "error", "cannot-check", ".", str(error))]))
+    _write_files(run)
+    _print(run, top)
+    return 0 if run.outcome.passes(run.fail_on) else 1
+
+
+def _input(name: str) -> str:
+    return os.environ.get(f"ANARRES_INPUT_{name}", "").strip()
+
+
+def _run(top: str) -> Run:
+    fail_on = next((severity for severity in FAIL_ON if severity == _input("FAIL_ON")), None)
+    if fail_on is None and _input("FAIL_ON") not in ("", "none"):
+        raise AnarresError(f"`fail-on` is `{_input('FAIL_ON')}`. Write none, {', '.join(FAIL_ON)}.")
+    paths = [Path(line.strip()) for line in _input("PATHS").splitlines() if line.strip()]
+    python = _input("PYTHON") or None
+    base, note = _base(top, is_needed=bool(fail_on or _input("BASE")))
+    outcome = check(paths, Options(python, cache=False, base=base))
+    if not outcome.checked and not outcome.findings and not outcome.accepted:
+        raise AnarresError(
+            "no anarres.toml was found. Check out the repository before this step, or mend `paths`."
+        )
+    drifted = {
+        f.environment_id for f in outcome.findings if f.severity in FAIL_ON or f.rule.endswith("-snapshot")
+    }
+    fix = patch(paths, python, drifted) if drifted else ""
+    since = base if _input("CHANGED_SINCE") == "base" else _input("CHANGED_SINCE")
+    if since:
+        from anarres_hooks.action.trials import failed_trials
+
+        outcome = outcome._replace(
+            findings=[*outcome.findings, *failed_trials(paths, python, fetched(top, since))]
+        )
+    return Run(outcome, base, note, fail_on, fix)
+
+
+def _base(top: str, is_needed: bool) -> tuple[str | None, str]:
+    name = _input("BASE") or base_of_event()
+    if name is None:
+        return None, "This event has no base, so accepted changes are not listed. The input `base` names one."
+    try:
+        commit = fetched(top, name)
+    except AnarresError as error:
+        cause = f"The base `{name}` cannot be had: {error}. Check out with `fetch-depth: 0`."
+        if is_needed:
+            raise AnarresError(cause) from None
+        return None, f"{cause} Accepted changes are not listed."
+    return commit, f"Snapshots were compared with the base `{commit[:12]}`."
+
+
+def _write_files(run: Run) -> None:
+    outcome = run.outcome
+    folder = Path(tempfile.mkdtemp(prefix="anarres-", dir=os.environ.get("RUNNER_TEMP")))
+    report, fix = folder / "report.json", folder / "accept.patch"
+    report.write_text(document(outcome, run.base is not None, run.fail_on))
+    if run.patch:
+        fix.write_bytes(run.patch.encode(errors="surrogateescape"))
+    counts = Counter(finding.severity for finding in outcome.findings)
+    changed = {f.environment_id for f in [*outcome.findings, *outcome.accepted] if f.severity != "info"}
+    outputs: dict[str, object] = {
+        "verdict": "pass" if outcome.passes(run.fail_on) else "fail",
+        **{str(severity): counts[severity] for severity in SEVERITIES[:-1]},
+        "accepted": len(outcome.accepted),
+        "changed-environments": json.dumps(sorted(changed)),  # one line, whatever the ids hold
+        "report": report,
+        "patch": fix if run.patch else "",
+    }
+    _append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
+    _append("GITHUB_STEP_SUMMARY", summary.render(outcome, run.base_note, run.fail_on, bool(run.patch)))
+
+
+def _append(variable: str, text: str) -> None:
+    with open(os.environ.get(variable) or os.devnull, "a", encoding="utf-8", errors="replace") as file:
+        file.write(text)
+
+
+def _print(run: Run, top: Path) -> None:
+    outcome = run.outcome
+    github.log(terminal.lines(outcome.findings))
+    github.log([f"{terminal.tally(outcome.findings) or 'No drift'}.", inert(run.base_note), ""])
+    github.log(terminal.lines(outcome.accepted))
+    refused = outcome.refused(run.fail_on)
+    grave = {finding.severity for finding in refused}
+    allowed = [finding for finding in outcome.accepted if finding.severity not in grave]
+    github.annotate("error", [finding for finding in outcome.findings if finding.severity != "info"], top)
+    github.annotate("error", refused, top, "Refused by fail-on: ")
+    same_version = list(filter(github.is_under_same_version, allowed))
+    github.annotate("warning", same_version, top, "Accepted under an unchanged version: ")
+    github.annotate("notice", [f for f in allowed if not github.is_under_same_version(f)], top, "Accepted: ")

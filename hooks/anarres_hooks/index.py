@@ -1,0 +1,50 @@
+"""What a commit would lack. Hooks run with unstaged edits hidden, but with untracked files in place."""
+
+import os
+from pathlib import Path
+
+from anarres.describing import Target
+from anarres.finding import Change
+from anarres.project import Project
+
+_NAMED_FILES = 5
+
+
+def has(project: Project, path: Path) -> bool:
+    return project.tree.tracked.get(project.relative(path), False)
+
+
+def left_out(target: Target, staged: bool) -> list[Change]:
+    project = target.session.project
+    if not has(project, target.declared_in):
+        return []
+    snapshot = [path for path in (target.envelope, target.lock) if path and staged and not has(project, path)]
+    forgotten = [project.relative(path) for path in snapshot if path.exists()]
+    inputs = sorted(name for name in target.session.project_files() if not project.tree.tracked.get(name))
+    inputs = [name for name in inputs if not _in_submodule(project, name)]
+    # A file that git ignores was left out on purpose.
+    forgotten += [name for name in inputs if staged and name in project.tree.tracked]
+    changes = []
+    if forgotten:
+        changes.append(
+            Change("error", "not-staged", f"the commit would lack what it needs. Run: {add(forgotten)}")
+        )
+    if others := [name for name in inputs if name not in forgotten][:_NAMED_FILES]:
+        text = (
+            f"it reads {', '.join(others)}, which git does not track, so a clean clone may behave otherwise."
+        )
+        changes.append(Change("info", "untracked-input", text))
+    return changes
+
+
+def add(names: list[str]) -> str:
+    import shlex
+
+    return shlex.join(["git", "add", *(f"./{name}" if name.startswith("-") else name for name in names)])
+
+
+def _in_submodule(project: Project, name: str) -> bool:
+    while name := os.path.dirname(name):
+        if name in project.tree.tracked:
+            return True
+    return False

@@ -1,0 +1,210 @@
+import json
+
+import pytest
+
+from tests.specimens import add_walk, drift, gated_walk, manifest, registration, severities, walk
+from tests.workspace import Workspace
+
+CODE, ENVELOPE, LOCK = (
+    f"envs/walk/{name}" for name in ("walk.py", "anarres.describe.json", "anarres.lock.json")
+)
+THREE = {"A-v0": {"size": 4}, "B-v0": {"size": 5}, "C-v0": {"size": 6}}
+
+
+def read(workspace, name):
+    return json.loads((workspace / name).read_text())
+
+
+def changed_files(workspace):
+    return workspace.git("status", "--porcelain").stdout.split()[1::2]
+
+
+def test_drift_blocks_until_it_is_accepted_and_the_pin_is_left_alone(workspace):
+    add_walk(workspace)
+    workspace.anarres("pin")
+    assert [finding["rule"] for finding in drift(workspace)] == ["no-snapshot"]
+    workspace.anarres("accept")
+    workspace.commit()
+    workspace.edit(CODE, "Discrete(size)", "Discrete(size + 1)")
+    (finding,) = drift(workspace, "--fix")
+    assert finding["severity"] == "breaking" and "5 → 6" in finding["message"]
+    assert changed_files(workspace) == [CODE]
+    assert "5 → 6" in workspace.anarres("accept").stdout
+    assert [each["rule"] for each in workspace.json("check")["findings"]] == ["stale-pin"]
+    assert changed_files(workspace) == [ENVELOPE, LOCK, CODE]
+
+
+def test_a_refactor_is_no_drift_and_rewrites_nothing(workspace):
+    gated_walk(workspace)
+    workspace.write(
+        CODE, walk(prize="1.0 + 1e-9").replace("Walk(", "Corridor(").replace(", Walk,", ", Corridor,")
+    )
+    assert drift(workspace) == []
+    assert "Nothing to approve" in workspace.anarres("accept").stdout
+
+
+@pytest.mark.parametrize(("sizes", "branches"), [((5, 5), None), ((4, 5), ["A-v0", "B-v0"])])
+def test_ids_are_the_catalog_and_branches_only_where_spaces_differ(workspace, sizes, branches):
+    gated_walk(workspace, ids={"A-v0": {"size": sizes[0]}, "B-v0": {"size": sizes[1]}})
+    envelope = read(workspace, ENVELOPE)
+    assert [item["id"] for item in envelope["variants"]["catalog"]] == ["A-v0", "B-v0"]
+    contracts = envelope.get("env_contracts")
+    assert branches == (contracts and [branch["params"]["id"] for branch in contracts["branches"]])
+
+
+def test_fix_writes_a_compatible_change_and_fails_once(workspace):
+    gated_walk(workspace)
+    workspace.write(CODE, walk(ids={"Walk-v0": {}, "Long-v0": {"size": 9}}))
+    assert severities(workspace) == ["compatible"]
+    assert changed_files(workspace) == [CODE]
+    assert f"git add {ENVELOPE} {LOCK}" in workspace.anarres("check", "--fix", status=1).stdout
+    assert drift(workspace, "--fix") == []
+
+
+def test_only_approves_the_chosen_ids(workspace):
+    gated_walk(workspace, ids=THREE)
+    workspace.edit(CODE, "Discrete(size)", "Discrete(size + 1)")
+    approved = workspace.anarres("accept", "--only", "A-*").stdout
+    assert "A-v0" in approved and "B-v0" not in approved
+    left = " ".join(finding["message"] for finding in drift(workspace))
+    assert "A-v0" not in left and "B-v0" in left and "C-v0" in left
+    assert "matches no id" in workspace.anarres("accept", "--only", "Z*", status=1).stderr
+
+
+def test_a_failure_never_overwrites_a_snapshot_and_unchecked_ids_keep_their_entry(workspace):
+    gated_walk(workspace, ids=THREE)
+    before = read(workspace, LOCK)["entries"]
+    workspace.write(
+        CODE,
+        walk(prize="2.0", ids=THREE).replace(
+            "self.size = size", "self.size = size; assert size > 4, 'no GPU'"
+        ),
+    )
+    assert "no GPU" in workspace.anarres("accept", status=1).stdout
+    assert changed_files(workspace) == [CODE]
+    workspace.write("pyproject.toml", '[tool.anarres.environments.walk]\nunchecked = ["A-*"]\n')
+    workspace.anarres("accept")
+    after = read(workspace, LOCK)["entries"]
+    assert after["A-v0"] == before["A-v0"] and after["B-v0"] != before["B-v0"]
+    assert "error" not in (workspace / ENVELOPE).read_text()
+    assert drift(workspace) == []
+
+
+def test_the_interface_gate_ignores_behaviour(workspace):
+    gated_walk(workspace)
+    workspace.write("pyproject.toml", '[tool.anarres]\ngate = "interface"\n')
+    workspace.edit(CODE, "1.0", "-1.0")
+    assert drift(workspace) == []
+    workspace.edit(CODE, "Discrete(2)", "Discrete(3)")
+    assert severities(workspace) == ["breaking"]
+
+
+def test_noise_drawn_at_import_is_untraced_and_never_fails(workspace):
+    gated_walk(workspace, top="import numpy; PRIZE = numpy.random.uniform(1, 1000)", prize="PRIZE")
+    assert "untraced" in read(workspace, LOCK)["entries"]["Walk-v0"]["trace"]
+    assert drift(workspace, "--no-cache") == []
+
+
+def test_a_postponed_trace_is_never_stored_as_passed(workspace):
+    gated_walk(workspace)
+    workspace.edit(CODE, "1.0", "-1.0")
+    report = workspace.json("check", "--trace-budget", "0")
+    assert [finding["rule"] for finding in report["findings"]] == ["trace-postponed"]
+    assert severities(workspace) == ["behavior"]
+
+
+def on_branch(workspace, branch, old, new):
+    workspace.git("checkout", "-q", "-b", branch, "main")
+    workspace.edit(CODE, old, new)
+    workspace.anarres("accept")
+    workspace.commit()
+
+
+def test_branches_that_change_different_ids_merge_cleanly(workspace):
+    gated_walk(workspace, ids=THREE)
+    on_branch(workspace, "one", registration("A-v0", size=4), registration("A-v0", size=3))
+    on_branch(workspace, "two", registration("B-v0", size=5), registration("B-v0", size=7))
+    workspace.git("merge", "one")
+    assert drift(workspace) == []
+
+
+def test_accept_repairs_a_conflict_and_prints_only_what_is_new(workspace):
+    gated_walk(workspace)
+    on_branch(workspace, "one", "1.0", "2.0")
+    on_branch(workspace, "two", "1.0", "3.0")
+    for prize, is_new in (("2.0", False), ("4.0", True)):
+        workspace.git("merge", "one", status=1)
+        workspace.write(CODE, walk(prize=prize))
+        assert "anarres accept" in drift(workspace)[0]["message"]
+        assert ("behavior" in workspace.anarres("accept").stdout) == is_new
+        assert drift(workspace) == []
+        workspace.git("reset", "-q", "--hard")
+
+
+def test_a_clean_crlf_clone_elsewhere_has_the_same_verdict(workspace, tmp_path):
+    top = "import pathlib\nODD = [object(), {'b', 'a', 'c'}, pathlib.Path(__file__), __file__, lambda: 1]"
+    add_walk(workspace, top=top)
+    workspace.edit(CODE, "size=5", "size=5, odd=ODD")
+    workspace.anarres("accept")
+    workspace.commit()
+    assert str(tmp_path) not in (workspace / LOCK).read_text()
+    workspace.git("clone", "-q", "-c", "core.autocrlf=true", ".", tmp_path / "an öther place")
+    clone = Workspace(tmp_path / "an öther place")
+    assert drift(clone) == []
+    assert "Nothing to approve" in clone.anarres("accept").stdout
+
+
+def test_a_second_worktree_checks_its_own_copy_of_a_src_layout(workspace, tmp_path):
+    workspace.write("src/lab/__init__.py", "")
+    workspace.write("src/lab/prizes.py", "PRIZE = 1.0")
+    workspace.write("src/lab/walk/__init__.py", walk("from lab.prizes import PRIZE", "PRIZE"))
+    workspace.write("src/lab/walk/anarres.toml", manifest())
+    workspace.anarres("accept")
+    workspace.commit()
+    workspace.git("worktree", "add", "-q", tmp_path / "second")
+    second = Workspace(tmp_path / "second")
+    second.write("src/lab/prizes.py", "PRIZE = 2.0")
+    assert severities(second, env={"PYTHONPATH": str(workspace / "src")}) == ["behavior"]
+
+
+def test_a_shared_module_from_another_checkout_is_an_error(workspace, tmp_path):
+    workspace.write("libs/common/prizes.py", "PRIZE = 1.0")
+    add_walk(workspace, top="from prizes import PRIZE", prize="PRIZE")
+    editable = {"PYTHONPATH": str(workspace / "libs/common")}
+    workspace.anarres("accept", env=editable)
+    workspace.commit()
+    workspace.git("worktree", "add", "-q", tmp_path / "second")
+    (finding,) = drift(Workspace(tmp_path / "second"), env=editable)
+    assert "in place of this checkout's libs/common/prizes.py" in finding["message"]
+
+
+@pytest.mark.parametrize("name", [LOCK, ENVELOPE])
+def test_a_snapshot_from_a_newer_release_is_not_overwritten(workspace, name):
+    gated_walk(workspace)
+    newer = json.dumps(
+        read(workspace, name) | {"schema_version": "anarres-ci.lock.v2" if name == LOCK else 2}
+    )
+    workspace.write(name, newer)
+    assert "Upgrade anarres-ci" in workspace.anarres("accept", status=1).stdout
+    assert (workspace / name).read_text() == newer
+
+
+def test_discovery_skips_what_is_ignored_excluded_or_another_repository(workspace):
+    gated_walk(workspace)
+    for folder in ("ignored", "third_party/x", "nested"):
+        workspace.write(f"{folder}/anarres.toml", "not a manifest")
+    workspace.git("init", "-q", "nested")
+    workspace.write(".gitignore", "ignored/\n")
+    workspace.write("pyproject.toml", '[tool.anarres]\nexclude = ["third_party/**"]\n')
+    assert drift(workspace, cwd="envs") == []
+
+
+def test_a_policy_in_the_settings_has_a_snapshot_beside_its_module(workspace):
+    workspace.write(
+        "policies/linear.py", "class Policy:\n    native_chunk = 4\n    def predict_chunk(self, o): ...\n"
+    )
+    workspace.write("pyproject.toml", '[tool.anarres.policies.baseline]\npolicy = "policies.linear:Policy"\n')
+    workspace.anarres("accept")
+    assert read(workspace, "policies/baseline.describe.json")["native_chunk"] == 4
+    workspace.edit("policies/linear.py", "4", "8")
+    assert severities(workspace) == ["breaking"]

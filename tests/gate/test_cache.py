@@ -1,0 +1,156 @@
+"""A stale pass is the worst fault that the gate can have."""
+
+import os
+import random
+import sys
+
+import pytest
+
+from anarres_hooks.check import Options, check
+from tests.specimens import add_walk, gated_walk, severities, walk
+
+READS_NATIVELY = """
+import ctypes
+libc = ctypes.CDLL(None)
+libc.fopen.restype = ctypes.c_void_p
+PRIZE = float(chr(libc.fgetc(ctypes.c_void_p(libc.fopen(b"assets/prize.xml", b"r")))))
+"""
+# How the environment gets its prize; the file that decides it, with what it holds before and after.
+ROUTES = {
+    "import": ("from shared.prizes import PRIZE", "shared/prizes.py", "PRIZE = 1.0", "PRIZE = 2.0"),
+    "read": ("PRIZE = float(open('prize.txt').read())", "prize.txt", "1", "2"),
+    "ignored file": ("PRIZE = float(open('ignored/prize').read())", "ignored/prize", "1", "2"),
+    "native read": (READS_NATIVELY, "assets/prize.xml", "1", "2"),
+    "another program": (
+        "import subprocess; PRIZE = float(subprocess.check_output(['sh', 'tools/prize.py']))",
+        "tools/prize.py",
+        "echo 1",
+        "echo 2",
+    ),
+    "existence": ("import os; PRIZE = 1.0 + os.path.exists('bonus')", "bonus", None, ""),
+    "listing": ("import glob; PRIZE = 1.0 + len(glob.glob('levels/*'))", "levels/2", None, ""),
+    "optional import": (
+        "try:\n    from local import PRIZE\nexcept ImportError:\n    PRIZE = 1.0",
+        "local.py",
+        None,
+        "PRIZE = 2.0",
+    ),
+    "shadowing": (
+        "import colorsys; PRIZE = getattr(colorsys, 'PRIZE', 1.0)",
+        "colorsys.py",
+        None,
+        "PRIZE = 2.0",
+    ),
+}
+
+
+def rewrite(path, text):
+    """An edit that keeps the file's time, as two within one second do."""
+    before = path.stat() if path.exists() else None
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text) if text is not None else path.unlink(missing_ok=True)
+    if before and text is not None:
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.fixture
+def run(workspace, monkeypatch):
+    """`check` in this process, as (severities, how many came from the store)."""
+    monkeypatch.chdir(workspace.root)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "")
+
+    def run(**options):
+        outcome = check([], Options(sys.executable, **options))
+        found = [(each.environment_id, each.severity) for each in outcome.findings if each.severity != "info"]
+        return found, outcome.cached
+
+    return run
+
+
+def test_every_route_to_a_change_is_seen_and_going_back_is_a_hit(workspace, run):
+    workspace.write(".gitignore", "ignored/\n")
+    workspace.write("levels/.keep", "")
+    for name, (top, file, before, _) in ROUTES.items():
+        add_walk(workspace, f"envs/{name}", top=top, prize="PRIZE")
+        rewrite(workspace / file, before)
+    workspace.anarres("accept")
+    workspace.commit()
+    assert run()[0] == []
+    assert run() == ([], len(ROUTES))
+    for name, (_, file, before, after) in ROUTES.items():
+        rewrite(workspace / file, after)
+        assert run()[0] == [(name, "behavior")]
+        rewrite(workspace / file, before)
+        assert run() == ([], len(ROUTES)), name
+
+
+def test_an_environment_variable_that_was_read_counts_and_is_not_stored(workspace):
+    gated_walk(workspace, top="import os; PRIZE = float(len(os.getenv('TOKEN', 'x')))", prize="PRIZE")
+    assert severities(workspace) == []
+    assert severities(workspace, env={"TOKEN": "hunter2"}) == ["behavior"]
+    assert not any(
+        b"hunter2" in path.read_bytes() for path in (workspace / ".anarres").rglob("*") if path.is_file()
+    )
+
+
+def test_what_an_environment_cannot_depend_on_leaves_it_cached(workspace, run):
+    add_walk(workspace, "envs/other")
+    workspace.write("assets/prize.xml", "1")
+    gated_walk(workspace, top=READS_NATIVELY, prize="PRIZE")
+    run()
+    workspace.write("README.md", "words")
+    workspace.write("train.py", "pass")
+    workspace.write("envs/other/walk.py", walk() + "# a comment\n")
+    assert run() == ([], 1)
+
+
+def test_an_edit_made_while_the_check_runs_is_not_taken_as_checked(workspace, run):
+    workspace.write("prize.txt", "1")
+    top = "import os; PRIZE = float(open('prize.txt').read()); os.path.exists('go') and os.replace('go', 'prize.txt')"
+    gated_walk(workspace, top=top, prize="PRIZE")
+    workspace.write("go", "2")
+    assert run()[0] == []
+    assert run() == ([("walk", "behavior")], 0)
+
+
+def test_a_damaged_store_is_noticed(workspace, run):
+    gated_walk(workspace)
+    workspace.edit("envs/walk/walk.py", "1.0", "2.0")
+    run()
+    for path in (workspace / ".anarres/store/blobs").iterdir():
+        path.write_text("[]")
+    (workspace / ".anarres/digests.json").write_text('{"half": ')
+    assert run() == ([("walk", "behavior")], 0)
+    assert run() == ([("walk", "behavior")], 1)
+
+
+def test_cached_and_uncached_verdicts_agree_over_random_edits(workspace, run):
+    choices = {
+        "shared/prizes.py": ["PRIZE = 1.0", "PRIZE = 2.0", "PRIZE = 1.00", "PRIZE = 1/0", None],
+        "prize.txt": ["1", "2", "x", None],
+        "envs/a/walk.py": [walk(ROUTES["import"][0], prize) for prize in ("PRIZE", "2.000", "1.000")],
+        "envs/b/walk.py": [walk(ROUTES["read"][0], "PRIZE", {"Walk-v0": {"size": size}}) for size in (5, 6)],
+    }
+    for name in "ab":
+        add_walk(workspace, f"envs/{name}")
+    for file, texts in choices.items():
+        rewrite(workspace / file, texts[0])
+    workspace.anarres("accept")
+    chance, verdicts, hits = random.Random(0), set(), 0
+    for _ in range(14):
+        file = chance.choice(sorted(choices))
+        rewrite(workspace / file, chance.choice(choices[file]))
+        found, cached = run()
+        assert found == run(cache=False)[0]
+        verdicts.add(tuple(found))
+        hits += cached
+    assert len(verdicts) > 2 and hits > 3
+
+
+def test_a_check_with_nothing_stale_imports_nothing_heavy(workspace):
+    gated_walk(workspace)
+    workspace.anarres("check")
+    log = workspace.execute(sys.executable, "-X", "importtime", "-m", "anarres_cli", "check").stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "anarres.project" in imported
+    assert not imported & {"pydantic", "pydantic_core", "dagster", "numpy", "dataclasses", "anarres.workers"}
