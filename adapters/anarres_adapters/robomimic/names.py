@@ -1,0 +1,45 @@
+"""The names of demos: their order, and many of them in few words."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+_DEMO = re.compile(r"demo_([0-9]{1,18})")
+_RUN = re.compile(r"demo_(0|[1-9][0-9]{0,17})\.\.([0-9]{1,18})")
+_LONGEST_RUN = 10_000
+
+
+def number(name: str) -> int | None:
+    match = _DEMO.fullmatch(name)
+    return int(match[1]) if match else None
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """By number, as robomimic has them; any that have none come last."""
+    return sorted(names, key=lambda name: ((found := number(name)) is None, found or 0, name))
+
+
+def packed(names: Iterable[str]) -> list[str]:
+    """In order, with `demo_3..7` for a run of names."""
+    runs: list[list[str]] = []
+    for name in in_order(names):
+        before = number(runs[-1][-1]) if runs else None
+        follows = before is not None and (runs[-1][-1], name) == (f"demo_{before}", f"demo_{before + 1}")
+        if follows and len(runs[-1]) < _LONGEST_RUN:
+            runs[-1].append(name)
+        else:
+            runs.append([name])
+    return [run[0] if len(run) == 1 else f"{run[0]}..{number(run[-1])}" for run in runs]
+
+
+def unpacked(items: Iterable[str]) -> list[str]:
+    names = []
+    for item in items:
+        run = _RUN.fullmatch(item)
+        numbers = range(int(run[1]), int(run[2]) + 1)[:_LONGEST_RUN] if run else ()
+        names += [f"demo_{each}" for each in numbers] or [item]
+    return names
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(f"`{name}`" for name in names[:most]) + more
