@@ -1,0 +1,1 @@
+"""Harbor tasks: one task, or a folder of them."""
