@@ -8,6 +8,7 @@ most of it is hashed into a record. A run with nothing to do imports these modul
 
 import argparse
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 from anarres_adapters.protocol import Session
@@ -176,6 +177,10 @@ class Probing(Protocol):
         On a `WorkerError` the core tries each attempt alone, and those that raise it again are invalid.
         So pass `timeout=request["arguments"]["timeout"]` to `session.call`, and let it raise.
         """
+
+
+progress: ContextVar[Callable[[int], None]] = ContextVar("progress", default=lambda count: None)
+"""`progress.get()(count)` tells the user that more attempts, or more checks, are done. It is optional."""
 
 
 def failed(failure: str, ending: Ending = "failed") -> Outcome:

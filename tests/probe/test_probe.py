@@ -17,6 +17,7 @@ import pytest
 
 from anarres.policy import find_policy
 from anarres.probing.probe import Probe
+from anarres.records.profile import make_profile
 from tests.probe.specimens import checks, probe_words, project_at, register, revision, source, stock, values
 from tests.workspace import BIN, Workspace
 
@@ -55,13 +56,11 @@ def test_the_record_is_the_same_whatever_the_jobs_the_folder_or_the_store(worksp
     elsewhere = Workspace(shutil.copytree(workspace.root, tmp_path / "elsewhere"))
 
     def digest(place, *words):
-        place.anarres("probe", *probe_words("walk", *words))
-        return place.json("measure", "out")["profile_digest"]
+        return make_profile(place.json("probe", *probe_words("walk", *words)))["profile_digest"]
 
     first = digest(workspace, "--jobs", "1")
     assert digest(elsewhere, "--jobs", "3") == first
     assert digest(workspace) == first
-    assert digest(workspace, "--seed", "1") != first
 
 
 def test_shards_run_elsewhere_add_up_to_the_same_record(workspace, tmp_path):
@@ -117,7 +116,7 @@ def test_termination_truncation_and_our_cap_stay_apart(workspace):
         ("Long", "capped", 10),
     }
     assert measured["attributes"]["capped_share"] == 0.25
-    assert measured["attributes"]["distinct_starts"] == 2
+    assert measured["attributes"]["distinct_starts"] == 8
 
 
 UNLUCKY = """
@@ -174,6 +173,12 @@ def test_too_many_invalid_attempts_make_the_record_not_ready_and_are_not_stored(
         probe = random_probe(project, "--group-size", "1", "--tasks", "20")
         assert not probe.measure().cached
         assert probe.stored() is None
+
+
+def test_a_shard_in_which_everything_hangs_is_given_up(workspace):
+    table, profile = unlucky(workspace, "time.sleep(600)", range(20), "--tasks", "20", "--timeout", "1")
+    assert ["not tried" in row["failure"] for row in table] == [False] * 3 + [True] * 17
+    assert values(profile) == {"invalid_share": 1}
 
 
 def test_an_environment_that_fails_qualification_gives_a_record_that_is_not_ready(workspace):

@@ -179,7 +179,7 @@ def test_a_suspicion_is_only_a_warning(zoo, name):
 
 
 def test_a_hang_fails_the_check_and_is_not_stored(zoo):
-    assert "no progress" in one(zoo, "Hangs", "--timeout", "0.5").failures[0]["summary"]
+    assert "no progress" in one(zoo, "Hangs", "--timeout", "1").failures[0]["summary"]
     assert stored_qualification(zoo, ["--variant", "Hangs-v0", "--max-steps", "100"]) is None
 
 

@@ -18,8 +18,8 @@ from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.worker.imports import working_tree
 
 
-def load(spec: PolicySpec, env: Any, arguments: Arguments) -> Policy:
-    """`arguments` may hold those of `policies.arguments`.
+def load(spec: PolicySpec, env: Any, arguments: Arguments, seed: int = 0) -> Policy:
+    """`arguments` may hold those of `policies.arguments`, and `seed` should differ from shard to shard.
 
     A Python policy needs nothing of `env`, but its actions must fit `env.action_space` if there is one.
     """
@@ -32,7 +32,7 @@ def load(spec: PolicySpec, env: Any, arguments: Arguments) -> Policy:
     if spec["kind"] in ("sb3", "onnx"):
         normalize = normalization.read(arguments.get("vecnormalize"), env.observation_space)
         if spec["kind"] == "onnx":
-            return onnx.load(spec["target"], env, normalize)
+            return onnx.load(spec["target"], env, normalize, seed)
         return sb3.load(spec["target"], env, normalize, bool(arguments.get("deterministic")))
     raise AnarresError(f"`{spec['name']}` cannot act in this kind of environment. Choose another policy.")
 

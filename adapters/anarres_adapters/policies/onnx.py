@@ -14,12 +14,12 @@ from anarres_adapters.policies.policy import LANES, Misfit, NonFinite, Policy
 _DTYPES = {"float": "float32", "double": "float64"}
 
 
-def load(path: str, env: Any, normalize: Normalize) -> Policy:
+def load(path: str, env: Any, normalize: Normalize, seed: int) -> Policy:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # shards are the parallelism
-    onnxruntime.set_seed(0)
+    onnxruntime.set_seed(seed)  # a graph that samples takes its seed once, as it loads
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # the runtime's errors share no base class

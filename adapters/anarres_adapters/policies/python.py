@@ -64,8 +64,12 @@ def _parameters(function: Callable[..., Any]) -> list[str]:
 
 class PythonPolicy(Policy):
     def __init__(self, model: Any, action_space: Any, horizon: int) -> None:
-        self._on_end = getattr(model, "on_episode_end", None) or getattr(model, "reset", None)
-        self._end_takes_id = callable(self._on_end) and "episode_id" in _parameters(self._on_end)
+        self._hook: Any = getattr(model, "on_episode_end", None) or getattr(model, "reset", None)
+        self._hook_takes_id = callable(self._hook) and "episode_id" in _parameters(self._hook)
+        # A plain `reset` may also be what sets the state up, so it comes before each episode.
+        self._resets = (
+            callable(self._hook) and not self._hook_takes_id and not hasattr(model, "on_episode_end")
+        )
         names = [name for name in (_CHUNKED if horizon > 1 else _STEPWISE) if hasattr(model, name)]
         if not names and horizon > 1:
             raise Misfit(
@@ -87,13 +91,15 @@ class PythonPolicy(Policy):
         extra = [parameter for parameter in parameters[1:] if "horizon" in parameter]
         self._keywords = {extra[0]: horizon} if self._chunked and extra else {}
         # A hook that is not told which episode ended clears the state of them all.
-        self.lanes = LANES if self._batched and (self._end_takes_id or not callable(self._on_end)) else 1
+        self.lanes = LANES if self._batched and (self._hook_takes_id or not callable(self._hook)) else 1
         self._horizon, self._fit = horizon, fitter(action_space)
         self._tuples = kind(action_space) == "Tuple"
         self._queues: dict[int, deque[Any]] = {}
         self._contexts: dict[int, dict[str, Any]] = {}
 
     def begin(self, lane: int, seed: int) -> None:
+        if self._resets:
+            self._hook()
         self._queues[lane] = deque()
         self._contexts[lane] = {
             "episode_id": str(seed),
@@ -112,8 +118,8 @@ class PythonPolicy(Policy):
         return [self._fit(self._queues[lane].popleft()) for lane in lanes]
 
     def end(self, lane: int) -> None:
-        if callable(self._on_end):
-            self._on_end(*([self._contexts[lane]["episode_id"]] if self._end_takes_id else []))
+        if callable(self._hook) and not self._resets:
+            self._hook(*([self._contexts[lane]["episode_id"]] if self._hook_takes_id else []))
 
     def _predictions(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         keywords: dict[str, Any] = self._keywords

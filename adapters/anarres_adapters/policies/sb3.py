@@ -100,21 +100,31 @@ class LibraryPolicy(Policy):
         importlib.import_module("torch").set_num_threads(1)  # shards are the parallelism
         # Schedules are pickled code, which breaks between Python versions and plays no part in acting.
         unused = {"learning_rate": 0.0, "lr_schedule": lambda _: 0.0, "clip_range": lambda _: 0.0}
+        no_replay: dict[str, Any] = {
+            "buffer_size": 1,
+            "replay_buffer_class": None,
+            "replay_buffer_kwargs": {},
+        }
         self._model = getattr(importlib.import_module(library), name).load(
-            path, device="cpu", custom_objects={**unused, "buffer_size": 1}
+            path, device="cpu", custom_objects=unused | no_replay
         )
         _require_spaces(self._model.observation_space, self._model.action_space, env)
-        # A recurrent policy carries one state, and DQN tosses one coin for a whole batch.
-        self.lanes = 1 if "_last_lstm_states" in saved or "exploration_rate" in saved else LANES
+        # A recurrent policy carries one state, gSDE one noise, and DQN tosses one coin for a whole batch.
+        alone = "_last_lstm_states" in saved or saved.get("use_sde") or "exploration_rate" in saved
+        self.lanes = 1 if alone else LANES
         self._normalize, self._deterministic = normalize, deterministic
         self._fit = fitter(env.action_space)
-        self._state = None
+        self._state, self._steps = None, 0
 
     def begin(self, lane: int, seed: int) -> None:
-        self._state = None
+        self._state, self._steps = None, 0
         self._model.action_space.seed(seed)
 
     def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        period = self._model.sde_sample_freq
+        if self._model.use_sde and (self._steps % period if period > 0 else self._steps) == 0:
+            self._model.policy.reset_noise()  # `predict` would keep one noise for ever
+        self._steps += 1
         actions, self._state = self._model.predict(
             self._normalize(stack(observations)), self._state, deterministic=self._deterministic
         )

@@ -39,7 +39,7 @@ def play(
     """Each attempt is an episode from `reset(seed=task["reset_seed"])`, and costs its steps.
 
     `first` is an instance that is already built; `make` gives others, for more lanes and after a failure.
-    An outcome also has `success`, from the last `info`.
+    An outcome also has `success`, from the last `info`. Counts of finished attempts are emitted.
     """
     return _Shard(make, policy, attempts, max_steps).play(first)
 
@@ -72,6 +72,7 @@ class _Shard:
         self._make, self._policy, self._attempts, self._max_steps = make, policy, attempts, max_steps
         self._waiting = iter(range(len(attempts)))
         self._outcomes: dict[int, Outcome] = {}
+        self._reported = 0
         self._own_limit: int | None = None
 
     def play(self, first: Any) -> list[Outcome]:
@@ -112,8 +113,13 @@ class _Shard:
                 if over:
                     busy &= self._next(lane)
                 if now() > beat_at:
-                    emit(None)
+                    self._beat()
                     beat_at = now() + _BEAT
+
+    def _beat(self) -> None:
+        """Show that the work goes on, and how many more attempts are done."""
+        emit(len(self._outcomes) - self._reported)
+        self._reported = len(self._outcomes)
 
     def _outcome(self, lane: _Lane, terminated: Any, truncated: Any, info: Any) -> Outcome:
         if not math.isfinite(lane.reward):
@@ -148,7 +154,7 @@ class _Shard:
         for index in self._waiting:
             attempt = self._attempts[index]
             try:
-                self._reset(lane, attempt["task"]["reset_seed"])
+                self._reset(lane, attempt["task"])
             except Exception as error:
                 self._outcomes[index] = failed(f"reset failed: {of_exception(error)}")
             else:
@@ -159,17 +165,18 @@ class _Shard:
                     return True
                 self._outcomes[index] = failed("the first observation holds a NaN", "non_finite")
             _close(lane)
-            emit(None)
+            self._beat()
         return False
 
-    def _reset(self, lane: _Lane, seed: int) -> None:
+    def _reset(self, lane: _Lane, task: dict[str, Any]) -> None:
+        seed = task["reset_seed"]
         if lane.env is None:
             seed_globals(0)
             lane.env = self._make()
-            emit(None)
+            self._beat()
         seed_globals(seed)
         lane.seen, _ = lane.env.reset(seed=seed)
-        lane.start = fingerprint(lane.seen)
+        lane.start = fingerprint((task.get("variant"), lane.seen))
         inner, self._own_limit = _past_bookkeeping(lane.env)
         lane.step, lane.limit = inner.step, min(self._max_steps, self._own_limit or self._max_steps)
         short = getattr(lane.seen, "ndim", None) == 1 and len(lane.seen) <= _SHORT

@@ -8,15 +8,12 @@ from typing import Any
 
 from anarres_adapters.measuring import Check
 from anarres_adapters.rollouts.checks import result
+from anarres_adapters.rollouts.foreign import is_gymnasium
 from anarres_adapters.rollouts.variants import Configured
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.places import is_users
 
 _DECORATION = re.compile(r"\x1b\[\d+m|WARN: ")
-
-
-def _is_gymnasium(env: Any) -> bool:
-    return any(base.__module__ == "gymnasium.core" for base in type(env).__mro__)
 
 
 def reproduction(variant: Configured, renders: bool = False) -> str:
@@ -25,9 +22,11 @@ def reproduction(variant: Configured, renders: bool = False) -> str:
 
 
 def api_checks(variant: Configured, env: Any) -> Iterator[Check]:
-    if not _is_gymnasium(env):
+    if not is_gymnasium(env):
         for check_id in ("check_env", "check_env_warnings"):
-            yield result(check_id, "unknown", "not run: it is not a gymnasium.Env", severity="warning")
+            yield result(
+                check_id, "unknown", "not run: it is not a gymnasium.Env on NumPy", severity="warning"
+            )
         return
     from gymnasium.utils.env_checker import check_env
 
@@ -51,7 +50,7 @@ def api_checks(variant: Configured, env: Any) -> Iterator[Check]:
 
 def _render_modes(env: Any) -> list[str]:
     """Those that need no window. `check_env` tries `human` too, which would open one."""
-    if not _is_gymnasium(env) or getattr(env, "spec", None) is None:
+    if not is_gymnasium(env) or getattr(env, "spec", None) is None:
         return []
     return [mode for mode in env.metadata.get("render_modes", ()) if mode != "human"]
 

@@ -16,6 +16,7 @@ from anarres_adapters.measuring import (
     ProbeRequest,
     Qualification,
     derived_seed,
+    progress,
 )
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.protocol import Session
@@ -80,6 +81,7 @@ def attempt(
             setup["lanes"][name],
             list(group),
             preload=setup["preload"],
+            on_event=progress.get(),
             timeout=request["arguments"]["timeout"],
         )
     return outcomes

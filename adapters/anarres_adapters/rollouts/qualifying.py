@@ -6,7 +6,15 @@ from collections import defaultdict
 from typing import Any
 
 from anarres_adapters.errors import WorkerError
-from anarres_adapters.measuring import Arguments, Check, PathName, PolicyName, Qualification, at_least
+from anarres_adapters.measuring import (
+    Arguments,
+    Check,
+    PathName,
+    PolicyName,
+    Qualification,
+    at_least,
+    progress,
+)
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.protocol import Session
 from anarres_adapters.rollouts import checks, variants
@@ -62,6 +70,7 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
             doing[event["variant"]] = event["doing"]
         else:
             found[event["variant"]][event["check"]["check_id"]] = event["check"]
+            progress.get()(1)
 
     try:
         errors = session.call(

@@ -6,7 +6,7 @@ from typing import Any
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest
 from anarres_adapters.policies.load import load
-from anarres_adapters.policies.policy import Misfit, NonFinite
+from anarres_adapters.policies.policy import Misfit, NonFinite, Policy, Scripted
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.protocol import Source
 from anarres_adapters.rollouts import variants
@@ -36,55 +36,66 @@ def try_all(opener: str, source: Source, request: ProbeRequest) -> dict[str, Any
     used = names[: arguments["tasks"]]
     trials = dict(isolated(lambda name: _try(chosen[name], request), used, jobs=arguments["jobs"]))
     for name in used:
-        if trials[name].error_type:
+        if trials[name].error:
             way_out = " To probe only some variants, give --variant." if len(used) > 1 else ""
-            raise AnarresError(f"{name}: {trials[name].error}.{way_out}")
-    # A crash or a hang may be one seed's, so it is for the attempts to find.
-    found = {name: trials[name].value or {"lanes": 1, "preload": []} for name in used}
+            raise AnarresError(f"{name}: {str(trials[name].error).rstrip('.')}.{way_out}")
     return {
         "variants": len(names),
-        "lanes": {name: trial["lanes"] for name, trial in found.items()},
-        "preload": sorted({module for trial in found.values() for module in trial["preload"]}),
+        "lanes": {name: trials[name].value["lanes"] for name in used},
+        "preload": sorted({module for name in used for module in trials[name].value["preload"]}),
     }
 
 
 def _try(variant: variants.Configured, request: ProbeRequest) -> dict[str, Any]:
-
     name = request["policy"]["name"]
     try:
         env = variant.make()
     except Exception as error:
         raise AnarresError(f"it cannot be made: {of_exception(error)}") from None
     try:
+        policy = load(request["policy"], env, request["arguments"])
+    except Misfit as error:
+        raise _misfit(name, str(error)) from None
+    except Exception as error:
+        raise AnarresError(f"the policy `{name}` does not load: {of_exception(error)}") from None
+    preload = [module for module in _PRELOADABLE if module in sys.modules]
+    if isinstance(policy, Scripted):
+        return {"lanes": 1, "preload": preload}
+    # A NaN, a crash or a hang may be this seed's alone, so those are for the attempts to find.
+    ((_, acted),) = isolated(lambda env: _act_once(policy, env), [env])
+    if acted.error_type not in (None, NonFinite.__name__, SystemExit.__name__):
+        raise _misfit(name, str(acted.error))
+    return {"lanes": _safe_lanes(policy, variant), "preload": preload}
+
+
+def _misfit(name: str, cause: str) -> AnarresError:
+    return AnarresError(
+        f"the policy `{name}` does not fit: {cause.rstrip('.')}. Choose another policy, or "
+        "adapt the environment with --wrapper"
+    )
+
+
+def _act_once(policy: Policy, env: Any) -> None:
+    try:
         seen = env.reset(seed=0)[0]
-    except Exception:
+    except Exception:  # that is no fault of the policy, and may be this seed's alone
         env.observation_space.seed(0)
         seen = env.observation_space.sample()
-    policy = None
-    try:
-        policy = load(request["policy"], env, request["arguments"])
-        # Two rows, or a function that ignores the batch axis could pass for one that has it.
-        lanes = list(range(min(policy.lanes, 2)))
-        for lane in lanes:
-            policy.begin(lane, lane)
-        policy.act(lanes, [seen] * len(lanes))
-    except NonFinite:
-        pass
-    except Exception as error:
-        cause = of_exception(error).rstrip(".")
-        if policy is None and not isinstance(error, Misfit):
-            raise AnarresError(f"the policy `{name}` does not load: {cause}") from None
-        raise AnarresError(
-            f"the policy `{name}` does not fit: {cause}. Choose another policy, or adapt the environment "
-            "with --wrapper"
-        ) from None
-    assert policy is not None
-    try:
-        # Instances that share state would spoil each other's episodes.
-        width = policy.lanes if policy.lanes == 1 or interference(variant.make) is None else 1
-    except Exception:
-        width = 1
-    return {"lanes": width, "preload": [module for module in _PRELOADABLE if module in sys.modules]}
+    # Two rows, or a function that ignores the batch axis could pass for one that has it.
+    lanes = list(range(min(policy.lanes, 2)))
+    for lane in lanes:
+        policy.begin(lane, lane)
+    policy.act(lanes, [seen] * len(lanes))
+    for lane in lanes:
+        policy.end(lane)
+
+
+def _safe_lanes(policy: Policy, variant: variants.Configured) -> int:
+    """Instances that share state would spoil each other's episodes, so those are played one at a time."""
+    if policy.lanes == 1:
+        return 1
+    ((_, outcome),) = isolated(interference, [variant.make])
+    return policy.lanes if outcome.error is None and outcome.value is None else 1
 
 
 def play_variant(
@@ -95,6 +106,6 @@ def play_variant(
     seed_globals(0)
     make = variants.configured(opener, source, request["arguments"])[attempts[0]["task"]["variant"]].make
     env = make()
-    policy = load(request["policy"], env, request["arguments"])
+    policy = load(request["policy"], env, request["arguments"], attempts[0]["seed"])
     policy.lanes = min(policy.lanes, lanes)
     return play(make, env, policy, attempts, request["arguments"]["max_steps"])

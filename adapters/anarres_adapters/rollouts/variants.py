@@ -17,6 +17,8 @@ class Variant(NamedTuple):
     imports: str
     call: str
     """With `imports`, the same as Python that a user can paste: a call, without its closing bracket."""
+    keywords: Mapping[str, Any] = {}
+    """The rest of that call."""
 
 
 Opener = Callable[[Source], Mapping[str, Variant]]
@@ -91,7 +93,8 @@ def configured(opener: str, source: Source, arguments: Arguments) -> dict[str, C
                 env = wrappers[name](env)
             return env
 
-        keywords = f"**{arguments['env_kwargs']!r}" if arguments["env_kwargs"] else ""
+        given = {**variant.keywords, **arguments["env_kwargs"]}
+        keywords = f"**{given!r}" if given else ""
         comma = ", " if keywords and not variant.call.endswith("(") else ""
         lines, call = [variant.imports], f"{variant.call}{comma}{keywords})"
         for name in arguments["wrapper"]:

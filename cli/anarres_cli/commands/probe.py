@@ -2,10 +2,6 @@
 
 import argparse
 import shlex
-import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +11,15 @@ from anarres.design.wording import bounds, number
 from anarres.environment import Environment
 from anarres.errors import UsageError
 from anarres.files import refuse_to_replace, shown
-from anarres.policy import find_policy
+from anarres.policy import BUILT_IN_REVISION, find_policy
 from anarres.probing import output
 from anarres.probing.arguments import help_text
-from anarres.probing.probe import Probe, Progress
+from anarres.probing.probe import Probe
 from anarres.project import Project
 from anarres.qualification import is_failure
 from anarres.terminal import note, say, table
 from anarres_adapters.policies.names import FORMS
-from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help
+from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help, progress_bar
 
 TAKES_REST = True
 
@@ -68,9 +64,11 @@ def run(args: argparse.Namespace) -> int:
             note(remark)
         words = _as_words(probe.arguments.recorded)
         note(f"Probing {environment.id} with {probe.policy.spec['name']}: {words}")
-        for check in filter(is_failure, probe.qualification["checks"]):
+        with progress_bar("checks"):
+            qualification = probe.qualification
+        for check in filter(is_failure, qualification["checks"]):
             note(f"It fails the check {check['check_id']}, so its record will not be ready.")
-        with _progress_bar() as progress:
+        with progress_bar("attempts") as progress:
             profile_input, files = probe.files(progress)
     output.refuse_to_write(args.output, args.force)
     output.write(args.output, files)
@@ -88,8 +86,8 @@ def _third_party(environment: Environment, args: argparse.Namespace) -> int:
     if asks_for_help(args):
         # The protocol's arguments come first, in case the adapter insists on them before it reads on.
         stand_ins = (
-            args.policy or "POLICY",
-            args.policy_revision or "REVISION",
+            args.policy or "random",
+            args.policy_revision or BUILT_IN_REVISION,
             args.output or Path("OUTPUT"),
         )
         words = external.probe_words(environment.manifest.path, *stand_ins, args.force, args.rest)
@@ -111,25 +109,6 @@ def _as_words(recorded: dict[str, Any]) -> str:
                 text = item if isinstance(item, str) else to_json(item).decode()
                 words += [f"--{name.replace('_', '-')}", *([] if item is True else [text])]
     return shlex.join(words)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from tqdm import tqdm
-
-    lock = threading.Lock()
-    with tqdm(unit=" attempts", leave=False) as bar:
-
-        def advance(count: int, total: int) -> None:
-            with lock:
-                if bar.total is None:
-                    bar.reset(total)
-                bar.update(count)
-
-        yield advance
 
 
 def _show(profile_input: dict[str, Any], folder: Path) -> None:

@@ -17,7 +17,7 @@ from anarres_adapters.measuring import Arguments, CodeName, PathName, PolicyName
 from anarres_adapters.policies.names import is_code
 
 Operation = Literal["qualify", "probe"]
-MAX_ATTEMPTS = 2_000_000
+MAX_ATTEMPTS = 1_000_000
 
 
 class Parsed(NamedTuple):

@@ -13,6 +13,7 @@ from anarres.probing.arguments import parse
 from anarres.probing.measurement import Measurement
 from anarres.revision import opened
 from anarres.store.results import key_of
+from anarres_adapters import measuring
 from anarres_adapters.measuring import Attempt, Outcome, Plan, ProbeRequest, Qualification
 
 if TYPE_CHECKING:
@@ -139,13 +140,24 @@ class Probe:
     ) -> list[dict[str, Any]]:
         """The table of attempts, by task and sample."""
         total, group_size = self.attempt_count, self.arguments.values["group_size"]
-        report = progress or (lambda *_: None)
+        size, report = self.plan["shard_size"], progress or (lambda *_: None)
         report(0, total)
 
         def run(number: int) -> list[Outcome]:
-            outcomes = self.shard(number, (done or {}).get(number))
-            report(len(outcomes), total)
-            return outcomes
+            left = min(size, total - number * size)
+
+            def advance(count: int) -> None:
+                nonlocal left
+                count = min(count, left)  # attempts that are tried again were counted already
+                left -= count
+                report(count, total)
+
+            token = measuring.progress.set(advance)
+            try:
+                return self.shard(number, (done or {}).get(number))
+            finally:
+                measuring.progress.reset(token)
+                advance(left)
 
         rows: list[dict[str, Any]] = []
         for outcomes in self.session.map(run, range(self.shard_count), self.arguments.values["jobs"]):

@@ -7,10 +7,11 @@ from typing import Any
 
 from anarres.errors import WorkerError
 from anarres.session import Session
+from anarres_adapters.gather.portable import portable
 from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest, Probing, derived_seed, failed
 
-# Each hang costs a whole timeout, so after this many tasks in a row the rest of the shard is given up.
-_HUNG_TASKS = 2
+# Each hang costs a whole timeout, so after this many the rest of the shard is given up.
+_HANGS_IN_A_ROW = 3
 _INVALID = ("non_finite", "failed")
 
 
@@ -37,21 +38,19 @@ def run(
 def _alone(
     module: Probing, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
 ) -> list[Outcome]:
-    outcomes: list[Outcome] = []
-    hung: list[str] = []
-    for attempt in attempts:
-        task_id = attempt["task"]["task_id"]
-        if len(set(hung)) > _HUNG_TASKS:
-            outcomes.append(failed("not tried, since the attempts before it all hung"))
-            continue
+    outcomes = [failed("not tried, since the attempts before it all hung")] * len(attempts)
+    hangs = 0
+    # By sample first, so that one task that hangs does not look like many in a row.
+    for index in sorted(range(len(attempts)), key=lambda index: attempts[index]["sample_index"]):
         began = time.monotonic()
         try:
-            outcomes += module.attempt(session, request, setup, [attempt])
-            hung.clear()
+            (outcomes[index],) = module.attempt(session, request, setup, [attempts[index]])
+            hangs = 0
         except WorkerError as error:
-            outcomes.append(failed(str(error)))
-            if time.monotonic() - began >= request["arguments"]["timeout"]:
-                hung.append(task_id)
+            outcomes[index] = failed(str(error))
+            hangs += time.monotonic() - began >= request["arguments"]["timeout"]
+        if hangs == _HANGS_IN_A_ROW:
+            break
     return outcomes
 
 
@@ -67,6 +66,8 @@ def row(task: dict[str, Any], sample_index: int, outcome: Outcome) -> dict[str, 
     }
     if not valid:
         found["reward"] = None
+    if outcome["failure"]:
+        found["failure"] = portable(outcome["failure"])
     if "reset_seed" in task:
         found["reset_seed"] = task["reset_seed"]
     return found
