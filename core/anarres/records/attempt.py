@@ -44,7 +44,7 @@ def judge_line(content: bytes, path: Path, line: int) -> None:
         raise AnarresError(f"{place}: not UTF-8 text. Save the file as UTF-8.") from None
     if "\0" in text:
         raise AnarresError(f"{place}: holds NUL bytes, as UTF-16 does. Save the file as UTF-8.")
-    if text.count("\r") > 1 and text.count("}\r{"):
+    if "}\r{" in text:
         raise AnarresError(f"{place}: lines end in CR alone. Save the file with LF or CRLF line endings.")
     if text in ("{", "[") or text.endswith(",") or (text.startswith("[") and line == 1):
         raise AnarresError(
