@@ -111,6 +111,8 @@ class Plan(_Plan, total=False):
     checks: list[Check]
     """Checks for the measurement, beside those of the qualification."""
     attributes: dict[str, str | int | float | bool]
+    cost_unit: str
+    """Where the policy's cost is not in the module's `COST_UNIT`."""
 
 
 class Attempt(TypedDict):

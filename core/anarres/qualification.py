@@ -1,6 +1,6 @@
 """Qualifying an environment at its pin, from the store when nothing that it depends on has changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ class Qualified(NamedTuple):
     """What `qualify --json` prints: `ready`, `qualification_checks`, `tasks`, and the adapter's fields."""
     cached: bool
     remark: str | None
+    inputs: Collection[str] = ()
+    """What it depends on in the project, named as in `anarres.store.inputs`."""
 
     @property
     def ready(self) -> bool:
@@ -38,14 +40,14 @@ def qualify(environment: Environment, words: Sequence[str] = (), folder: Path | 
     work = _work(environment, session, words, folder)
     hit = session.recall(work.key)
     result = hit.value if hit else session.remember(*work)
-    return Qualified(_report(environment, result), hit is not None, remark)
+    return Qualified(_report(environment, result), hit is not None, remark, session.seen.names)
 
 
 def stored_qualification(environment: Environment, words: Sequence[str] = ()) -> Qualified | None:
     """What `qualify` would give if it had nothing to compute. Raises as it does for a source off its pin."""
     session, remark = opened(environment)
     hit = session.recall(_work(environment, session, words, None).key)
-    return None if hit is None else Qualified(_report(environment, hit.value), True, remark)
+    return hit and Qualified(_report(environment, hit.value), True, remark, session.seen.names)
 
 
 def arguments_of(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> Parsed:

@@ -36,6 +36,7 @@ def table(rows: list[dict[str, Any]]) -> pa.Table:
 
 def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
     manifest, arguments, attempts = probe.environment.manifest, probe.arguments, table(rows)
+    cost_unit = probe.plan.get("cost_unit", probe.module.COST_UNIT)
     checks = [*probe.qualification["checks"], *probe.plan.get("checks", []), *_validity(rows)]
     return {
         "schema_version": "anarres.environment-profile-input.v1",
@@ -49,10 +50,10 @@ def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
             "id": f"{manifest.adapter}-probe",
             "revision": canonical.digest(arguments.recorded),
             "repetitions": arguments.values["group_size"],
-            "cost_unit": probe.module.COST_UNIT,
+            "cost_unit": cost_unit,
         },
         "qualification_checks": [_for_record(check, probe.session.root) for check in checks],
-        "coordinates": _coordinates(probe.module, attempts),
+        "coordinates": _coordinates(probe.module, attempts, cost_unit),
         "attributes": {
             **probe.plan.get("attributes", {}),
             **{f"argument.{name}": _scalar(value) for name, value in arguments.recorded.items()},
@@ -64,8 +65,8 @@ def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _coordinates(module: Any, attempts: pa.Table) -> list[dict[str, Any]]:
-    shared = statistics.coordinates(attempts, reward_unit="reward", cost_unit=module.COST_UNIT)
+def _coordinates(module: Any, attempts: pa.Table, cost_unit: str) -> list[dict[str, Any]]:
+    shared = statistics.coordinates(attempts, reward_unit="reward", cost_unit=cost_unit)
     own = (
         statistics.column_coordinate(attempts, **coordinate._asdict())
         for coordinate in getattr(module, "COORDINATES", ())

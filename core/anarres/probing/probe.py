@@ -24,11 +24,11 @@ Progress = Callable[[int, int], None]
 
 
 def probe_of(
-    environment: Environment, policy: Policy, words: Sequence[str] = ()
+    environment: Environment, policy: Policy, words: Sequence[str] = (), folder: Path | None = None
 ) -> "Probe | ThirdPartyProbe":
     """A probe by whichever adapter the environment has."""
     if environment.adapter.built_in:
-        return Probe(environment, policy, words)
+        return Probe(environment, policy, words, folder)
     from anarres.probing.third_party import ThirdPartyProbe
 
     return ThirdPartyProbe(environment, policy, words)
