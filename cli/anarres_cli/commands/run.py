@@ -1,0 +1,79 @@
+"""`anarres run`: materialise what is stale through Dagster, and print the comparisons."""
+
+import argparse
+import json
+import shlex
+from collections.abc import Sequence
+
+from anarres.errors import AnarresError
+from anarres.panels.derived import write_record
+from anarres.panels.layout import Layout
+from anarres.panels.ledger import Ledger, due
+from anarres.panels.report import Report, render_plan, render_run, report
+from anarres.panels.results import Results
+from anarres.panels.step import Step
+from anarres.project import Project
+from anarres.terminal import note, say
+from anarres_cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "panels", nargs="*", metavar="PANEL", help="default: every panel, and every qualification"
+    )
+    add_run_options(parser)
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="say what would be computed, and why")
+    options.add_json(parser)
+    options.add_python(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with Project.find(python=args.python) as project:
+        layout = Layout(project)
+        if not layout.members:
+            raise AnarresError(
+                f"{project.root} holds no anarres.toml. Write one with `anarres init`, "
+                "or try `anarres compare CartPole-v1 Acrobot-v1 --policy random`."
+            )
+        found = run_steps(layout, layout.steps(args.panels), args.dry_run)
+    again = shlex.join(["anarres", "run", *args.panels])
+    if args.dry_run:
+        advice = again if found["stale"] else "anarres ui"
+    elif not found["ok"]:
+        advice = f"put that right, then {again}"
+    elif not layout.panels:
+        advice = "name a panel in pyproject.toml, as [tool.anarres.panels.NAME], or use anarres compare"
+    else:
+        advice = "anarres ui"
+    return show(found, args, advice)
+
+
+def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool) -> Report:
+    look, ledger = Results(layout), Ledger(layout.project)
+    why = {step: ledger.why(look, step) for step in steps if look[step].state == "stale"}
+    if dry_run:
+        return report(look, steps, why, None)
+    results, run_id = look, None
+    if pending := due(look, steps, ledger.versions(steps)):
+        results = look.computing()
+        with results.ahead(pending):  # the work begins while Dagster is still being imported
+            if why:
+                note(f"{len(why):,} of {len(steps):,} steps are stale; materialising them through Dagster.")
+            from dagster_anarres.launch import materialize
+
+            run_id = materialize(look, results, pending)
+    for step in steps:
+        if step.kind == "record" and results[step].value is not None:
+            write_record(layout.project, step, results[step].value)
+    return report(results, steps, why, run_id)
+
+
+def show(found: Report, args: argparse.Namespace, advice: str) -> int:
+    if args.json:
+        print(json.dumps(found, indent=2))
+    else:
+        say(f"{render_plan(found) if args.dry_run else render_run(found)}\nNext: {advice}")
+    return 0 if found["ok"] else 1

@@ -1,0 +1,101 @@
+"""The steps of one environment: from the store or, when asked, computed."""
+
+from typing import TYPE_CHECKING, Any
+
+from anarres import qualification
+from anarres.checking import drift, stored_drift
+from anarres.describing import Target, can_describe, environment_target
+from anarres.environment import Environment
+from anarres.errors import UsageError
+from anarres.finding import Change
+from anarres.panels.layout import Trial
+from anarres.panels.step import STALE, Result, result
+from anarres.policy import current_revision, find_policy
+from anarres.probing.probe import Probe, probe_of
+from anarres.revision import opened
+
+if TYPE_CHECKING:
+    from anarres.probing.third_party import ThirdPartyProbe
+
+
+def manifest(environment: Environment) -> Result:
+    environment.refuse(environment.adapter_issues())
+    fields = environment.manifest._asdict()
+    return result("read", fields | {"path": environment.project.relative(environment.manifest.path)})
+
+
+def pin(environment: Environment) -> Result:
+    """Raises for a source that cannot be opened at its revision."""
+    remark = opened(environment).remark
+    has_left = remark is not None and environment.manifest.revision.startswith("git:")
+    return result("read", {"has_left": has_left and "unverified" not in str(remark), "remark": remark})
+
+
+def drifted(environment: Environment, compute: bool) -> Result:
+    if not can_describe(environment):
+        return _ungated(f"the {environment.manifest.adapter} adapter cannot describe")
+    target = environment_target(environment)
+    if not any(path and path.exists() for path in (target.envelope, target.lock)):
+        return _ungated("it has no snapshot, which `anarres accept` writes")
+    if not environment.adapter.built_in:
+        return _third_partys_drift(environment, target, compute)
+    stored = stored_drift(target)
+    if stored is not None:
+        return result("reused", _findings(stored))
+    return result("computed", _findings(drift(target))) if compute else STALE
+
+
+def _third_partys_drift(environment: Environment, target: Target, compute: bool) -> Result:
+    """The gate asks such an adapter every time. Here that would leave no run with nothing to do."""
+    from anarres.adapters import external
+
+    session = environment.session()
+    if hit := session.recall(key := ["third party's drift", environment.settings.gate]):
+        return result("reused", hit.value)
+    if not compute:
+        return STALE
+    external.rely_on(session, environment.adapter, environment.manifest.path)
+    session.rely_on(*(f"file:{path}" for path in (target.envelope, target.lock) if path))
+    changes = drift(target)
+    if all(change.severity != "error" for change in changes):
+        session.keep(key, _findings(changes))
+    return result("computed", _findings(changes))
+
+
+def _ungated(cause: str) -> Result:
+    return result("read", {"findings": [], "remark": f"Not gated: {cause}."})
+
+
+def _findings(changes: list[Change]) -> dict[str, Any]:
+    found = [[c.severity, c.rule, c.message] for c in changes if c.severity != "info"]
+    return {"findings": found, "remark": None}
+
+
+def qualified(environment: Environment, compute: bool) -> Result:
+    found = qualification.qualify(environment) if compute else qualification.stored_qualification(environment)
+    if found is None:
+        return STALE
+    return result("reused" if found.cached else "computed", found.report, inputs=getattr(found, "inputs", ()))
+
+
+def probe(environment: Environment, trial: Trial) -> "Probe | ThirdPartyProbe":
+    project = environment.project
+    folder = project.root / trial.folder
+    policy = find_policy(project, trial.policy, trial.revision, folder)
+    if policy.setting is None and policy.revision is None:  # named on the spot, so taken as it is
+        policy = policy._replace(revision=current_revision(project, policy))
+        if policy.revision is None:
+            raise UsageError(
+                f"the revision of `{policy.name}` cannot be computed. Give it one under "
+                "[tool.anarres.policies.NAME], or with --policy-revision."
+            )
+    if environment.adapter.built_in:
+        return Probe(environment, policy, trial.args, folder)
+    return probe_of(environment, policy, trial.args)
+
+
+def measured(probe: "Probe | ThirdPartyProbe", compute: bool) -> Result:
+    found = probe.measure() if compute else probe.stored()
+    if found is None:
+        return STALE
+    return result("reused" if found.cached else "computed", found.document, inputs=probe.session.seen.names)

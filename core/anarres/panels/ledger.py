@@ -1,0 +1,55 @@
+"""What Dagster last heard of each step on this machine, and so what is due and why."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from anarres.errors import AnarresError
+from anarres.memo import Memo
+from anarres.panels import reasons
+from anarres.panels.results import Results
+from anarres.panels.step import Step
+from anarres.project import Project
+
+_FORMAT = "1"
+
+
+class Ledger:
+    """It never vouches for a result, which only the store does. Losing it costs one more report."""
+
+    def __init__(self, project: Project) -> None:
+        self._memo = Memo(project.generated / "materialized.json")
+
+    def versions(self, steps: Sequence[Step]) -> dict[Step, str]:
+        return {step: entry["version"] for step in steps if (entry := self._entry(step))}
+
+    def note(self, results: Results, step: Step) -> None:
+        found = results[step]
+        facts = self._entry(step).get("facts")
+        if found.value is not None and step.kind in reasons.EXPLAINED:
+            try:
+                facts = reasons.facts(results, step)
+            except AnarresError:
+                facts = None
+        entry = {"version": found.version, "facts": facts, "failed": found.state == "failed"}
+        self._memo.put(step.name, _FORMAT, entry)
+
+    def why(self, look: Results, step: Step) -> str:
+        """For a step that is stale."""
+        entry = self._entry(step)
+        return "it failed last time" if entry.get("failed") else reasons.why(look, step, entry.get("facts"))
+
+    def save(self) -> None:
+        self._memo.save()
+
+    def _entry(self, step: Step) -> dict[str, Any]:
+        return self._memo.get(step.name, _FORMAT) or {}
+
+
+def due(look: Results, steps: Sequence[Step], reported: Mapping[Step, str]) -> list[Step]:
+    """The steps that are stale or other than was reported, and all that follow from those."""
+    found: dict[Step, None] = {}
+    for step in steps:
+        is_new = look[step].state == "stale" or look[step].version != reported.get(step)
+        if is_new or any(parent in found for parent in look.layout.parents(step)):
+            found[step] = None
+    return list(found)

@@ -1,0 +1,98 @@
+"""What a run did or would do, as JSON and for the terminal."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from anarres.design.text import render
+from anarres.design.wording import listed
+from anarres.panels.results import Results
+from anarres.panels.step import Step
+from anarres.panels.verdicts import objection, warning
+
+Report = dict[str, Any]
+
+
+def report(results: Results, steps: Sequence[Step], why: Mapping[Step, str], run_id: str | None) -> Report:
+    """`why` is for the steps that were stale."""
+    layout = results.layout
+    problems, warnings = [], []
+    for step in steps:
+        found = results[step]
+        if step.kind == "drift":
+            cause, remark = None, warning(step, found) if found.state != "skipped" else None
+        else:
+            cause = objection(step, found) if found.state != "skipped" else None
+            remark = warning(step, found)
+        problems += [{"step": step.name, "message": cause}] if cause else []
+        warnings += [{"step": step.name, "message": remark}] if remark else []
+    comparisons = {layout.panels[s.owner].name: results[s].value for s in steps if s.kind == "comparison"}
+    drifts = {layout.members[s.owner].id: results[s] for s in steps if s.kind == "drift"}
+    return {
+        "ok": not problems and not any(value and value["missing"] for value in comparisons.values()),
+        "run_id": run_id,
+        **{
+            state: [step.name for step in steps if results[step].state == state]
+            for state in ("computed", "reused", "stale", "failed", "skipped")
+        },
+        "why": {step.name: reason for step, reason in why.items()},
+        "problems": problems,
+        "warnings": warnings,
+        "ungated": [id for id, found in drifts.items() if found.state == "read"],
+        "panels": {name: value for name, value in comparisons.items() if value is not None},
+    }
+
+
+def render_run(found: Report) -> str:
+    blocks = [_panel(name, value) for name, value in found["panels"].items()]
+    told = {entry["reason"] for value in found["panels"].values() for entry in value["missing"]}
+    shown = {f"{name}/comparison" for name, value in found["panels"].items() if value["comparison"]}
+    problems = [p for p in found["problems"] if p["message"] not in told and p["step"] not in shown]
+    computed, reused = found["computed"], found["reused"]
+    if computed:
+        summary = f"Computed {_counted(computed)}; reused {_counted(reused) or 'nothing'}."
+    elif reused:
+        summary = f"Nothing was recomputed: reused {_counted(reused)}."
+    else:
+        summary = "Nothing was computed."
+    return "\n\n".join(filter(None, [*blocks, _remarks(found, problems), summary]))
+
+
+def render_plan(found: Report) -> str:
+    width = max(map(len, found["why"]), default=0)
+    lines = [f"  {name:{width}}  {reason}" for name, reason in found["why"].items()]
+    plan = "\n".join([f"Would compute {_counted(found['stale'])}:", *lines]) if lines else "Nothing is stale."
+    reused = f"Would reuse {_counted(found['reused'])}." if found["reused"] else ""
+    return "\n\n".join(filter(None, [plan, _remarks(found, found["problems"]), reused]))
+
+
+def _panel(name: str, value: dict[str, Any]) -> str:
+    blocks = [f"Panel {name}: {render(value['comparison']) if value['comparison'] else 'nothing to compare'}"]
+    causes: dict[str, list[str]] = {}
+    for entry in value["missing"]:
+        causes.setdefault(entry["reason"], []).append(entry["environment_id"])
+    if causes:
+        lines = (f"  - {listed(ids)}: {reason}".replace("\n", "\n    ") for reason, ids in causes.items())
+        blocks.append("\n".join(["Missing", *lines]))
+    return "\n\n".join(blocks)
+
+
+def _remarks(found: Report, problems: list[dict[str, str]]) -> str:
+    lines = [
+        f"{word}: {entry['step'].partition('/')[0]}: {entry['message']}"
+        for word, entries in (("error", problems), ("warning", found["warnings"]))
+        for entry in entries
+    ]
+    if found["ungated"]:
+        lines.append(
+            f"Not gated, so not checked for drift: {listed(found['ungated'])}. See `anarres accept`."
+        )
+    return "\n".join(lines)
+
+
+def _counted(names: list[str]) -> str:
+    kinds = Counter(
+        name.partition("/")[2].partition("_")[0].replace("drift", "drift check") for name in names
+    )
+    phrases = [f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in kinds.items()]
+    return listed(phrases) if phrases else ""

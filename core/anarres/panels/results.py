@@ -1,0 +1,99 @@
+"""The result of any step of a layout, each worked out once, from whichever thread asks first."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from anarres.environment import Environment
+from anarres.errors import AnarresError
+from anarres.panels import chain, derived
+from anarres.panels.layout import Layout
+from anarres.panels.step import STALE, Result, Step, result
+from anarres.panels.verdicts import objection
+from anarres_adapters.worker.slots import PROCESSORS
+
+
+class Results:
+    """Without `compute` it only looks in the store, and what is not there is `stale`."""
+
+    def __init__(self, layout: Layout, compute: bool = False) -> None:
+        self.layout, self.project = layout, layout.project
+        self._compute = compute
+        self._found: dict[Step, Result] = {}
+        self._locks: dict[Step, threading.Lock] = {}
+
+    def __getitem__(self, step: Step) -> Result:
+        with self._locks.setdefault(step, threading.Lock()):
+            if step not in self._found:
+                try:
+                    self._found[step] = self._work_out(step)
+                except AnarresError as error:  # it costs this step and those after it, and no other
+                    self._found[step] = result("failed", reason=str(error))
+            return self._found[step]
+
+    def computing(self) -> "Results":
+        """Results that go on from this look, and compute what it found stale."""
+        results = Results(self.layout, compute=True)
+        results._found = {step: found for step, found in self._found.items() if found.state != "stale"}
+        return results
+
+    @contextmanager
+    def ahead(self, steps: Sequence[Step]) -> Iterator[None]:
+        """Work on several environments at once meanwhile, so that asking for them in order waits less."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        chains: dict[tuple[bool, str], list[Step]] = {}
+        for step in steps:
+            chains.setdefault((step.kind == "comparison", step.owner), []).append(step)
+        pool = ThreadPoolExecutor(PROCESSORS + 1)  # one more, to store a result while the others wait
+        try:
+            for own in chains.values():
+                pool.submit(self._all, own)
+            yield
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def environment(self, step: Step) -> Environment:
+        member = self.layout.members[step.owner]
+        if member.environment is None:
+            raise AnarresError(member.problem)
+        return member.environment
+
+    def _all(self, steps: Iterable[Step]) -> list[Result]:
+        return [self[step] for step in steps]
+
+    def _work_out(self, step: Step) -> Result:
+        if step.kind == "comparison":
+            return self._comparison(step)
+        before = [Step("pin", step.owner)] if step.kind == "qualification" else self.layout.parents(step)
+        for parent in before:
+            if self[parent].state == "stale":
+                return STALE
+            if cause := objection(parent, self[parent]):
+                return result("skipped", reason=cause)
+        environment = self.environment(step)
+        match step.kind:
+            case "manifest":
+                return chain.manifest(environment)
+            case "pin":
+                return chain.pin(environment)
+            case "drift":
+                return chain.drifted(environment, self._compute)
+            case "qualification":
+                return chain.qualified(environment, self._compute)
+            case "measurement":
+                return chain.measured(chain.probe(environment, self.layout.trials[step.trial]), self._compute)
+        return derived.record(self.project, self[before[0]], self._compute)
+
+    def _comparison(self, step: Step) -> Result:
+        records = {parent: self[parent] for parent in self.layout.parents(step)}
+        if any(found.state == "stale" for found in records.values()):
+            return STALE
+        missing = dict.fromkeys(
+            self.layout.panels[step.owner].unmatched, "no manifest in this project has such an id."
+        )
+        for parent in list(records):
+            if cause := objection(parent, records[parent]):
+                missing[self.layout.members[parent.owner].id] = cause
+                del records[parent]
+        return derived.comparison(self.project, records, missing, self._compute)

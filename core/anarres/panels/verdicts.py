@@ -1,0 +1,49 @@
+"""What a step's value holds against its environment or panel, in words."""
+
+from typing import Any
+
+from anarres.finding import SEVERITIES
+from anarres.panels.step import Result, Step
+
+
+def objection(step: Step, result: Result) -> str | None:
+    """Why what follows this step cannot use it, or None if it can."""
+    if result.value is None:
+        return result.reason or None
+    if step.kind == "qualification" and not result.value["ready"]:
+        return f"it does not qualify. {_causes(result.value, ('fail',))}"
+    if step.kind == "record" and not result.value.get("ready", True):
+        return f"its record is not ready. {_causes(result.value, ('fail', 'unknown'))}"
+    if step.kind == "comparison":
+        comparison = result.value["comparison"]
+        if comparison is None:
+            return "no environment has a record to compare."
+        if not comparison["compatible"]:
+            return f"its records cannot be compared. {' '.join(comparison['issues'])}"
+    return None
+
+
+def warning(step: Step, result: Result) -> str | None:
+    """What is amiss and stands in no step's way: measurements follow the pin, not the working tree."""
+    if step.kind == "pin" and result.value is not None and result.value["has_left"]:
+        return str(result.value["remark"])
+    if step.kind == "drift" and result.value is None:
+        return result.reason or None
+    if step.kind == "drift" and (findings := result.value["findings"]):
+        severity, _, message = min(findings, key=lambda finding: SEVERITIES.index(finding[0]))
+        more = f" and {len(findings) - 1:,} more" if len(findings) > 1 else ""
+        return f"it has drifted from its snapshot ({severity}: {message.rstrip('.')}{more}). See `anarres check`."
+    return None
+
+
+def tasks_needing_action(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """Of a qualification or an environment record."""
+    tasks = (task for task in document.get("tasks", ()) if task["status"] in ("repair", "quarantine"))
+    return [{"reason": "", **task} for task in tasks]
+
+
+def _causes(report: dict[str, Any], statuses: tuple[str, ...]) -> str:
+    checks = [
+        c for c in report["qualification_checks"] if c["severity"] == "error" and c["status"] in statuses
+    ]
+    return " ".join(f"`{check['check_id']}`: {check['summary'].rstrip('.')}." for check in checks)

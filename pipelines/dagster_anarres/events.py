@@ -1,0 +1,59 @@
+"""Working out the selected steps, and telling Dagster of each."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import dagster as dg
+
+from anarres.panels.derived import write_record
+from anarres.panels.ledger import Ledger
+from anarres.panels.results import Results
+from anarres.panels.step import Step
+from anarres.terminal import inert
+from dagster_anarres.checks import verdict
+from dagster_anarres.keys import CHECKS, asset_key, check_key, is_asset
+from dagster_anarres.metadata import metadata
+
+CODE_VERSION_TAG = "dagster/code_version"
+Event = dg.MaterializeResult[None] | dg.AssetCheckResult
+
+
+def selected(context: dg.AssetExecutionContext | dg.OpExecutionContext, steps: Sequence[Step]) -> list[Step]:
+    assets, checks = context.selected_asset_keys, context.selected_asset_check_keys
+    return [s for s in steps if (is_asset(s) and asset_key(s) in assets) or check_key(s) in checks]
+
+
+def events(
+    context: dg.AssetExecutionContext | dg.OpExecutionContext,
+    results: Results,
+    steps: Sequence[Step],
+    computed_earlier: Collection[str] = (),
+) -> Iterator[Event]:
+    """A step without a value is not materialised, so that users' assets which need it are skipped.
+
+    It fails its check and not the run, or it would stop those that depend on other environments too.
+    """
+    assets, checks = context.selected_asset_keys, context.selected_asset_check_keys
+    ledger = Ledger(results.project)
+    try:
+        for step in steps:
+            found, key = results[step], asset_key(step)
+            if found.state == "failed":
+                context.log.error(inert(f"{step.name}: {found.reason}"))
+            if is_asset(step) and key in assets and found.value is not None:
+                if step.kind == "record":
+                    write_record(results.project, step, found.value)
+                yield dg.MaterializeResult(
+                    asset_key=key,
+                    metadata=metadata(
+                        results, step, found.state == "computed" or step.name in computed_earlier
+                    ),
+                    data_version=dg.DataVersion(found.version),
+                    tags={CODE_VERSION_TAG: found.version},
+                )
+            if check_key(step) in checks:
+                judged = verdict(step, found)._asdict()
+                yield dg.AssetCheckResult(asset_key=key, check_name=CHECKS[step.kind].name, **judged)
+            if key in assets or not is_asset(step):
+                ledger.note(results, step)
+    finally:
+        ledger.save()

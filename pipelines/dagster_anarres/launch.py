@@ -1,0 +1,37 @@
+"""One Dagster run in this process, for `anarres run`."""
+
+import warnings
+from collections.abc import Sequence
+
+import dagster as dg
+
+from anarres.errors import AnarresError
+from anarres.panels.results import Results
+from anarres.panels.step import Step
+from dagster_anarres.assets import assets_of
+from dagster_anarres.events import events
+from dagster_anarres.instance import home
+from dagster_anarres.keys import asset_step
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def materialize(look: Results, results: Results, due: Sequence[Step]) -> str:
+    """The run's id. Only what is due is defined, so a small edit costs little in a large project."""
+    steps = list(dict.fromkeys(each for step in due for each in (asset_step(step), step)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Dagster's notices about its own interfaces
+        assets = assets_of(look, steps, lambda context: events(context, results, steps))
+        definitions = dg.Definitions([assets], jobs=[dg.define_asset_job("anarres_run")])
+        with dg.DagsterInstance.from_config(str(home(look.project.generated))) as instance:
+            done = definitions.resolve_job_def("anarres_run").execute_in_process(
+                _QUIET, instance=instance, raise_on_error=False
+            )
+    if not done.success:
+        failures = [event.step_failure_data.error for event in done.get_step_failure_events()]
+        error = next(filter(None, failures), None)
+        if error is None or error.cls_name == "DagsterExecutionInterruptedError":
+            raise KeyboardInterrupt
+        cause = (error.cause or error).message.strip()
+        raise AnarresError(f"the Dagster run {done.run_id} failed: {cause}. `anarres ui` has its log.")
+    return done.run_id
