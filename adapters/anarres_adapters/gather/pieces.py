@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.gather.authored import Authored
+from anarres_adapters.gather.authored import Authored, is_rlmesh
 from anarres_adapters.gather.binding import bind
 from anarres_adapters.gather.runtime import runtime
 from anarres_adapters.gather.signatures import params_piece
@@ -30,7 +30,7 @@ def gather_pieces(
         "variants": _variants(authored, is_stable) or None,
     }
     if authored.kind == "model":
-        pieces |= _model(authored)
+        pieces |= _model(authored, is_stable)
     else:
         pieces |= _contracts(authored, spec_of or (lambda branch: _built_spec(authored, branch)), is_stable)
     if is_stable:
@@ -52,18 +52,21 @@ def _attempt(gather: Callable[[], Any]) -> Any:
         return {"error": str(error)}
 
 
-def _declared(declaration: Any) -> Any:
-    """Tags or a model's spec: an object with `to_dict`, or the dict itself."""
+def _declared(declaration: Any, is_stable: bool) -> Any:
+    """Tags or a model's spec: an object with `to_dict` or, in a snapshot, also the dict itself."""
     if declaration is None:
         return None
-    return dict(declaration) if isinstance(declaration, Mapping) else declaration.to_dict()
+    return dict(declaration) if is_stable and isinstance(declaration, Mapping) else declaration.to_dict()
 
 
-def _model(authored: Authored) -> dict[str, Any]:
+def _model(authored: Authored, is_stable: bool) -> dict[str, Any]:
     spec, chunk = (getattr(authored.thing, name, None) for name in ("spec", "native_chunk"))
-    is_spec = isinstance(spec, Mapping) or hasattr(spec, "to_dict")
+    # The reference passes over any spec but its own; a snapshot that did so would miss drift in it.
+    is_spec = any(is_rlmesh(ancestor, "ModelSpec") for ancestor in type(spec).__mro__) or (
+        is_stable and (isinstance(spec, Mapping) or hasattr(spec, "to_dict"))
+    )
     return {
-        "model_spec": _attempt(lambda: _declared(spec)) if is_spec else None,
+        "model_spec": _attempt(lambda: _declared(spec, is_stable)) if is_spec else None,
         "corners": authored.corners() or None,
         "native_chunk": chunk if isinstance(chunk, int) and not isinstance(chunk, bool) else None,
     }
@@ -74,8 +77,8 @@ def _contracts(authored: Authored, spec_of: SpecOf, is_stable: bool) -> dict[str
 
     def contract(branch: dict[str, Any], is_default: bool) -> dict[str, Any]:
         def tags() -> Any:
-            is_own = not is_default and hasattr(cls, "tags_for")
-            return _declared(cls.tags_for(**branch) if is_own else getattr(cls, "tags", None))
+            is_own = not is_default and (hasattr(cls, "tags_for") or not is_stable)
+            return _declared(cls.tags_for(**branch) if is_own else getattr(cls, "tags", None), is_stable)
 
         spec = spec_of(branch)
         return {"env_spec": spell(spec) if "error" in spec else spec, "env_tags": spell(_attempt(tags))}

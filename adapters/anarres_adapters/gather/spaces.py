@@ -15,6 +15,7 @@ from anarres_adapters.gather.values import attributes, stable, stable_key
 Whole = dict[str, Any]
 
 _SHORTEST_RUN = 5
+_BOUNDS_KINDS = ("unbounded", "uniform", "elementwise", "typed_uniform", "typed_elementwise")
 
 
 def badge(error: BaseException) -> dict[str, str]:
@@ -61,7 +62,8 @@ def whole_from_spec(spec: dict[str, Any]) -> Whole:
     del whole["details"]
     kind = whole["kind"]
     if kind == "box":
-        whole.pop("bounds_kind", None)
+        if whole.get("bounds_kind") in _BOUNDS_KINDS:  # the bounds themselves say as much
+            del whole["bounds_kind"]
         for edge, infinity in (("low", -math.inf), ("high", math.inf)):
             whole[edge] = _pack(infinity if bound is None else bound for bound in _flat(whole.get(edge)))
     elif kind == "multi_discrete":

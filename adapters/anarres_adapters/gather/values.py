@@ -21,8 +21,9 @@ from anarres_adapters.gather.callables import full_name, is_standard, lambda_dig
 from anarres_adapters.gather.portable import portable
 
 _LONGEST_ARRAY = 64
-_DEEPEST = 24
-_MOST_OBJECTS = 10_000
+_DEEPEST = 32
+_LONGEST_STATE = 2000
+_MOST_REPEATS = 100_000
 # The standard classes that are their attributes; the others are their repr.
 _NAMESPACES = ("SimpleNamespace", "Namespace")
 # Unless seeded, their state differs from run to run, and nothing shows whether they were.
@@ -53,7 +54,8 @@ def attributes(thing: Any) -> dict[str, Any]:
 class _Walk:
     def __init__(self) -> None:
         self.inside: list[int] = []
-        self.objects = 0
+        self.met: dict[int, Any] = {}  # holds on to each, so that no id is used twice
+        self.repeats = 0
 
     def value(self, value: Any) -> Any:
         if value is None or isinstance(value, bool):
@@ -62,7 +64,11 @@ class _Walk:
             return _scalar(value)
         if id(value) in self.inside:
             return "<cycle>"
-        if len(self.inside) >= _DEEPEST:
+        # Parts shared at every level would otherwise be spelled out exponentially often.
+        self.repeats += id(value) in self.met
+        is_exhausted = id(value) in self.met and self.repeats > _MOST_REPEATS
+        self.met[id(value)] = value
+        if is_exhausted or len(self.inside) >= _DEEPEST:
             return f"<{full_name(type(value))}>"
         self.inside.append(id(value))
         try:
@@ -82,7 +88,7 @@ class _Walk:
 
             return {"<space>": whole_space(value)}
         if isinstance(value, Mapping):
-            return dict(sorted((self.key(key), self.value(item)) for key, item in value.items()))
+            return self._mapping(value)
         if isinstance(value, (list, tuple, deque)):
             return [self.value(item) for item in value]
         if isinstance(value, Set):
@@ -100,6 +106,15 @@ class _Walk:
             return self._array(value)
         return self._callable(value) or self._object(value)
 
+    def _mapping(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        for key, item in mapping.items():
+            name = self.key(key)
+            if name in members:  # keys that differ only in identity
+                name = f"{name}<{len(members)}>"
+            members[name] = self.value(item)
+        return dict(sorted(members.items()))
+
     def _array(self, array: Any) -> Any:
         numpy = sys.modules.get("numpy")
         if numpy and isinstance(array, numpy.generic):
@@ -111,7 +126,7 @@ class _Walk:
             content = array.tobytes()
         else:
             content = _text(self.value(array.tolist())).encode()
-        return {"<array>": {**facts, "sha256": hashlib.sha256(content).hexdigest()}}
+        return {"<array>": {**facts, "values": _sha256(content)}}
 
     def _callable(self, value: Any) -> Any:
         if isinstance(value, functools.partial):
@@ -138,12 +153,15 @@ class _Walk:
         numpy = sys.modules.get("numpy")
         if numpy and isinstance(value, numpy.dtype):
             return f"<dtype {value}>"
-        self.objects += 1
-        if kind.__name__ in _GENERATORS or self.objects > _MOST_OBJECTS:
+        if kind.__name__ in _GENERATORS:
             return f"<{full_name(kind)}>"
         state = attributes(value) if kind.__name__ in _NAMESPACES or not is_standard(kind) else None
         if state:
-            return {f"<{full_name(kind)}>": self.value(state)}
+            spelled = self.value(state)
+            text = _text(spelled)
+            return {
+                f"<{full_name(kind)}>": spelled if len(text) <= _LONGEST_STATE else _sha256(text.encode())
+            }
         if kind.__repr__ is object.__repr__:
             return f"<{full_name(kind)}>"
         return f"<{portable(repr(value))}>"
@@ -163,6 +181,10 @@ def _is_space(value: Any) -> bool:
         ancestor.__name__ == "Space" and ancestor.__module__.startswith(("gym", "rlmesh"))
         for ancestor in type(value).__mro__
     )
+
+
+def _sha256(content: bytes) -> str:
+    return f"<sha256 {hashlib.sha256(content).hexdigest()}>"
 
 
 def _text(spelled: Any) -> str:

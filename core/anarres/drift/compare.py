@@ -35,14 +35,12 @@ def compare(old: "Snapshot", new: "Snapshot", adapter: str | None = None) -> lis
     pairing = contracts.pair(before, after)
     if pairing.renamed:
         old = old._replace(entries={pairing.renamed.get(name, name): e for name, e in old.entries.items()})
-    discriminants = [set(contracts.table_of(side).get("discriminants", ())) for side in (before, after)]
-    shared = discriminants[0] & discriminants[1]
 
     changes = [*variants.compare_variants(before, after), *contracts.compare_branches(before, after, pairing)]
     accounted = {name for change in changes if change.rule in _COMING_AND_GOING for name in change.entries}
     changes += entries.compare_entries(old.entries, new.entries, adapter, accounted)
     changes += list(_contract_changes(pairing, old, new, changes))
-    changes += params.compare_params(before.get("params") or {}, after.get("params") or {}, shared)
+    changes = _with_params(before, after, changes)
     changes += fields.compare_fields(before, after)
 
     is_gymnasium = adapter == "gymnasium" or (adapter is None and pairing.by_id)
@@ -54,6 +52,19 @@ def compare(old: "Snapshot", new: "Snapshot", adapter: str | None = None) -> lis
             sentences += _advice(change, "gymnasium" if is_gymnasium else adapter)
         finished.append(change._replace(message=" ".join(sentences)))
     return finished
+
+
+def _with_params(old: dict[str, Any], new: dict[str, Any], said: list[Change]) -> list[Change]:
+    """A discriminant's choices are its branches and its default the default branch: each is said once."""
+    was, now = (set(contracts.table_of(side).get("discriminants", ())) for side in (old, new))
+    has_branched = any(change.rule in (contracts.ADDED.name, contracts.REMOVED.name) for change in said)
+    found = params.compare_params(
+        old.get("params") or {}, new.get("params") or {}, was & now if has_branched else ()
+    )
+    subjects = tuple(f"parameter `{name}`" for name in was)
+    if any(change.rule == params.DEFAULT.name and change.message.startswith(subjects) for change in found):
+        said = [change for change in said if change.rule != contracts.DEFAULT_MOVED.name]
+    return [*said, *found]
 
 
 def _contract_changes(

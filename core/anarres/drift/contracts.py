@@ -19,8 +19,9 @@ NUM_ENVS = Rule(
 )
 TAGS = Rule("tags", "breaking", "anything about an environment's tags changed")
 REMOVED = Rule("branch-removed", "breaking", "a contract branch is gone")
+DEFAULT_MOVED = Rule("branch-default", "breaking", "another branch is the default")
 ADDED = Rule("branch-added", "compatible", "a contract branch is new")
-RULES = (spaces.OBSERVATION, spaces.ACTION, NUM_ENVS, TAGS, REMOVED, ADDED)
+RULES = (spaces.OBSERVATION, spaces.ACTION, NUM_ENVS, TAGS, REMOVED, DEFAULT_MOVED, ADDED)
 
 _PIECES = ("env_spec", "env_tags")
 
@@ -82,7 +83,8 @@ def _by_id(envelope: Envelope) -> dict[str, Contract] | None:
         return None
     if not table:
         return dict.fromkeys(catalog, _top_level(envelope))
-    return {str(branch["params"].get("id")): branch for branch in table["branches"]}
+    branches = {str(branch["params"].get("id")): branch for branch in table["branches"]}
+    return branches if branches.keys() == catalog.keys() else None
 
 
 def compare_branches(old: Envelope, new: Envelope, pairing: Pairing) -> Iterator[Change]:
@@ -94,6 +96,9 @@ def compare_branches(old: Envelope, new: Envelope, pairing: Pairing) -> Iterator
     if not pairing.by_id:
         yield from about(REMOVED.change("branch removed"), *(n for n in pairing.old if n not in pairing.new))
         yield from about(ADDED.change("branch added"), *(n for n in pairing.new if n not in pairing.old))
+        was, now = (branch_name(_default_branch(side).get("params", {})) for side in (old, new))
+        if pairing.renamed.get(was, was) != now:
+            yield DEFAULT_MOVED.change(f"default branch: `{was}` → `{now}`")
     yield from unknown_changes("env_contracts", table_of(old), table_of(new), ("discriminants", "branches"))
     # The top level repeats the default branch, unless somebody has edited one of them.
     if any(table_of(side) and _top_level(side) != _top_level(_default_branch(side)) for side in (old, new)):

@@ -96,7 +96,7 @@ def _type(old: Param, new: Param) -> Iterator[tuple[Rule, str]]:
 
         was, now = (alternatives(param.get("type") or "") for param in (old, new))
         what = f"type {old.get('type')} → {new.get('type')}"
-        if _is_unannotated(old) or _is_unannotated(new):
+        if _is_unannotated(old, now) or _is_unannotated(new, was):
             yield DESCRIBED, what
         elif was != now:
             admitted = now | {"int"} if "float" in now else now
@@ -107,10 +107,15 @@ def _type(old: Param, new: Param) -> Iterator[tuple[Rule, str]]:
         yield (NARROWED, "must now have norm 1") if new.get("unit") else (WIDENED, "may now have any norm")
 
 
-def _is_unannotated(param: Param) -> bool:
-    """An envelope says `str` where it knows no type, which shows when the default is a collection."""
-    is_collection = isinstance(param.get("default"), (list, dict))
-    return param.get("type") == "str" and not param["declared"] and is_collection
+def _is_unannotated(param: Param, other: Collection[str]) -> bool:
+    """An envelope says `str` where it knows no type, which shows in a default that is not one."""
+    default = param.get("default")
+    is_none = default is None and not param.get("required") and "None" in other
+    return (
+        param.get("type") == "str"
+        and not param["declared"]
+        and (is_none or isinstance(default, (list, dict)))
+    )
 
 
 def _choices(old: list[Any] | None, new: list[Any] | None) -> Iterator[tuple[Rule, str]]:
