@@ -7,6 +7,7 @@ from typing import NamedTuple
 from anarres_adapters.tracing.episode import ABSENT, Episode
 
 TOLERANCE = 1e-4
+LOOSEST = 1e-2
 GROWTH = 50
 """Rounding errors pile up, so the tolerance grows by its first size every so many steps."""
 _FLOOR = 1e-6  # what is left of a float32 near 1 that should have cancelled to zero
@@ -48,6 +49,8 @@ def differences(
 
 def _first_step(old: list[str], new: list[str], tolerance: float) -> int | None:
     scale = _scale(old)
+    if all(map(_is_count, {*old, *new} - {ABSENT})):
+        tolerance = 0.0
     for step, (before, after) in enumerate(zip(old, new, strict=True)):
         if before != after and not _close(before, after, tolerance * (1 + step / GROWTH), scale):
             return step
@@ -63,6 +66,11 @@ def _close(old: str, new: str, tolerance: float, scale: float) -> bool:
         return False
     before, after = _real(old), _real(new)
     return abs(before - after) <= tolerance * (min(abs(before), abs(after)) + scale) + _FLOOR
+
+
+def _is_count(word: str) -> bool:
+    """A signal that is always whole, and small enough to be written in full, has no rounding errors."""
+    return _real(word).is_integer() and abs(_real(word)) < 1e5
 
 
 def _scale(words: list[str]) -> float:

@@ -1,38 +1,44 @@
 """Making a plan: search, choose, and cut each episode where rounding errors begin to grow."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from anarres_adapters.tracing import repeatability, rounding
 from anarres_adapters.tracing.atlas import Walk
+from anarres_adapters.tracing.difference import TOLERANCE
 from anarres_adapters.tracing.episode import MISFIT, Episode, Script
 from anarres_adapters.tracing.opening import Opening
 from anarres_adapters.tracing.player import Player, Subject
-from anarres_adapters.tracing.rounding import unsteady_steps
 from anarres_adapters.tracing.search import Search
 from anarres_adapters.tracing.selection import select
 
-_ROUNDS = 3
+_SECOND_THOUGHTS = 2
+
+
+class Recording(NamedTuple):
+    episodes: list[Episode]
+    tolerance: float
 
 
 def searched(
     subject: Subject, opening: Opening, earlier: Sequence[Script], policy: Callable[[Any], Any] | None
-) -> list[Episode]:
+) -> Recording:
     """The best episodes that can be found. Those of the `earlier` plan compete with the new ones."""
     walks = _walks(subject, opening, earlier, policy)
-    for _ in range(1 if opening.pace.slow else _ROUNDS):
+    for _ in range(0 if opening.pace.slow else _SECOND_THOUGHTS):
         episodes = subject.replay(walk.script for walk in select(walks, opening.pace))
-        unsteady = _unsteady(subject, episodes)
+        unsteady, tolerance = _unsteady(subject, episodes)
         if not unsteady:
-            return episodes
-        for script in unsteady:  # choose again, since what was cut off may be reached in another way
-            last = len(script.actions) - 1
-            walks = [walk.until(last) if walk.script.begins_with(script) else walk for walk in walks]
-    return subject.replay(_cut(episodes, unsteady))
+            return Recording(episodes, tolerance)
+        # Choose again, since what was cut off may be reached in another way.
+        walks = [walk.until(_steady_steps(walk.script, unsteady)) for walk in walks]
+    return steadied(subject, subject.replay(walk.script for walk in select(walks, opening.pace)))
 
 
-def steadied(subject: Subject, episodes: list[Episode]) -> list[Episode]:
-    unsteady = _unsteady(subject, episodes)
-    return subject.replay(_cut(episodes, unsteady)) if unsteady else episodes
+def steadied(subject: Subject, episodes: list[Episode]) -> Recording:
+    unsteady, tolerance = _unsteady(subject, episodes)
+    scripts = [episode.script.until(_steady_steps(episode.script, unsteady)) for episode in episodes]
+    return Recording(subject.replay(dict.fromkeys(scripts)) if unsteady else episodes, tolerance)
 
 
 def _walks(
@@ -53,19 +59,20 @@ def _walks(
         return [search.follow(walk.script, watch=True) for walk in best]
 
 
-def _unsteady(subject: Subject, episodes: Sequence[Episode]) -> list[Script]:
-    """The scripts that go too far, each up to the first step that must go."""
-    steps = unsteady_steps(subject, episodes)
-    return [
+def _unsteady(subject: Subject, episodes: Sequence[Episode]) -> tuple[list[Script], float]:
+    """The scripts that go too far, each up to the first step that must go, and the tolerance held to."""
+    nudged = rounding.nudged_replay(subject, episodes)
+    tolerance = rounding.fitting_tolerance(episodes, nudged)
+    unsteady = [
         episode.script.until(max(1, episode.steps if step is None else step))
-        for episode, step in zip(episodes, steps, strict=True)
+        for episode, step in zip(episodes, rounding.unsteady_steps(episodes, nudged, tolerance), strict=True)
         if episode.script.actions and (step is not None or episode.ending == MISFIT)
     ]
+    if unsteady or tolerance != TOLERANCE:  # noise is not to be mistaken for rounding, and quietly cut off
+        repeatability.confirm(subject, episodes)
+    return unsteady, tolerance
 
 
-def _cut(episodes: Sequence[Episode], unsteady: Sequence[Script]) -> list[Script]:
-    def cut(script: Script) -> Script:
-        limits = [len(limit.actions) - 1 for limit in unsteady if script.begins_with(limit)]
-        return script.until(min(limits, default=len(script.actions)))
-
-    return list(dict.fromkeys(cut(episode.script) for episode in episodes))
+def _steady_steps(script: Script, unsteady: Sequence[Script]) -> int:
+    limits = (len(limit.actions) - 1 for limit in unsteady if script.begins_with(limit))
+    return min(limits, default=len(script.actions))

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any
 
 from anarres_adapters.tracing.difference import TOLERANCE, differences
 from anarres_adapters.tracing.episode import Episode, Script
@@ -16,13 +16,11 @@ from anarres_adapters.tracing.player import Player, Subject, replaced
 DIFFERS = "two runs with the same seed and actions differ"
 _CLOCK = "what it returns depends on the clock"
 _UNSEEDED = "it draws from a generator that reset(seed=) does not seed"
-_MOST_SECONDS = 0.05
+_MOST_SECONDS = 0.15
 
 
-class Verdict(NamedTuple):
-    obstacle: str | None
-    """Why the episodes may come out otherwise another time. It is stored, so it names no step."""
-    global_random: bool
+class Unrepeatable(Exception):
+    """Its message is stored as the reason, so it names no step."""
 
 
 def agree(first: Sequence[Episode], second: Sequence[Episode]) -> bool:
@@ -30,30 +28,31 @@ def agree(first: Sequence[Episode], second: Sequence[Episode]) -> bool:
     return not differences(first, second, TOLERANCE / 4)
 
 
-def judge(subject: Subject, episodes: Sequence[Episode], repeats: int) -> Verdict:
-    """Play `episodes` again, with everything changed that should not matter."""
+def confirm(subject: Subject, episodes: Sequence[Episode]) -> None:
+    if not agree(episodes, subject.replay(episode.script for episode in episodes)):
+        raise Unrepeatable(DIFFERS)
+
+
+def confirm_thoroughly(subject: Subject, episodes: Sequence[Episode], repeats: int) -> bool:
+    """Play again with all changed that should not matter. Returns whether the global generators matter."""
     scripts = [episode.script for episode in episodes]
     again, drawn = _play_watching_generators(Player(subject, salt=1), scripts)
-    global_random = not agree(episodes, again)
-    if global_random:
+    if global_random := not agree(episodes, again):
         again, drawn = _play_watching_generators(Player(subject), scripts)
-    reason = _obstacle(subject, episodes, drawn, repeats) if agree(episodes, again) else DIFFERS
-    return Verdict(reason, global_random)
-
-
-def _obstacle(subject: Subject, episodes: Sequence[Episode], drawn: list[Any], repeats: int) -> str | None:
-    scripts = [episode.script for episode in episodes]
+        if not agree(episodes, again):
+            raise Unrepeatable(DIFFERS)
     with ExitStack() as stack:
         later, drawn_later = _play_watching_generators(_LatePlayer(subject, stack), scripts)
     if not agree(episodes, later):
-        return _CLOCK if all(agree(episodes, subject.replay(scripts)) for _ in range(4)) else DIFFERS
+        confirm(subject, episodes)
+        raise Unrepeatable(_CLOCK)
     if drawn != drawn_later:  # its effect may be too rare for any number of repeats to show
-        return _UNSEEDED
+        raise Unrepeatable(_UNSEEDED)
     watch = Stopwatch()
     for _ in range(repeats):
-        if watch.seconds < _MOST_SECONDS and not agree(episodes, subject.replay(scripts)):
-            return DIFFERS
-    return None
+        if watch.seconds < _MOST_SECONDS:
+            confirm(subject, episodes)
+    return global_random
 
 
 def _play_watching_generators(player: Player, scripts: Iterable[Script]) -> tuple[list[Episode], list[Any]]:
@@ -95,7 +94,7 @@ class _LatePlayer(Player):
     """Plays on another day, with a pause before each step. `monotonic` stays, since timeouts rest on it."""
 
     def __init__(self, subject: Subject, stack: ExitStack) -> None:
-        self._delay = 1_234_567.891
+        self._delay = 1_000_003.7
         late = {
             clock: self._delayed(clock, unit)
             for clock, unit in [(time.time, 1), (time.perf_counter, 1), (time.time_ns, 10**9)]

@@ -7,34 +7,53 @@ blow that up. So each episode is played again with last digits changed on purpos
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
-from anarres_adapters.tracing.difference import TOLERANCE, first_difference
+from anarres_adapters.actions import kind
+from anarres_adapters.tracing.difference import LOOSEST, TOLERANCE, first_difference
 from anarres_adapters.tracing.episode import Episode
 from anarres_adapters.tracing.player import Player, Subject, replaced
 
 _SINGLE = 1 - 2.0**-23  # the last digit of a float32
 _DOUBLE = 1 + 2.0**-44  # a few hundred of a float64's
 _MARGIN = 4
+_TOLERANCES = (TOLERANCE, 1e-3, LOOSEST)
+_LEAST_SHARE = 0.1
 
 
-def unsteady_steps(subject: Subject, episodes: Sequence[Episode]) -> list[int | None]:
-    """For each episode, the first step that a nudge moves by a good part of the tolerance."""
+def nudged_replay(subject: Subject, episodes: Sequence[Episode]) -> list[Episode]:
+    scripts = [episode.script for episode in episodes]
     with _nudged_generators():
-        steps = _moved(subject, episodes)
+        nudged = _NudgedPlayer(subject).play_all(scripts)
     # A reset that moves this much uses its draws as seeds or keys, where a nudge is no rounding error.
-    return _moved(subject, episodes) if 0 in steps else steps
+    if 0 in unsteady_steps(episodes, nudged, _TOLERANCES[-1]):
+        return _NudgedPlayer(subject).play_all(scripts)
+    return nudged
 
 
-def _moved(subject: Subject, episodes: Sequence[Episode]) -> list[int | None]:
-    nudged = _NudgedPlayer(subject).play_all(episode.script for episode in episodes)
-    found = (first_difference(*pair, TOLERANCE / _MARGIN) for pair in zip(episodes, nudged, strict=True))
+def unsteady_steps(
+    episodes: Sequence[Episode], nudged: Sequence[Episode], tolerance: float
+) -> list[int | None]:
+    """For each episode, the first step that the nudge moved by a good part of the tolerance."""
+    found = (first_difference(*pair, tolerance / _MARGIN) for pair in zip(episodes, nudged, strict=True))
     return [difference.step if difference else None for difference in found]
+
+
+def fitting_tolerance(episodes: Sequence[Episode], nudged: Sequence[Episode]) -> float:
+    """The usual one, unless the environment loses so many digits that it would leave next to no trace."""
+    for tolerance in _TOLERANCES:
+        steps = zip(episodes, unsteady_steps(episodes, nudged, tolerance), strict=True)
+        kept = sum(episode.steps if step is None else step for episode, step in steps)
+        if kept >= _LEAST_SHARE * sum(episode.steps for episode in episodes):
+            return tolerance
+    return TOLERANCE
 
 
 class _NudgedPlayer(Player):
     def action(self, word: str) -> Any:
-        return _nudged(super().action(word))
+        nudged, space = _nudged(super().action(word)), getattr(self.env, "action_space", None)
+        # Towards zero is out of bounds for an action on the floor of a space such as [0.5, 1].
+        return nudged if not kind(space) or nudged in cast(Any, space) else super().action(word)
 
     def step(self, word: str) -> None:
         """Nudge the attributes that the step computed, for an environment with no other real input."""

@@ -148,7 +148,7 @@ class Search:
                 self._player.repertoire.action(word)
             except Exception as error:
                 raise AnarresError(
-                    f"the oracle policy gave no action of the action space ({type(error).__name__}: {error}); "
+                    f"the oracle policy gave no usable action ({type(error).__name__}: {error}); "
                     "fix it, or take `--oracle` out of the environment's `qualify` setting"
                 ) from error
             yield word

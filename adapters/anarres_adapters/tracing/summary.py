@@ -39,7 +39,7 @@ def observed(observation: Any) -> dict[str, str]:
 
 def summary(value: Any) -> str:
     if is_numpy(value.__class__) and 0 < value.size <= _SMALL_ARRAY:
-        plain = (value.ravel() if value.ndim else value).tolist()
+        plain = (value.__array__().ravel() if value.ndim > 1 else value).tolist()
         if value.ndim and value.dtype.kind == "f" and math.isfinite(total := _weighted(plain)):
             return _sum_word(total)
         if not value.ndim or len(plain) <= _SPELLED_OUT:
@@ -129,6 +129,8 @@ class _Digest:
             value = value.value
         if isinstance(value, float):
             self._add_real(value)
+        elif isinstance(value, complex):
+            self.add([value.real, value.imag], depth)
         elif isinstance(value, int):
             self.exact(str(int(value)))
         elif isinstance(value, (str, bytes)):
@@ -165,7 +167,9 @@ class _Digest:
         array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
         if array.dtype.kind == "c":
             array = np.stack([array.real, array.imag])
-        if array.ndim == 0 or array.dtype.kind not in "biuf":
+        if array.ndim == 0 and array.dtype.kind == "f":
+            self._add_real(float(array))
+        elif array.ndim == 0 or array.dtype.kind not in "biuf":
             self.add(array.tolist(), depth + 1)
         elif array.dtype.kind == "f":
             flat = array.astype(np.float64).ravel()

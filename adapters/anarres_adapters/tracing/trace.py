@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from anarres_adapters.tracing import repeatability
+from anarres_adapters.tracing.difference import TOLERANCE
 from anarres_adapters.tracing.episode import VERSION, Episode, Script, checksum, script_from_stored, to_stored
 from anarres_adapters.tracing.player import OutOfTime, Subject
 from anarres_adapters.tracing.repertoire import Repertoire
@@ -34,27 +35,33 @@ def trace(
             if plan and not search
             else _new(subject, scripts, search, policy)
         )
+    except repeatability.Unrepeatable as reason:
+        return {"untraced": str(reason)}
     except OutOfTime:
         return None
 
 
 def _replayed(subject: Subject, scripts: Sequence[Script], plan: dict[str, Any]) -> dict[str, Any]:
-    def as_before(episodes: Sequence[Episode]) -> bool:
-        return bool(checksum([to_stored(episode) for episode in episodes]) == plan.get("checksum"))
+    def stored(episodes: Sequence[Episode], global_random: bool = "global_random" in plan) -> dict[str, Any]:
+        return _stored(episodes, plan.get("tolerance", TOLERANCE), global_random)
+
+    def is_as_before(trace: dict[str, Any]) -> bool:
+        return checksum(trace["episodes"]) == plan.get("checksum")
 
     first = subject.replay(scripts)
-    stored = _stored(first, plan.get("global_random", False))
-    if checksum(stored["episodes"]) == plan.get("checksum"):
-        return stored
+    if is_as_before(result := stored(first)):
+        return result
     if repeatability.agree(first, subject.replay(scripts, salt=1)):
-        return _stored(first, global_random=False)
+        return stored(first, global_random=False)
     second = subject.replay(scripts)
     if repeatability.agree(first, second):
-        return _stored(first, global_random=True)
+        return stored(first, global_random=True)
     # A fluke too rare for `accept` to have met must not fail one commit in a hundred.
-    if as_before(second) and all(as_before(subject.replay(scripts)) for _ in range(3)):
-        return _stored(second, plan.get("global_random", False))
-    return {"untraced": repeatability.DIFFERS}
+    if is_as_before(result := stored(second)) and all(
+        stored(subject.replay(scripts)) == result for _ in range(3)
+    ):
+        return result
+    raise repeatability.Unrepeatable(repeatability.DIFFERS)
 
 
 def _new(
@@ -65,17 +72,19 @@ def _new(
 
     opening = play_opening(subject)
     if search:
-        episodes = planning.searched(subject, opening, earlier, policy)
+        episodes, tolerance = planning.searched(subject, opening, earlier, policy)
         # The opening ran in a clean process, as every replay will. Has anything leaked into it since?
-        first = opening.episodes[:1]
-        if not repeatability.agree(first, subject.replay(episode.script for episode in first)):
-            return {"untraced": repeatability.DIFFERS}
+        repeatability.confirm(subject, opening.episodes[:1])
     else:
-        episodes = planning.steadied(subject, opening.episodes)
-    verdict = repeatability.judge(subject, episodes, _REPEATS if search and not opening.pace.slow else 0)
-    return {"untraced": verdict.obstacle} if verdict.obstacle else _stored(episodes, verdict.global_random)
+        episodes, tolerance = planning.steadied(subject, opening.episodes)
+    repeats = _REPEATS if search and not opening.pace.slow else 0
+    return _stored(episodes, tolerance, repeatability.confirm_thoroughly(subject, episodes, repeats))
 
 
-def _stored(episodes: Sequence[Episode], global_random: bool) -> dict[str, Any]:
-    stored = {"version": VERSION, "episodes": [to_stored(episode) for episode in episodes]}
-    return stored | {"global_random": True} if global_random else stored
+def _stored(episodes: Sequence[Episode], tolerance: float, global_random: bool) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        **({"global_random": True} if global_random else {}),
+        **({"tolerance": tolerance} if tolerance != TOLERANCE else {}),
+        "episodes": [to_stored(episode) for episode in episodes],
+    }

@@ -5,7 +5,7 @@ from typing import Any
 from anarres.drift.rule import EntryRule, Rule
 from anarres.finding import Change
 from anarres_adapters.tracing import episode
-from anarres_adapters.tracing.difference import Difference, differences
+from anarres_adapters.tracing.difference import LOOSEST, TOLERANCE, Difference, differences
 from anarres_adapters.tracing.episode import ABSENT, MISFIT, UNFINISHED, VERSION, Episode
 
 OBSERVATION = Rule("trace-observation", "behavior", "the same seed and actions give another observation")
@@ -48,7 +48,7 @@ def plan_of(trace: Any) -> dict[str, Any] | None:
         return None
     scripts = [{"seed": stored["seed"], "actions": stored["actions"]} for stored in trace["episodes"]]
     plan = {"episodes": scripts, "checksum": episode.checksum(trace["episodes"])}
-    return plan | {"global_random": True} if trace.get("global_random") else plan
+    return plan | {key: trace[key] for key in ("global_random", "tolerance") if key in trace}
 
 
 def compare_traces(old: Any, new: Any) -> list[Change]:
@@ -65,7 +65,7 @@ def compare_traces(old: Any, new: Any) -> list[Change]:
     if _untraced(new):
         return [UNREPEATABLE.change(f"the trace stopped being repeatable: {new['untraced']}")]
     try:
-        return _compare_episodes(_episodes(old), _episodes(new), _newly_global(old, new))
+        return _compare(old, new)
     except ValueError as error:
         return [INCOMPARABLE.change(f"the trace cannot be read, so behaviour was not compared: {error}")]
 
@@ -105,24 +105,23 @@ def _episodes(trace: Any) -> list[Episode]:
     match trace:
         case {"version": int(version)} if version > VERSION:
             raise ValueError("a newer anarres-ci wrote it")
+        case {"tolerance": given} if not (isinstance(given, float) and 0 < given <= LOOSEST):
+            raise ValueError(f"its tolerance is not a number between 0 and {LOOSEST}")
         case {"version": int(), "episodes": [_, *_] as stored}:
             return [episode.from_stored(one) for one in stored]
     raise ValueError("it needs a version and episodes")
 
 
-def _newly_global(old: Any, new: Any) -> bool:
-    return bool(new.get("global_random") and not old.get("global_random"))
-
-
-def _compare_episodes(old: list[Episode], new: list[Episode], newly_global: bool) -> list[Change]:
-    if [played.script for played in old] != [played.script for played in new]:
+def _compare(old: Any, new: Any) -> list[Change]:
+    before, after = _episodes(old), _episodes(new)
+    if [played.script for played in before] != [played.script for played in after]:
         return [INCOMPARABLE.change("the two traces have different seeds or actions")]
-    found = differences(old, new)
+    found = differences(before, after, old.get("tolerance", TOLERANCE))
     if not found:
         return []
     first = min(found, key=lambda difference: difference.step)
     rule, what = _explain(first)
-    if newly_global:
+    if new.get("global_random") and not old.get("global_random"):
         cause = "it draws from a global generator, which reset(seed=) does not seed"
         return [UNREPEATABLE.change(f"the trace stopped being repeatable: {cause}; {what}")]
     return [rule.change(what)]
