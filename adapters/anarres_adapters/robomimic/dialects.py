@@ -39,7 +39,8 @@ def dialect_of(data: Container[str], env_args: Mapping[str, Any], demo: Containe
     marks = {
         "raw robosuite": "env_args" not in data and ("env" in data or "env_info" in data),
         "LIBERO": "problem_info" in data or "bddl_file_name" in data,
-        "RoboCasa": '"layout_id"' in ep_meta or not _SCENE_SETTINGS.isdisjoint(env_args.get("env_kwargs", ())),
+        "RoboCasa": '"layout_id"' in ep_meta
+        or not _SCENE_SETTINGS.isdisjoint(env_args.get("env_kwargs", ())),
         "Isaac Lab": env_args.get("type") == 2 and ("env_kwargs" not in env_args or "initial_state" in demo),
         "MimicGen": "datagen_info" in demo or "src_demo_inds" in demo,
     }

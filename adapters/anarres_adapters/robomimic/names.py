@@ -43,3 +43,8 @@ def unpacked(items: Iterable[str]) -> list[str]:
 def listed(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(f"`{name}`" for name in names[:most]) + more
+
+
+def mask_entry(name: str) -> str:
+    """A mask's name as a variant and in the lock file, where it must not be taken for a demo."""
+    return f"mask/{name}" if name.startswith("demo_") else name
