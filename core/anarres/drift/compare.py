@@ -82,6 +82,8 @@ def _contract_changes(
         is_locked = name in old.entries and name in new.entries
         if former is None or (former == contract and is_locked):
             continue
+        if is_locked and old.entries[name].get("schemas") != new.entries[name].get("schemas"):
+            continue  # an OpenEnv package's spaces follow from its schemas, whose own rules have spoken
         if pairing.by_id and not is_locked and (old.entries or new.entries):
             continue  # it was not built on one side, where the envelope shows another id's spaces
         key = id(former), id(contract)
