@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from hypothesis import settings
 
@@ -22,3 +24,16 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """This working tree as a repository of one commit, to install from as users do."""
+    made = Workspace(tmp_path_factory.mktemp("release"))
+    for name in Workspace(REPOSITORY).git("ls-files", "-z", "-co", "--exclude-standard").stdout.split("\0"):
+        if (REPOSITORY / name).is_file():
+            (made / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPOSITORY / name, made / name)
+    made.git("init", "-q", "-b", "main")
+    made.commit()
+    return made

@@ -107,6 +107,15 @@ class Session(Protocol):
     def spoil(self) -> None:
         """Keep the results now being computed out of the store, as after a failure of infrastructure."""
 
+    def rely_on(self, *names: str) -> None:
+        """Depend on more, named as in `worker.watch`: `env:NAME` is a variable, of which a digest is kept."""
+
+    def changed_since(self, ref: str) -> set[str]:
+        """The absolute paths in the source's repository that were added, edited or removed since a git ref.
+
+        Results that ask are not stored, since a ref moves.
+        """
+
     def map(self, function: Callable[[T], U], items: Iterable[T], jobs: int | None = None) -> Iterator[U]:
         """`function` on each item, in threads, so that what one item reads is not held against another."""
 

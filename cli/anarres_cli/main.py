@@ -96,6 +96,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     return guarded(lambda: dispatch(list(sys.argv[1:] if argv is None else argv)))
 
 
+def missing_extra(library: str, extra: str) -> AnarresError:
+    return AnarresError(
+        f"this command needs {library}, which the `{extra}` extra brings. "
+        f'In a clone of anarres-ci, run: {sys.executable} -m pip install ".[{extra}]"'
+    )
+
+
 def guarded(command: Callable[[], int]) -> int:
     try:
         status = command()
@@ -108,10 +115,7 @@ def guarded(command: Callable[[], int]) -> int:
         extra = EXTRAS.get((error.name or "").partition(".")[0])
         if extra is None:
             raise
-        note(
-            f"error: this command needs {error.name}, which the `{extra}` extra brings. "
-            f'In a clone of anarres-ci, run: {sys.executable} -m pip install ".[{extra}]"'
-        )
+        note(f"error: {missing_extra(str(error.name), extra)}")
         return 1
     except BrokenPipeError:
         # The reader has gone, as `head` does; the flush at exit must not complain again.

@@ -1,6 +1,6 @@
 """One target's drift, from the store when nothing that it depends on has changed."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anarres.describing import Target
 from anarres.errors import AnarresError
@@ -11,25 +11,36 @@ if TYPE_CHECKING:
     from anarres.snapshot import Snapshot
 
 
-def stored_drift(target: Target) -> list[Change] | None:
+class Budget(NamedTuple):
+    """How long traces may take. A verdict that it cut short is stored apart, for runs with the same budget."""
+
+    seconds: float
+    started: float
+
+
+def stored_drift(target: Target, budget: Budget | None = None) -> list[Change] | None:
     """None if the target would have to run."""
-    hit = target.session.recall(_key(target))
-    return None if hit is None else _changes(hit.value)
+    key = _key(target)
+    hit = target.session.recall(key) or (budget and target.session.recall([*key, budget.seconds]))
+    if not hit:
+        return None
+    return [Change(severity, rule, message, tuple(entries)) for severity, rule, message, entries in hit.value]
 
 
-def drift(target: Target, deadline: float | None = None) -> list[Change]:
-    """Traces that have not finished by `deadline`, a `time.time()`, are reported as postponed."""
-    missing = target.paths.missing()
-    if missing:
-        text = f"{shown(missing[0])} does not exist. `anarres accept` writes it."
-        return [Change("error", "no-snapshot", text)]
+def drift(target: Target, budget: Budget | None = None) -> list[Change]:
+    """Regenerate the snapshot, compare it with the committed one, and store the verdict."""
+    if missing := target.paths.missing():
+        return [
+            Change("error", "no-snapshot", f"{shown(missing[0])} does not exist. `anarres accept` writes it.")
+        ]
+    target.session.project.cache.settle()
     key = _key(target)
     try:
         committed = target.paths.read()
     except AnarresError as error:
         return [Change("error", "invalid-snapshot", str(error))]
     try:
-        return _changes(target.session.remember(key, lambda: _compute(target, committed, deadline)))
+        return _regenerate(target, committed, key, budget)
     except AnarresError as error:
         return [cannot_describe(error)]
 
@@ -38,16 +49,17 @@ def cannot_describe(error: AnarresError) -> Change:
     return Change("error", "cannot-describe", f"cannot be described: {str(error).rstrip('.')}.")
 
 
-def _compute(target: Target, committed: "Snapshot", deadline: float | None) -> list[Change]:
+def _regenerate(target: Target, committed: "Snapshot", key: list[Any], budget: Budget | None) -> list[Change]:
     from anarres.verdict import trace_remarks, verdict
 
-    for path in filter(None, (target.envelope, target.lock)):
-        target.session.rely_on(f"file:{path}")  # it may be edited between the key and the reading
-    fresh = target.describe(committed, deadline=deadline)
+    # The key has these already, but they may be edited between then and now.
+    target.session.rely_on(*(f"file:{path}" for path in (target.envelope, target.lock) if path))
+    fresh = target.describe(committed, deadline=budget.started + budget.seconds if budget else None)
     changes, now = verdict(target, committed, fresh)
-    if fresh.postponed or any(change.severity == "error" for change in changes):
-        target.session.spoil()
-    return changes + (trace_remarks(now) if target.settings.gate == "behavior" else [])
+    changes += trace_remarks(now) if target.settings.gate == "behavior" else []
+    if all(change.severity != "error" for change in changes):
+        target.session.keep([*key, budget.seconds] if budget and fresh.postponed else key, changes)
+    return changes
 
 
 def _key(target: Target) -> list[Any]:
@@ -55,7 +67,3 @@ def _key(target: Target) -> list[Any]:
     snapshot = [contents.of_file(str(path)) for path in (target.envelope, target.lock) if path]
     settings = [target.id, target.settings.gate, target.settings.unchecked]
     return ["drift", target.session.content(), snapshot, settings]
-
-
-def _changes(rows: list[Any]) -> list[Change]:
-    return [Change(severity, rule, message, tuple(entries)) for severity, rule, message, entries in rows]

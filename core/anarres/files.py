@@ -19,17 +19,22 @@ def shown(path: Path | str) -> str:
     return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
+def refuse_unless_within(path: Path, limit: int) -> None:
+    """Raise unless it is a regular file of at most `limit` bytes."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise AnarresError(f"{shown(path)}: not a regular file. Give the path of a file.")
+    if status.st_size > limit:
+        raise AnarresError(
+            f"{shown(path)}: {status.st_size:,} bytes is over the limit of {limit / MIB:g} MiB "
+            "for this kind of file. Check that it is the file you meant."
+        )
+
+
 def read_text(path: Path, limit: int) -> str:
     """A UTF-8 file of at most `limit` bytes, without its byte-order mark."""
     try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise AnarresError(f"{shown(path)}: not a regular file. Give the path of a file.")
-        if status.st_size > limit:
-            raise AnarresError(
-                f"{shown(path)}: {status.st_size:,} bytes is over the limit of {limit / MIB:g} MiB "
-                "for this kind of file. Check that it is the file you meant."
-            )
+        refuse_unless_within(path, limit)
         text = path.read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise AnarresError(f"{shown(path)}: {error.strerror}. Check the path and its permissions.") from None

@@ -35,7 +35,7 @@ def git(top: str, *words: str, variables: Mapping[str, str] | None = None) -> by
         ["git", *words], cwd=top, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
     )
     if done.returncode:
-        raise GitError(f"`git {words[0]}` failed in {top}: {done.stderr.decode(errors='replace').strip()}")
+        raise GitError(f"git failed in {top}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
 
 
@@ -49,3 +49,19 @@ def commit_of(top: str, name: str) -> str | None:
         return git(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").decode().strip()
     except GitError:
         return None
+
+
+def fork_point(top: str, ref: str, commit: str = "HEAD") -> str:
+    """Where `commit` left `ref`: what `ref` has gained since is not its doing."""
+    base = commit_of(top, ref) if top and top_of(top) else None
+    if base is None:
+        raise GitError(f"git knows no commit `{ref}` here. Fetch it, or name another.")
+    try:
+        return git(top, "merge-base", base, commit).decode().strip()
+    except GitError:  # a shallow clone has no common history
+        return base
+
+
+def changed(top: str, base: str, commit: str | None = None, path: str = ".") -> list[str]:
+    """The tracked names that differ from `base` in a commit, by default in the working tree."""
+    return names(top, "diff", "--name-only", "--no-renames", "-z", base, *filter(None, [commit]), "--", path)

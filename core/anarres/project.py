@@ -116,6 +116,10 @@ class Project:
         return self.tree.relative(str(path)) or str(path)
 
     def _backend(self) -> Backend | None:
+        if self._uses_cache and (url := os.environ.get("ANARRES_STORE") or self.settings.store):
+            from anarres.store.remote import backend
+
+            return backend(url, self.root)
         return Folder(self.generated / "store") if self._uses_cache else None
 
     def _policy_files(self) -> set[str]:

@@ -130,7 +130,7 @@ def _opened_commit(environment: Environment, pinned: str) -> Opened:
 
 
 def _differs_from(project: Project, path: str, top: str, commit: str) -> bool:
-    changed = git.names(top, "diff", "--name-only", "--no-renames", "-z", commit, "--", path)
+    changed = git.changed(top, commit, path=path)
     held = git.names(top, "ls-tree", "-r", "--name-only", "-z", commit, "--", path)
     contents = (
         (name, project.contents.of_file(f"{top}/{name}")) for name in changed if not has_our_name(name)

@@ -152,6 +152,15 @@ class Session:
         seen.is_incomplete = True
         self._record(seen)
 
+    def changed_since(self, ref: str) -> set[str]:
+        self.spoil()
+        found = git.top_of(self.source["path"] or self.subject.folder) or ""
+        top, opened_top = self.subject.export or (found, found)
+        pinned = os.path.basename(opened_top) if self.subject.export else None
+        base = git.fork_point(top, ref, pinned or "HEAD")
+        untracked = [] if pinned else git.names(top, "ls-files", "-z", "--others", "--exclude-standard")
+        return {f"{opened_top}/{name}" for name in git.changed(top, base, pinned) + untracked}
+
     def content(self) -> str | None:
         """A digest of the source's exact bytes, for a key; None if it is not local."""
         return next((self._inputs.state(name, "") for name in self._source_names()), None)

@@ -1,19 +1,16 @@
 """Text for a terminal. Whatever users or their code wrote passes through `inert` on its way there."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
-_BIDI = (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
-_ESCAPES = {
-    code: chr(code).encode("unicode_escape").decode()
-    for code in (*range(0x20), *range(0x7F, 0xA0), *_BIDI)
-    if chr(code) not in "\n\t"
-}
+# Controls but for newline and tab, marks that reorder text, and the bytes of a file name that is not UTF-8.
+_UNSAFE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def inert(text: str) -> str:
     """`text` with control characters spelled out, so that it cannot move the cursor or restyle anything."""
-    return text.translate(_ESCAPES)
+    return re.sub(_UNSAFE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def styled(text: str, color: str | None = None, bold: bool = False) -> str:

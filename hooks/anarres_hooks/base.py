@@ -6,7 +6,6 @@ from pathlib import Path
 
 from anarres import git
 from anarres.describing import Target
-from anarres.errors import AnarresError
 from anarres.finding import Change, Finding
 from anarres.history import approved_between, environment_id_in
 from anarres.project import Selection
@@ -19,7 +18,7 @@ def accepted_since(base: str, selection: Selection, subjects: list[Target]) -> l
     """Environments are paired by id, so moving a folder is no change."""
     project = selection.project
     commit = _Commit(project.tree.top, base)
-    changed = set(git.names(commit.top, "diff", "--name-only", "--no-renames", "-z", commit.id))
+    changed = set(git.changed(commit.top, commit.id))
     former = {
         environment_id_in(commit.text(name)) or name: posixpath.dirname(name)
         for name in sorted(changed & commit.names)
@@ -54,13 +53,7 @@ def _changes(target: Target, commit: "_Commit", names: list[str], changed: set[s
 class _Commit:
     def __init__(self, top: str, name: str) -> None:
         self.top = top
-        commit = git.commit_of(top, name) if git.top_of(top) else None
-        if commit is None:
-            raise AnarresError(f"--base: `{name}` is not a commit in this clone. Fetch it, or name another.")
-        try:  # what the base has gained since is not this branch's doing
-            self.id = git.git(top, "merge-base", commit, "HEAD").decode().strip()
-        except git.GitError:  # a shallow clone has no common history
-            self.id = commit
+        self.id = git.fork_point(top, name)
         self.names = set(git.names(top, "ls-tree", "-r", "--name-only", "-z", self.id))
 
     def text(self, name: str) -> str:

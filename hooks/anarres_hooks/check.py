@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres.checking import drift, stored_drift
+from anarres.checking import Budget, drift, stored_drift
 from anarres.describing import Target
 from anarres.environment import Environment
 from anarres.errors import AnarresError
@@ -30,15 +30,15 @@ class Options(NamedTuple):
 
 
 def check(paths: Sequence[Path], options: Options) -> Outcome:
-    deadline = None if options.trace_budget is None else time.time() + options.trace_budget
+    budget = None if options.trace_budget is None else Budget(options.trace_budget, time.time())
     outcomes = []
     for selection in discover(paths, options.python, options.cache):
         with selection.project:
-            outcomes.append(_check_project(selection, options, deadline))
+            outcomes.append(_check_project(selection, options, budget))
     return joined(outcomes)
 
 
-def _check_project(selection: Selection, options: Options, deadline: float | None) -> Outcome:
+def _check_project(selection: Selection, options: Options, budget: Budget | None) -> Outcome:
     project = selection.project
     manifests = [path for path in selection.manifests if not options.staged or index.has(project, path)]
     environments, findings = survey(project, manifests)
@@ -46,7 +46,7 @@ def _check_project(selection: Selection, options: Options, deadline: float | Non
         return Outcome(findings, len(manifests))
     subjects, more = targets(selection, environments)
     findings += [*more, *orphans(selection, options.staged)]
-    outcome = _regenerated(subjects, options, deadline)
+    outcome = _regenerated(subjects, options, budget)
     findings += [*outcome.findings, *filter(None, map(_stale_pin, environments))]
     outcome = outcome._replace(findings=findings)
     if options.base is not None:
@@ -56,10 +56,10 @@ def _check_project(selection: Selection, options: Options, deadline: float | Non
     return outcome
 
 
-def _regenerated(subjects: list[Target], options: Options, deadline: float | None) -> Outcome:
-    stored = [stored_drift(target) for target in subjects]
+def _regenerated(subjects: list[Target], options: Options, budget: Budget | None) -> Outcome:
+    stored = [stored_drift(target, budget) for target in subjects]
     stale = [target for target, changes in zip(subjects, stored, strict=True) if changes is None]
-    computed = in_threads(lambda target: drift(target, deadline), stale)
+    computed = in_threads(lambda target: drift(target, budget), stale)
     findings: list[Finding] = []
     written: list[str] = []
     for target, known in zip(subjects, stored, strict=True):

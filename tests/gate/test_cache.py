@@ -106,8 +106,8 @@ def test_what_an_environment_cannot_depend_on_leaves_it_cached(workspace, run):
 
 def test_an_edit_made_while_the_check_runs_is_not_taken_as_checked(workspace, run):
     workspace.write("prize.txt", "1")
-    top = "import os; PRIZE = float(open('prize.txt').read()); os.path.exists('go') and os.replace('go', 'prize.txt')"
-    gated_walk(workspace, top=top, prize="PRIZE")
+    edit = "import os; os.path.exists('go') and os.replace('go', 'prize.txt')"
+    gated_walk(workspace, top=f"{ROUTES['read'][0]}; {edit}", prize="PRIZE")
     workspace.write("go", "2")
     assert run()[0] == []
     assert run() == ([("walk", "behavior")], 0)

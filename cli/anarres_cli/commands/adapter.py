@@ -51,7 +51,9 @@ def run_shorthand(name: str, words: Sequence[str], commands: Iterable[str]) -> i
 
 
 def _run(args: argparse.Namespace) -> int:
-    return external.run(executable_adapter(args.name), [*args.words, *args.rest])
+    return external.run(
+        executable_adapter(args.name), [*args.words, *(["--", *args.rest] if args.rest else [])]
+    )
 
 
 def _list(args: argparse.Namespace) -> int:

@@ -1,0 +1,104 @@
+"""Adapter protocol 2, both ways."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from tests.specimens import add_walk, drift, manifest
+from tests.workspace import REPOSITORY
+
+EXAMPLE = REPOSITORY / "examples/sat-adapter"
+POLICY = ["--policy", "random", "--policy-revision", "builtin:1"]
+
+
+def install(workspace, name, text, folder="bin"):
+    workspace.write(f"../{folder}/anarres-{name}", text).chmod(0o755)
+    workspace.env["PATH"] = f"{workspace.root.parent / folder}{os.pathsep}{workspace.env['PATH']}"
+
+
+@pytest.fixture
+def sat(workspace):
+    """A project with two sources of the example adapter."""
+    install(workspace, "sat", (EXAMPLE / "anarres-sat").read_text())
+    for name in ("few", "more"):
+        shutil.copytree(EXAMPLE / "formulas", workspace / name, ignore=shutil.ignore_patterns("anarres.*"))
+    workspace.write("more/either.cnf", "1 2 0\n")
+    for name in ("few", "more"):
+        workspace.anarres("init", name, "--adapter", "sat", "--license", "MIT")
+    return workspace
+
+
+def test_a_third_partys_adapter_serves_the_whole_flow(sat):
+    assert sat.json("inspect", "few")["domain"] == "formal-verification"
+    assert sat.json("qualify", "few") == {"faults": {}}
+    for name in ("few", "more"):
+        sat.anarres("probe", name, *POLICY, "-o", f"{name}-run", "--", "--group-size", "32")
+        sat.anarres("measure", f"{name}-run", "-o", f"{name}.json")
+    assert json.loads((sat / "few.json").read_text())["probe_contract"]["group_size"] == 32
+    assert sat.json("design", "few.json", "more.json")["candidate_count"] == 2
+    sat.write("few/never.cnf", "1 0\n-1 0\n")
+    sat.anarres("pin")
+    assert "never: unsatisfiable" in sat.anarres("qualify", "few", status=1).stdout
+
+
+def test_a_third_partys_adapter_joins_the_gate(sat):
+    sat.anarres("accept")
+    sat.edit("few/chain.cnf", "c The first", "c Reworded: the first")
+    assert drift(sat) == []
+    sat.edit("few/chain.cnf", "-2 3 0", "-2 -3 0")
+    (sat / "more/either.cnf").unlink()
+    found = [(each["environment_id"], each["severity"]) for each in drift(sat)]
+    assert found == [("few", "behavior"), ("more", "breaking")]
+
+
+def test_the_conformance_test_passes_a_sound_adapter_and_fails_a_careless_one(sat):
+    assert "sat conforms" in sat.anarres("adapter", "test", "sat", "few").stdout
+    sat.edit("../bin/anarres-sat", "args.output.exists() and not args.force", "False")
+    output = sat.anarres("adapter", "test", "sat", "few", status=1).stdout
+    assert [line[:48] for line in output.splitlines() if line.startswith("fail")] == [
+        "fail  probe-source replaces an output only with "
+    ]
+
+
+def test_our_gymnasium_executable_conforms(workspace):
+    add_walk(workspace)
+    output = workspace.anarres("adapter", "test", "gymnasium", "envs/walk", "--", "--tasks", "2").stdout
+    assert output.count("pass  ") == 9
+
+
+def test_the_short_form_passes_words_and_status_on(sat):
+    descriptor = sat.execute(EXAMPLE / "anarres-sat", "--anarres-adapter-descriptor")
+    script = f"#!/bin/sh\n[ $# = 1 ] && echo '{descriptor.stdout}' && exit\nprintf '%s|' \"$@\"; exit 7\n"
+    install(sat, "sat", script, folder="earlier")
+    for words in (["sat"], ["adapter", "run", "sat"]):
+        said = sat.anarres(*words, "a b", "--json", "--", "$(x)", status=7).stdout
+        assert said == "--anarres-adapter-protocol|2|--anarres-adapter-name|sat|a b|--json|--|$(x)|"
+    assert "bin/anarres-sat is shadowed by" in sat.anarres("adapter", "list").stdout
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("yes", "printed over 256 KiB"),
+        ("echo oops >&2; exit 3", "status 3"),
+        ('echo \'{"name": "odd"}\'', "`protocol_version` is missing"),
+        ("echo hello", "not valid JSON"),
+    ],
+)
+def test_a_bad_descriptor_is_named(workspace, script, cause):
+    install(workspace, "odd", f"#!/bin/sh\n{script}\n")
+    assert cause in workspace.anarres("adapter", "doctor", "odd", status=1).stdout
+    workspace.write("anarres.toml", manifest().replace('r = "gymnasium"', 'r = "odd"'))
+    assert workspace.json("inspect", status=1)["adapter_installed"] is False
+
+
+def test_a_misspelt_command_gets_a_suggestion(workspace):
+    assert "Did you mean `check`?" in workspace.anarres("chekc", status=2).stderr
+
+
+def test_shell_completion_knows_commands_and_flags(workspace):
+    script = workspace.anarres("generate-shell-completion", "bash").stdout
+    assert "accept" in script and "--policy-revision" in script
+    workspace.execute("bash", "-n", workspace.write("completion.sh", script))
