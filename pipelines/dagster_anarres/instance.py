@@ -1,11 +1,16 @@
 """The Dagster instance that `anarres run` and `anarres ui` share."""
 
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
-from anarres import files
+import dagster as dg
 
-_SETTINGS = b"""\
+from anarres import files
+from anarres.errors import AnarresError
+
+_SETTINGS = """\
 telemetry:
   enabled: false
 nux:
@@ -17,11 +22,32 @@ compute_logs:
 
 
 def home(generated: Path) -> Path:
-    """`DAGSTER_HOME`, else a folder of the project's. Its `dagster.yaml` is the user's to edit."""
+    """`DAGSTER_HOME`, else a folder of the project's, whose `dagster.yaml` is the user's to edit."""
     if given := os.environ.get("DAGSTER_HOME"):
+        if not os.path.isdir(os.path.expanduser(given)):
+            raise AnarresError(f"DAGSTER_HOME names {given}, which is no folder. Create it, or unset it.")
         return Path(given).expanduser().absolute()
     folder = generated / "dagster"
-    if not (folder / "dagster.yaml").exists():
+    if not folder.is_dir():
         files.ignored_folder(generated)
-        files.write(folder / "dagster.yaml", _SETTINGS)
+        _create(folder)
     return folder
+
+
+def open_instance(generated: Path) -> dg.DagsterInstance:
+    return dg.DagsterInstance.from_config(str(home(generated)))
+
+
+def _create(folder: Path) -> None:
+    """Whole or not at all: Dagster recovers neither from half a schema nor from two processes making one."""
+    scratch = tempfile.mkdtemp(prefix=".", suffix=".anarres-tmp", dir=folder.parent)
+    try:
+        Path(scratch, "dagster.yaml").write_text(_SETTINGS, encoding="utf-8")
+        with dg.DagsterInstance.from_config(scratch) as instance:
+            instance.all_instigator_state()
+        os.rename(scratch, folder)
+    except OSError:
+        if not folder.is_dir():  # else another command got there first
+            raise
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -10,7 +10,7 @@ from anarres.panels.results import Results
 from anarres.panels.step import Step
 from dagster_anarres.assets import assets_of
 from dagster_anarres.events import events
-from dagster_anarres.instance import home
+from dagster_anarres.instance import open_instance
 from dagster_anarres.keys import asset_step
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -23,7 +23,7 @@ def materialize(look: Results, results: Results, due: Sequence[Step]) -> str:
         warnings.simplefilter("ignore")  # Dagster's notices about its own interfaces
         assets = assets_of(look, steps, lambda context: events(context, results, steps))
         definitions = dg.Definitions([assets], jobs=[dg.define_asset_job("anarres_run")])
-        with dg.DagsterInstance.from_config(str(home(look.project.generated))) as instance:
+        with open_instance(look.project.generated) as instance:
             done = definitions.resolve_job_def("anarres_run").execute_in_process(
                 _QUIET, instance=instance, raise_on_error=False
             )

@@ -21,10 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "panels", nargs="*", metavar="PANEL", help="default: every panel, and every qualification"
     )
-    add_run_options(parser)
-
-
-def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="say what would be computed, and why")
     options.add_json(parser)
     options.add_python(parser)
@@ -32,12 +28,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with Project.find(python=args.python) as project:
+        require_environments(project)
         layout = Layout(project)
-        if not layout.members:
-            raise AnarresError(
-                f"{project.root} holds no anarres.toml. Write one with `anarres init`, "
-                "or try `anarres compare CartPole-v1 Acrobot-v1 --policy random`."
-            )
         found = run_steps(layout, layout.steps(args.panels), args.dry_run)
     again = shlex.join(["anarres", "run", *args.panels])
     if args.dry_run:
@@ -49,6 +41,14 @@ def run(args: argparse.Namespace) -> int:
     else:
         advice = "anarres ui"
     return show(found, args, advice)
+
+
+def require_environments(project: Project) -> None:
+    if not project.manifests():
+        raise AnarresError(
+            f"{project.root} holds no anarres.toml. Write one with `anarres init`, "
+            "or try `anarres compare CartPole-v1 Acrobot-v1 --policy random`."
+        )
 
 
 def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool) -> Report:

@@ -75,7 +75,7 @@ def qualified(environment: Environment, compute: bool) -> Result:
     found = qualification.qualify(environment) if compute else qualification.stored_qualification(environment)
     if found is None:
         return STALE
-    return result("reused" if found.cached else "computed", found.report, inputs=getattr(found, "inputs", ()))
+    return result("reused" if found.cached else "computed", found.report, inputs=found.inputs)
 
 
 def probe(environment: Environment, trial: Trial) -> "Probe | ThirdPartyProbe":
@@ -89,9 +89,7 @@ def probe(environment: Environment, trial: Trial) -> "Probe | ThirdPartyProbe":
                 f"the revision of `{policy.name}` cannot be computed. Give it one under "
                 "[tool.anarres.policies.NAME], or with --policy-revision."
             )
-    if environment.adapter.built_in:
-        return Probe(environment, policy, trial.args, folder)
-    return probe_of(environment, policy, trial.args)
+    return probe_of(environment, policy, trial.args, folder)
 
 
 def measured(probe: "Probe | ThirdPartyProbe", compute: bool) -> Result:

@@ -32,7 +32,8 @@ def warning(step: Step, result: Result) -> str | None:
     if step.kind == "drift" and (findings := result.value["findings"]):
         severity, _, message = min(findings, key=lambda finding: SEVERITIES.index(finding[0]))
         more = f" and {len(findings) - 1:,} more" if len(findings) > 1 else ""
-        return f"it has drifted from its snapshot ({severity}: {message.rstrip('.')}{more}). See `anarres check`."
+        worst = f"{severity}: {message.rstrip('.')}"
+        return f"it has drifted from its snapshot ({worst}{more}). See `anarres check`."
     return None
 
 

@@ -1,0 +1,61 @@
+"""`anarres compare`: `run`, for a panel that is given on the spot."""
+
+import argparse
+import os
+import shlex
+
+from anarres.files import shown
+from anarres.panels.candidates import prepare
+from anarres.panels.layout import Layout, Request, Trial
+from anarres.panels.report import Report
+from anarres.project import Project
+from anarres.terminal import note
+from anarres_adapters.policies.names import FORMS
+from anarres_cli import options
+from anarres_cli.commands.run import run_steps, show
+
+TAKES_REST = True
+_PANEL = "compare"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", nargs="+", metavar="SOURCE", help="a path, an environment's id or a Gymnasium id"
+    )
+    parser.add_argument("--policy", required=True, help=f"{FORMS}; or the name of a policy in the settings")
+    parser.add_argument("--policy-revision", metavar="REVISION", help="default: that of what is there now")
+    parser.add_argument(
+        "--adapter", default="gymnasium", help="for sources with no manifest (default: gymnasium)"
+    )
+    parser.add_argument("--license", default="NOASSERTION", help="likewise (default: NOASSERTION)")
+    options.add_json(parser)
+    options.add_python(parser)
+    parser.set_defaults(dry_run=False)
+    parser.epilog = "The probe's arguments follow `--`, as in: -- --tasks 256"
+
+
+def run(args: argparse.Namespace) -> int:
+    manifests = []
+    with Project.find(python=args.python) as project:
+        for source in args.sources:
+            manifest, remark = prepare(project, source, args.adapter, args.license, args.python)
+            manifests.append(manifest)
+            if remark:
+                note(remark)
+    with Project.find(python=args.python) as project:  # a new look, since files may have been written
+        trial = Trial(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", project.root))
+        layout = Layout(project, {_PANEL: Request(["*"], trial)}, list(dict.fromkeys(manifests)))
+        steps = [step for step in layout.steps() if step.kind != "drift"]
+        found = run_steps(layout, steps, dry_run=False)
+    return show(found, args, _advice(found, project))
+
+
+def _advice(found: Report, project: Project) -> str:
+    if not found["ok"]:
+        return "put that right, and run this command again"
+    records = [
+        shown(project.root / each["path"]) for each in found["panels"][_PANEL]["comparison"]["candidates"]
+    ]
+    if len(records) < 2:
+        return "name a second source, to compare it with"
+    return shlex.join(["anarres", "design", *records, "--html", "design.html"])

@@ -1,0 +1,79 @@
+"""`anarres prune`: remove old results from the store."""
+
+import argparse
+import contextlib
+import json
+import time
+
+from anarres.checking import stored_drift
+from anarres.describing import policy_target
+from anarres.errors import AnarresError
+from anarres.panels.layout import Layout
+from anarres.panels.results import Results
+from anarres.project import Project
+from anarres.store import prune
+from anarres.terminal import say
+from anarres_adapters.measuring import at_least
+from anarres_cli import options
+
+_DAY = 24 * 3600
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--older-than",
+        type=at_least(0),
+        default=30,
+        metavar="DAYS",
+        help="what `check` and `run` would use now stays whatever its age (default: 30)",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="count, and remove nothing")
+    options.add_json(parser)
+    options.add_python(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    before = time.time() - args.older_than * _DAY
+    with Project.find(python=args.python) as project:
+        backend, generated = project.store.backend, project.generated
+        assert backend is not None
+        layout = Layout(project)
+        names = prune.unneeded(backend, _in_use(layout, prune.Watched(backend)), before)
+    revisions = [
+        member.environment.manifest.revision for member in layout.members.values() if member.environment
+    ]
+    revisions += [policy.revision or "" for policy in project.settings.policies.values()]
+    commits, temporary = (
+        prune.unpinned_commits(generated, revisions, before),
+        list(prune.abandoned(generated)),
+    )
+    if not args.dry_run:
+        prune.remove(backend, names)
+        prune.sweep(generated, [*commits, *temporary])
+
+    results = sum(name.startswith("results/") for name in names)
+    counts = {
+        "results": results,
+        "blobs": len(names) - results,
+        "commits": len(commits),
+        "temporary": len(temporary),
+    }
+    if args.json:
+        print(json.dumps({"dry_run": args.dry_run, **counts}, indent=2))
+        return 0
+    listing = "results: {results:,}, blobs: {blobs:,}, commits: {commits:,}, temporary files: {temporary:,}"
+    say(f"{'Would remove' if args.dry_run else 'Removed'} {listing.format(**counts)}.")
+    say(f"Next: anarres prune --older-than {args.older_than}" if args.dry_run else "Next: anarres run")
+    return 0
+
+
+def _in_use(layout: Layout, watched: prune.Watched) -> set[str]:
+    project, look = layout.project, Results(layout)
+    project.store.backend = watched
+    for step in layout.steps():
+        look[step]
+    for name in project.settings.policies:
+        with contextlib.suppress(AnarresError):
+            if target := policy_target(project, name):
+                stored_drift(target)
+    return watched.names

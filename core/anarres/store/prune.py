@@ -1,0 +1,101 @@
+"""Removing what the store no longer needs. A mistake here, or a run meanwhile, costs only time."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import time
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from anarres.store.backend import Backend
+from anarres.store.results import Result, hex_digest
+
+_RESULT = re.compile(r"(\d{20})-([0-9a-f]{64})")
+_DIGEST = re.compile(r"[0-9a-f]{64}")
+_ABANDONED_AFTER = 3600
+
+
+class Watched:
+    """A backend that notes what is read through it, and so what a look at the project relies on."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.names: set[str] = set()
+        self._backend = backend
+
+    def read(self, name: str) -> bytes:
+        self.names.add(name)
+        return self._backend.read(name)
+
+    def write(self, name: str, content: bytes) -> None:
+        self.names.add(name)
+        self._backend.write(name, content)
+
+    def remove(self, name: str) -> None:
+        self._backend.remove(name)
+
+    def list(self, folder: str) -> list[str]:
+        return self._backend.list(folder)
+
+
+def unneeded(backend: Backend, in_use: Collection[str], before: float) -> list[str]:
+    """Damaged results, those stored before a `time.time()` and not in use, and then blobs that none names.
+
+    A file that the store would not have named so is never among them.
+    """
+    blobs = _listed(backend, "blobs", _DIGEST)  # first, so that one which is written meanwhile stays
+    names: list[str] = []
+    needed: set[str] = set()
+    for key in _listed(backend, "results", _DIGEST):
+        for entry in _listed(backend, f"results/{key}", _RESULT):
+            name, (stored, _, digest) = f"results/{key}/{entry}", entry.partition("-")
+            is_wanted = name in in_use or int(stored) / 1e9 >= before
+            with contextlib.suppress(FileNotFoundError):
+                if is_wanted and hex_digest(content := backend.read(name)) == digest:
+                    result = Result(*json.loads(content))
+                    needed |= {result.installed, result.value}
+                else:
+                    names.append(name)
+    return names + [f"blobs/{digest}" for digest in blobs if digest not in needed]
+
+
+def remove(backend: Backend, names: Iterable[str]) -> None:
+    for name in names:
+        with contextlib.suppress(FileNotFoundError):
+            backend.remove(name)
+
+
+def unpinned_commits(generated: Path, revisions: Iterable[str], before: float) -> list[Path]:
+    pinned = tuple(text.removeprefix("git:").lower() for text in revisions if text.startswith("git:"))
+    exports = generated.glob("commits/[0-9a-f]*")
+    return [path for path in exports if not path.name.startswith(pinned) and path.stat().st_mtime < before]
+
+
+def abandoned(generated: Path) -> Iterator[Path]:
+    """What a command that was killed left half-written."""
+    patterns = ("commits/.*", ".*.anarres-tmp", "store/**/.*.anarres-tmp", "records/*/.*.anarres-tmp")
+    for path in (path for pattern in patterns for path in generated.glob(pattern)):
+        with contextlib.suppress(FileNotFoundError):
+            if path.lstat().st_mtime < time.time() - _ABANDONED_AFTER:
+                yield path
+
+
+def sweep(generated: Path, paths: Iterable[Path]) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            if path.is_dir() and not path.is_symlink():
+                # Renamed first: half a commit under its own name would be taken for the whole.
+                shutil.rmtree(path.rename(path.with_name(f".{os.urandom(6).hex()}.anarres-tmp")))
+            else:
+                path.unlink()
+    for folder in generated.glob("store/results/*"):
+        with contextlib.suppress(OSError):  # unless it is empty
+            folder.rmdir()
+
+
+def _listed(backend: Backend, folder: str, form: re.Pattern[str]) -> list[str]:
+    try:
+        return [name for name in backend.list(folder) if form.fullmatch(name)]
+    except (FileNotFoundError, NotADirectoryError):
+        return []

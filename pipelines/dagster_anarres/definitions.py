@@ -1,0 +1,64 @@
+"""A project as Dagster definitions."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from anarres.errors import AnarresError, suggestion
+from anarres.panels.layout import Layout
+from anarres.panels.results import Results
+from anarres.project import Project
+from dagster_anarres.assets import assets_of, from_disk
+from dagster_anarres.sensor import sensor_of
+
+JOB = "anarres_all"
+
+
+def build_definitions(
+    project: str | PathLike[str] = ".", *, workers: int = 1, executor: dg.ExecutorDefinition | None = None
+) -> dg.Definitions:
+    """The assets, checks, job and sensor of the project that holds the path `project`.
+
+    With several `workers`, each run splits its qualifications and its probes' shards into that many steps,
+    for `executor` (or the code location's own) to place. Loading runs none of the project's code.
+    """
+    if workers < 1:
+        raise AnarresError(f"`workers` is {workers}. Give 1 or more.")
+    with _opened(project) as opened:
+        opened.workers.close()  # whatever would need a worker counts as stale
+        look = Results(Layout(opened))
+        steps = look.layout.steps()
+        if not steps:
+            return dg.Definitions()
+        if workers == 1:
+            assets = assets_of(look, steps, from_disk(opened.root, steps))
+        else:
+            from dagster_anarres.spread import spread_assets
+
+            assets = spread_assets(look, steps, workers)
+    job = dg.define_asset_job(JOB, [assets], executor_def=executor, description="Every step of every panel.")
+    return dg.Definitions(
+        [assets], jobs=[job], sensors=[sensor_of(opened.root, steps, job)], executor=executor
+    )
+
+
+def load_result(project: str | PathLike[str], key: dg.AssetKey) -> dict[str, Any]:
+    """The value of one of our assets for the files as they are now, from the store."""
+    with _opened(project) as opened:
+        look = Results(Layout(opened))
+        steps = {step.name: step for step in look.layout.steps()}
+        name = "/".join(key.path[1:])
+        if name not in steps:
+            raise AnarresError(f"{opened.root} has no asset `{name}`.{suggestion(name, steps)}")
+        found = look[steps[name]]
+    if found.value is None:
+        raise AnarresError(f"{name} has no result: {found.reason or 'it is stale. Materialise it first.'}")
+    return dict(found.value)
+
+
+def _opened(project: str | PathLike[str]) -> Project:
+    if not Path(project).exists():
+        raise AnarresError(f"{project}: no such folder. Name the one that holds the environments.")
+    return Project.find(Path(project))

@@ -1,0 +1,7 @@
+"""The code location that `anarres ui` serves: the project that ANARRES_PROJECT names, else this one."""
+
+import os
+
+from dagster_anarres.definitions import build_definitions
+
+defs = build_definitions(os.environ.get("ANARRES_PROJECT", "."))

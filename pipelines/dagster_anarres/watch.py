@@ -1,0 +1,60 @@
+"""Keeping the UI true to the disk. Dagster sees an edit only when its definitions are loaded again."""
+
+import time
+from pathlib import Path
+from typing import NoReturn
+
+import dagster as dg
+
+from anarres.errors import AnarresError
+from anarres.panels.layout import Layout
+from anarres.panels.ledger import Ledger
+from anarres.panels.results import Results
+from anarres.project import Project
+from dagster_anarres.checks import verdict
+from dagster_anarres.keys import CHECKS, asset_key, is_asset
+from dagster_anarres.server import Server
+
+_SECONDS = 1.0
+_REST_FOR_EACH_SECOND = 10
+
+State = list[tuple[str, str]]
+
+
+def look_at(root: Path, instance: dg.DagsterInstance) -> State:
+    """What the definitions follow from. Checks that need no run, as of a pin, are reported on the way."""
+    try:
+        with Project(root) as project:
+            look = Results(Layout(project))
+            _report_checks(look, instance)
+            steps = filter(is_asset, look.layout.steps())
+            return [(step.name, f"{look[step].version} {look.layout.parents(step)}") for step in steps]
+    except (AnarresError, OSError) as error:  # the code location will show it
+        return [("", str(error))]
+
+
+def watch(root: Path, instance: dg.DagsterInstance, server: Server, loaded: State) -> NoReturn:
+    last = loaded
+    while True:
+        server.require_running()
+        began = time.process_time()
+        now = look_at(root, instance)
+        if now == last != loaded:  # not while a run or a checkout is still changing things
+            server.reload()
+            loaded = now
+        last = now
+        time.sleep(max(_SECONDS, _REST_FOR_EACH_SECOND * (time.process_time() - began)))
+
+
+def _report_checks(look: Results, instance: dg.DagsterInstance) -> None:
+    ledger = Ledger(look.project)
+    steps = [step for step in look.layout.steps() if not is_asset(step) and look[step].state != "stale"]
+    reported = ledger.versions(steps)
+    for step in steps:
+        if look[step].version != reported.get(step):
+            judged = verdict(step, look[step])._asdict()
+            instance.report_runless_asset_event(
+                dg.AssetCheckEvaluation(asset_key(step), CHECKS[step.kind].name, **judged)
+            )
+            ledger.note(look, step)
+    ledger.save()
