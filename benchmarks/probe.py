@@ -5,6 +5,7 @@ is the `evaluate_policy` call alone, on 32 environments in its process, with its
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -44,7 +45,7 @@ def evaluate(episodes):
     _, lengths = evaluate_policy(model, envs, episodes, deterministic=False, return_episode_rewards=True)
     return sum(lengths), time.perf_counter() - began
 
-episodes = 32 * max(2, round(4 / evaluate(32)[1]))
+episodes = 32 * max(2, round(2.5 / evaluate(32)[1]))
 for threads in (1, 2):
     torch.set_num_threads(threads)
     steps, seconds = evaluate(episodes)
@@ -53,8 +54,7 @@ print(json.dumps(max(rates)))
 """
 
 
-def compare(folder: Path, python: str, env_id: str, training: int, tasks: int) -> tuple[float, float, float]:
-    """Our steps a second, the peer's, and our seconds."""
+def compare(folder: Path, python: str, env_id: str, training: int, tasks: int) -> str:
     workspace = Workspace(folder)
     peer = subprocess.run(
         [python, "-c", PEER, env_id, str(training)], cwd=folder, check=True, capture_output=True, text=True
@@ -65,15 +65,19 @@ def compare(folder: Path, python: str, env_id: str, training: int, tasks: int) -
     )
     workspace.anarres("qualify", "env")
     revision = sha256((folder / "agent.zip").read_bytes())
-    began = time.perf_counter()
+    began, cpu_before = time.perf_counter(), sum(os.times()[2:4])
     measured = workspace.json(
         *("probe", "env", "--policy", "sb3:agent.zip", "--policy-revision", revision, "--output", "out"),
         *("--", "--tasks", tasks),
     )
-    seconds = time.perf_counter() - began
+    seconds, cpu = time.perf_counter() - began, sum(os.times()[2:4]) - cpu_before
     mean_cost = next(each["value"] for each in measured["coordinates"] if each["name"] == "mean_cost")
     steps = mean_cost * measured["attributes"]["attempts"]
-    return steps / seconds, json.loads(peer.stdout.splitlines()[-1]), seconds
+    ours, theirs = steps / seconds, json.loads(peer.stdout.splitlines()[-1])
+    return (
+        f"{ours:,.0f} steps/s over {seconds:.1f} s ({steps / cpu:,.0f} for each CPU second); "
+        f"evaluate_policy {theirs:,.0f} steps/s; {ours / theirs:.2f}x (target {TARGET:g}x)"
+    )
 
 
 def main() -> None:
@@ -82,12 +86,7 @@ def main() -> None:
         if sys.argv[1:] and name not in sys.argv[1:]:
             continue
         with tempfile.TemporaryDirectory() as folder:
-            ours, peer, seconds = compare(Path(folder), python, *case)
-        print(
-            f"probe {name}: {ours:,.0f} steps/s over {seconds:.1f} s; evaluate_policy {peer:,.0f} steps/s; "
-            f"{ours / peer:.2f}x (target {TARGET:g}x)",
-            flush=True,
-        )
+            print(f"probe {name}: {compare(Path(folder), python, *case)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -255,6 +255,7 @@ def test_an_output_is_replaced_only_by_force_and_only_our_files_in_it(workspace)
         (["--tasks", "1000000", "--group-size", "9"], 2, "over the limit"),
         (["--env-kwargs", "[1]"], 2, "JSON object"),
         (["--env-kwargs", '{"colour": 1}'], 1, "colour"),
+        (["--variant", "caf\udce9"], 2, "not UTF-8"),
         (["--deterministic"], 2, "would do nothing"),
         (["--wrapper", "absent:Wrapper"], 1, "no module `absent`"),
         (["--variant", "Run*"], 1, "The source has Walk-v0"),

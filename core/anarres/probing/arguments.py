@@ -101,6 +101,8 @@ def parse(environment: Environment, operation: Operation, *stages: tuple[Sequenc
     parser = _parser(module, operation)
     namespace = argparse.Namespace()
     for words, folder in stages:
+        if any("\ud800" <= character <= "\udfff" for character in "".join(words)):
+            parser.error("an argument is not UTF-8 text")
         _, unknown = parser.parse_known_args(list(words), namespace)
         if unknown:
             close = suggestion(unknown[0].partition("=")[0], parser._option_string_actions)
