@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Budget(NamedTuple):
-    """How long traces may take. A verdict that it cut short is stored apart, for runs with the same budget."""
+    """How long traces may take. A verdict that it cut short is stored apart, for runs with this budget."""
 
     seconds: float
     started: float

@@ -9,7 +9,7 @@ from typing import Any
 
 from anarres.canonical import to_json
 from anarres.envelope_shape import misshapen
-from anarres.errors import AnarresError, suggestion
+from anarres.errors import AnarresError, NewerFormat, suggestion
 from anarres.files import MIB, read_json, shown
 from anarres.version import __version__
 
@@ -76,7 +76,7 @@ def checked_envelope(envelope: Any, origin: str) -> dict[str, Any]:
     if type(version) is not int or version < 1:
         raise AnarresError(f"{origin}: `schema_version` must be a positive integer. {again}")
     if version > SCHEMA_VERSION:
-        raise AnarresError(
+        raise NewerFormat(
             f"{origin}: `schema_version` is {version}, and anarres-ci {__version__} reads only "
             f"{SCHEMA_VERSION}. Upgrade anarres-ci."
         )

@@ -82,11 +82,9 @@ class Session:
         seen = Seen()
         seen.packages = result["packages"]
         seen.add([self._inputs.name("python", subject.python)])
-        names = self._names([*worker.preloaded["seen"], *result["seen"]])
-        if confined:
-            seen.add([name for name in names if is_installed(name)])
-        else:
-            seen.add([*names, *shadows, *self._source_names()])
+        seen.shared.add(self.project.cache.named(worker.preloaded))
+        names = self._names([*worker.preloaded_unseen, *result["seen"]])
+        seen.add(list(filter(is_installed, names)) if confined else [*names, *shadows, *self._source_names()])
         # A process that died could not say what it had read.
         seen.is_incomplete = "unseen:lost" in result["seen"]
         self._record(seen)
@@ -206,10 +204,10 @@ class Session:
         names = []
         for name in observed:
             kind, _, rest = name.partition(":")
+            if kind == "folder" and is_within(self.project.tree.top, rest):
+                continue  # resolving any path walks these, and they would tie the result to this checkout
             if kind != "unseen":
-                names.append(
-                    self._inputs.name(kind, rest) if rest.startswith("/") and kind != "env" else name
-                )
+                names.append(self._inputs.from_worker(name))
             elif rest != "lost":
                 names.append(self._inputs.name(rest, self.subject.folder))
         return names

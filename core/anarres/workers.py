@@ -37,8 +37,9 @@ class Worker:
             raise WorkerError(
                 f"{python} does not start: {error.strerror}. Name another with --python."
             ) from None
-        self.preloaded: dict[str, Any] = {}
+        self.preloaded: frozenset[str] = frozenset()
         """What the worker saw while it imported its libraries."""
+        self.preloaded_unseen: list[str] = []
         self._requests = cast(IO[bytes], self._process.stdin)
         self._numbers = itertools.count(1)
         self._inboxes: dict[int, queue.SimpleQueue[bytes | None]] = {}
@@ -80,7 +81,9 @@ class Worker:
                 if inbox := self._inboxes.get(int(number)):
                     inbox.put(message)
             elif line.startswith(b"0 R{"):  # anything earlier is from a sitecustomize that prints
-                self.preloaded = json.loads(message[1:])
+                seen = json.loads(message[1:])["seen"]
+                self.preloaded_unseen = [name for name in seen if name.startswith("unseen:")]
+                self.preloaded = frozenset(seen).difference(self.preloaded_unseen)
                 self._started.set()
         self.has_ended = True
         self._started.set()

@@ -4,6 +4,8 @@ import os
 import sys
 from typing import Any
 
+from anarres_adapters.worker.places import is_installed
+
 FRAMEWORKS = ("gymnasium", "jax", "jaxlib", "numpy", "torch")
 
 
@@ -24,7 +26,7 @@ def runtime() -> dict[str, Any]:
 def _framework_versions() -> dict[str, str]:
     """From the names of `.dist-info` folders: importing importlib.metadata costs more than a describe."""
     versions: dict[str, str] = {}
-    for folder in filter(os.path.isdir, sys.path):
+    for folder in filter(os.path.isdir, filter(is_installed, sys.path)):
         for entry in os.listdir(folder):
             name, _, version = entry.removesuffix(".dist-info").partition("-")
             if entry.endswith(".dist-info") and name.lower() in FRAMEWORKS:

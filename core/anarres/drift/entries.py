@@ -29,7 +29,7 @@ def compare_entries(old: Entries, new: Entries, adapter: str | None, accounted: 
     """`accounted` are the names whose coming or going the envelope's rules have dealt with."""
     if old == new:
         return
-    module = importlib.import_module(FORMATS[adapter]) if adapter in FORMATS else None
+    module = importlib.import_module(FORMATS.get(adapter, "anarres.drift.third_party"))
     gone, come = sorted(old.keys() - new.keys() - accounted), sorted(new.keys() - old.keys() - accounted)
     yield from about(getattr(module, "ENTRY_REMOVED", REMOVED).change("removed"), *gone)
     yield from about(getattr(module, "ENTRY_ADDED", ADDED).change("added to the lock file"), *come)

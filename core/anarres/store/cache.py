@@ -3,12 +3,13 @@
 import json
 import os
 import time
+from collections.abc import Set
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from anarres.contents import CLOCK_TICK
 from anarres.store.inputs import Inputs
-from anarres.store.results import Result, Store, key_of
+from anarres.store.results import LAYOUT, Result, Store, key_of
 from anarres.version import __version__
 from anarres_adapters.worker.places import is_installed
 
@@ -18,14 +19,14 @@ class Seen:
 
     def __init__(self) -> None:
         self.names: set[str] = set()
-        self.installed: set[frozenset[str]] = set()
-        """Names of installed files, in the groups that they came in, which most work has in common."""
+        self.shared: set[frozenset[str]] = set()
+        """More names, in groups that most work has in common: installed files, and a worker's start."""
         self.packages: dict[str, str] = {}
         self.is_incomplete = False
 
     def absorb(self, other: "Seen") -> None:
         self.names |= other.names
-        self.installed |= other.installed
+        self.shared |= other.shared
         self.packages |= other.packages
         self.is_incomplete |= other.is_incomplete
 
@@ -33,7 +34,7 @@ class Seen:
         installed = frozenset(filter(is_installed, names))
         self.names.update(name for name in names if name not in installed)
         if installed:
-            self.installed.add(installed)
+            self.shared.add(installed)
 
 
 class Hit(NamedTuple):
@@ -45,25 +46,29 @@ class Cache:
     def __init__(self, store: Store, inputs: Inputs) -> None:
         self.store, self.inputs = store, inputs
         self._since = time.time_ns()
-        self._valid_groups: dict[str, frozenset[str] | None] = {}
-        self._stored_groups: dict[frozenset[str], str | None] = {}
+        self._named: dict[frozenset[str], frozenset[str]] = {}
+        self._valid_groups: dict[tuple[str, str], frozenset[str] | None] = {}
+        self._stored_groups: dict[tuple[frozenset[str], str], str | None] = {}
 
     def settle(self) -> None:
         """Wait, if need be, until an edit would be stamped later than our first look at the project."""
         time.sleep(max(0, self._since + CLOCK_TICK - time.time_ns()) / 1e9)
 
+    def named(self, observed: frozenset[str]) -> frozenset[str]:
+        """A worker's hundreds of names as the store has them, worked out once."""
+        if observed not in self._named:
+            self._named[observed] = frozenset(map(self.inputs.from_worker, observed))
+        return self._named[observed]
+
     def find(self, work: Any, python: str) -> Hit | None:
-        for result in self.store.results(key_of([self._own_code, work])):
-            if all(self.inputs.state(name, python) == state for name, state in result.inputs.items()):
-                installed = self._valid_group(result.installed, python)
+        for result in self.store.results(self._key(work)):
+            if self._hold(result.inputs, python):
+                groups = [self._valid_group(digest, python) for digest in result.shared]
                 value = self.store.blob(result.value)
-                if installed is not None and value is not None:
+                if None not in groups and value is not None:
                     seen = Seen()
-                    seen.names, seen.installed, seen.packages = (
-                        set(result.inputs),
-                        {installed},
-                        result.packages,
-                    )
+                    seen.names, seen.packages = set(result.inputs), result.packages
+                    seen.shared = set(filter(None, groups))
                     return Hit(json.loads(value), seen)
         return None
 
@@ -71,30 +76,38 @@ class Cache:
         """Store a value, unless something that it depends on changed while it was computed."""
         if self.store.backend is None or seen.is_incomplete:
             return
-        inputs = self._steady_states(frozenset(seen.names), python)
-        group = frozenset().union(*seen.installed)
-        if group not in self._stored_groups:
-            states = self._steady_states(group, python)
-            self._stored_groups[group] = (
-                None if states is None else self.store.add_blob(json.dumps(states).encode())
-            )
-        installed = self._stored_groups[group]
-        if inputs is not None and installed is not None:
+        inputs = self._steady_states(seen.names, python)
+        groups = [self._stored_group(group, python) for group in seen.shared]
+        if inputs is not None and None not in groups:
             blob = self.store.add_blob(json.dumps(value).encode())
-            self.store.add(key_of([self._own_code, work]), Result(inputs, installed, seen.packages, blob))
+            result = Result(inputs, sorted(filter(None, groups)), seen.packages, blob)
+            self.store.add(self._key(work), result)
 
-    def _steady_states(self, names: frozenset[str], python: str) -> dict[str, str] | None:
+    def _key(self, work: Any) -> str:
+        return key_of([LAYOUT, self._own_code, work])
+
+    def _hold(self, states: dict[str, str], python: str) -> bool:
+        return all(self.inputs.state(name, python) == state for name, state in states.items())
+
+    def _steady_states(self, names: Set[str], python: str) -> dict[str, str] | None:
         states = {name: self.inputs.state(name, python) for name in sorted(names)}
         steady = all(self.inputs.was_steady(name, state, self._since) for name, state in states.items())
         return states if steady else None
 
+    def _stored_group(self, names: frozenset[str], python: str) -> str | None:
+        if (names, python) not in self._stored_groups:
+            states = self._steady_states(names, python)
+            blob = None if states is None else self.store.add_blob(json.dumps(states).encode())
+            self._stored_groups[names, python] = blob
+        return self._stored_groups[names, python]
+
     def _valid_group(self, digest: str, python: str) -> frozenset[str] | None:
-        if digest not in self._valid_groups:
+        if (digest, python) not in self._valid_groups:
             blob = self.store.blob(digest)
             states: dict[str, str] = json.loads(blob or "{}")
-            holds = blob and all(self.inputs.state(name, python) == state for name, state in states.items())
-            self._valid_groups[digest] = frozenset(states) if holds else None
-        return self._valid_groups[digest]
+            holds = blob is not None and self._hold(states, python)
+            self._valid_groups[digest, python] = frozenset(states) if holds else None
+        return self._valid_groups[digest, python]
 
     @cached_property
     def _own_code(self) -> str:

@@ -43,6 +43,10 @@ class Inputs:
     def name(self, kind: str, path: str) -> str:
         return f"{kind}:{self._tree.relative(path) or path}"
 
+    def from_worker(self, name: str) -> str:
+        kind, _, rest = name.partition(":")
+        return self.name(kind, rest) if rest.startswith("/") and kind != "env" else name
+
     def path(self, name: str) -> str:
         path = name.partition(":")[2]
         return path if path.startswith("/") else self._tree.top if path == "." else f"{self._tree.top}/{path}"

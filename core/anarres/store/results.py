@@ -13,14 +13,16 @@ from typing import Any, NamedTuple
 
 from anarres.store.backend import Backend
 
+LAYOUT = 1
+"""Part of every key, so that a release never reads a result that is laid out in another way."""
 RESULTS_A_KEY = 32
 
 
 class Result(NamedTuple):
     inputs: dict[str, str]
     """States by name, for what belongs to the project."""
-    installed: str
-    """The blob with the same for installed files: hundreds, which most results have in common."""
+    shared: list[str]
+    """Blobs with more of the same: the hundreds of installed files, which most results have in common."""
     packages: dict[str, str]
     value: str
     """The blob with the value, as JSON."""

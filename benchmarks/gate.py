@@ -1,0 +1,97 @@
+"""`anarres check`, whole process, against T: one `rlmesh describe` of one small Gymnasium factory."""
+
+import itertools
+import shutil
+import tempfile
+from pathlib import Path
+
+from anarres.terminal import table
+from benchmarks.timing import compile_ours, seconds
+from tests.interpreters import interpreter
+from tests.specimens import add_walk, walk
+from tests.workspace import BIN, Workspace
+
+FACTORY = """
+import rlmesh
+
+
+class Factory(rlmesh.EnvFactory):
+    def make(self, size: int = 5):
+        return Walk(size)
+"""
+PACKAGES = {"minigrid": "minigrid:*", "highway-env": "highway_env:*"}
+
+
+def project(folder, count):
+    workspace = Workspace(folder)
+    workspace.git("init", "-q")
+    for number in range(count):
+        add_walk(workspace, f"envs/walk-{number}", ids={f"Walk{number}-v0": {"size": 4 + number % 5}})
+    workspace.anarres("pin")
+    workspace.anarres("accept")
+    workspace.commit()
+    return workspace
+
+
+def cases(workspace, repeats):
+    edits = itertools.count()
+
+    def edit():
+        with open(workspace / "envs/walk-0/walk.py", "a") as file:
+            file.write(f"# {next(edits)}\n")
+
+    def check():
+        workspace.anarres("check")
+
+    cold = seconds(check, lambda: shutil.rmtree(workspace / ".anarres"), repeats)
+    return seconds(check, repeats=15), seconds(check, edit), cold
+
+
+def whole_package(folder, package, uri):
+    workspace = Workspace(folder)
+    workspace.git("init", "-q")
+    python = interpreter(package)
+    settings = f'[tool.anarres]\npython = "{python}"\n[tool.anarres.environments.all]\nunchecked = ["*"]\n'
+    workspace.write("pyproject.toml", settings)
+    workspace.anarres(
+        "init", "all", "--adapter", "gymnasium", "--license", "MIT", "--uri", f"gymnasium://{uri}"
+    )
+    commands = (["accept"], ["check"], ["check"])
+    return [
+        package,
+        *(f"{seconds(lambda w=words: workspace.anarres(*w), repeats=1):.2f} s" for words in commands),
+    ]
+
+
+def small(scratch):
+    peer = Workspace(scratch / "peer")
+    peer.write("factory.py", walk() + FACTORY)
+    words, variables = ["describe", "factory:Factory"], {"PYTHONPATH": "."}
+    t = seconds(lambda: peer.execute(BIN / "rlmesh", *words, env=variables), repeats=15)
+    describe = seconds(lambda: peer.anarres(*words), repeats=15)
+    fifty, many = cases(project(scratch / "50", 50), 5), cases(project(scratch / "500", 500), 1)
+    names = ("nothing changed", "one edited", "cold")
+    rows = [
+        [f"check of 50, {name}", f"{took * 1000:.0f} ms", f"{took / t:.2f} T", f"{target:.2f} T"]
+        for name, took, target in zip(names, fifty, (1 / 3, 1.5, 50 / 15), strict=True)
+    ]
+    rows += [
+        [f"check of 500, {name}", f"{took * 1000:.0f} ms", f"{took / base:.1f}× that of 50", "10×"]
+        for name, took, base in zip(names, many, fifty, strict=True)
+    ]
+    rows.append(
+        ["describe of the same factory", f"{describe * 1000:.0f} ms", f"{describe / t:.2f} T", "0.50 T"]
+    )
+    print(f"T = {t * 1000:.0f} ms\n{table(['case', 'time', 'ratio', 'at most'], rows)}\n", flush=True)
+
+
+def main():
+    compile_ours()
+    with tempfile.TemporaryDirectory() as scratch:
+        small(Path(scratch))
+        rows = [whole_package(Path(scratch, name), name, uri) for name, uri in PACKAGES.items()]
+    print(table(["every id of", "first accept", "cold check", "nothing changed"], rows))
+
+
+if __name__ == "__main__":
+    main()
