@@ -1,4 +1,4 @@
-"""Describing Harbor tasks from their files alone: the tasks are the catalog, and each is a line of the lock."""
+"""Describing Harbor tasks from their files alone: they are the catalog, and each is a line of the lock."""
 
 import hashlib
 import json

@@ -70,7 +70,7 @@ _STEP = {
     "min_reward": Key("verifier"),
     "verifier": _VERIFIER,
 }
-_DESCRIPTIVE = {"version": None, "description": "", "authors": [], "keywords": []}
+_DESCRIPTIVE: dict[str, Any] = {"version": None, "description": "", "authors": [], "keywords": []}
 _TASK = {
     "version": Key(None),
     "schema_version": Key(None),

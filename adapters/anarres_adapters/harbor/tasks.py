@@ -1,5 +1,7 @@
 """Finding the tasks among a source's files, and which part of its task each file belongs to."""
 
+import hashlib
+import json
 import os
 from bisect import bisect_left
 from typing import NamedTuple
@@ -28,6 +30,11 @@ class Task(NamedTuple):
     folder: str
     files: dict[str, str]
     """Content digests by name from the task's folder."""
+
+    @property
+    def digest(self) -> str:
+        """For keys. A pinned commit's files lie in a folder of their own, where they never change."""
+        return hashlib.sha256(json.dumps(self.files, sort_keys=True).encode()).hexdigest()[:32]
 
 
 class Listing:
@@ -102,7 +109,7 @@ def _named_as_folders(names: list[str]) -> list[str]:
 
 
 def _through_links(session: Session, folder: str, names: list[str]) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for name in names:
         link = f"{folder}/{name}"
         if os.path.isdir(link):

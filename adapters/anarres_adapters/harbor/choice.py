@@ -1,0 +1,37 @@
+"""Which tasks a run is about."""
+
+import os
+from fnmatch import fnmatchcase
+
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.harbor.tasks import Task
+from anarres_adapters.measuring import Arguments
+from anarres_adapters.protocol import Session
+
+
+def chosen(session: Session, tasks: list[Task], arguments: Arguments) -> list[Task]:
+    if arguments["only"]:
+        tasks = [task for task in tasks if _matches(task, arguments["only"])]
+        if not tasks:
+            raise AnarresError("--only matches no task. A task's id is its folder, from the source's.")
+    tasks = [task for task in tasks if not _matches(task, arguments["unchecked"])]
+    if arguments.get("changed_since") is None:
+        return tasks
+    changed = session.changed_since(arguments["changed_since"])
+    touched = {path[:end] for path in changed for end in range(len(path) + 1) if path[end : end + 1] in "/"}
+    return [task for task in tasks if _is_touched(task, changed, touched)]
+
+
+def _matches(task: Task, patterns: list[str]) -> bool:
+    return any(task.id == pattern or fnmatchcase(task.id, pattern) for pattern in patterns)
+
+
+def _is_touched(task: Task, changed: set[str], touched: set[str]) -> bool:
+    """`touched` is what changed with all the folders above. A task may link to what it shares with others."""
+    if task.folder in touched:
+        return True
+    above = [task.folder[:end] for end, character in enumerate(task.folder) if character == "/"]
+    if changed.intersection(above):  # a submodule, or a link
+        return True
+    paths = {task.folder, *(f"{task.folder}/{name}" for name in task.files)}
+    return any(os.path.realpath(path) in touched for path in paths if os.path.islink(path))

@@ -1,0 +1,114 @@
+"""What is wrong with a task on the face of its files. Nothing is run."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator
+
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.harbor import scripts
+from anarres_adapters.harbor.reading import Fault
+from anarres_adapters.harbor.settings import Settings, read
+from anarres_adapters.harbor.tasks import SETTINGS, Task, part_of
+from anarres_adapters.worker.places import is_within
+
+_BOM = b"\xef\xbb\xbf"
+_READ = 1 << 20
+_CLOCK = re.compile(
+    r"\$\(date\b|`date\b|\$\{?(?:S?RANDOM|EPOCH(?:SECONDS|REALTIME))\b|\bDate\.now\(|new Date\(\)"
+    r"|\b(?:datetime|date|Timestamp)\.(?:now|utcnow|today)\(|\btime\.(?:time|time_ns|localtime|gmtime)\(\)"
+)
+
+
+def static_faults(task: Task) -> list[Fault]:
+    try:
+        content = read(task)
+        settings = Settings(content)
+    except AnarresError as error:
+        return [Fault("invalid_task", str(error))]
+    faults = [*_absent(task, settings), *_in_settings(settings), *_links(task), *_in_scripts(task)]
+    if content.startswith(_BOM):
+        faults.append(
+            Fault("invalid_task", f"{SETTINGS} starts with a byte-order mark, which Harbor refuses.")
+        )
+    return faults
+
+
+def _absent(task: Task, settings: Settings) -> Iterator[Fault]:
+    values = settings.values
+    ending = "bat" if values.get("environment.os") == "windows" else "sh"
+    if "environment.docker_image" not in values and not _defines_image(task, "environment"):
+        yield _lacks("missing_environment", "environment/Dockerfile, compose file or `docker_image`")
+    for step in settings.steps or [""]:
+        home, own = (f"steps/{step}/", f"steps.{step}.") if step else ("", "")
+        instruction = f"{home}instruction.md"
+        if instruction not in task.files:
+            yield _lacks("missing_instruction", instruction)
+        elif not _head(task, instruction).removeprefix(_BOM).strip():
+            yield Fault("missing_instruction", f"{instruction} is empty.")
+        mode = values.get(f"{own}verifier.environment_mode", values.get("verifier.environment_mode"))
+        is_bundled = mode == "separate" and any(
+            f"{keys}verifier.environment.docker_image" in values or _defines_image(task, f"{folder}tests")
+            for folder, keys in ((home, own), ("", ""))
+        )
+        if not is_bundled and not task.files.keys() & {f"{home}tests/test.{ending}", f"tests/test.{ending}"}:
+            yield _lacks("missing_verifier", f"{home}tests/test.{ending}")
+        has_own = any(name.startswith(f"{home}solution/") for name in task.files)
+        if f"{home if has_own else ''}solution/solve.{ending}" not in task.files:
+            yield _lacks("missing_solution", f"{home}solution/solve.{ending}")
+
+
+def _defines_image(task: Task, folder: str) -> bool:
+    return any(f"{folder}/{name}" in task.files for name in ("Dockerfile", "docker-compose.yaml"))
+
+
+def _lacks(reason: str, what: str) -> Fault:
+    return Fault(reason, f"there is no {what}. A new file counts once git tracks it.")
+
+
+def _in_settings(settings: Settings) -> Iterator[Fault]:
+    if settings.is_empty:
+        yield Fault("unknown_setting", f"{SETTINGS} is empty, so every setting is Harbor's default.")
+    for key, known in settings.known_beside.items():
+        close = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(key, known, 1, 0.8))
+        yield Fault("unknown_setting", f"Harbor ignores `{key}`.{close}")
+    for key, value in (settings.parts["timeouts"] | settings.parts["resources"]).items():
+        if value in ("nan", "-inf") or (isinstance(value, (int, float)) and value <= 0):
+            yield Fault("invalid_setting", f"`{key}` is {value}, and must be above 0.")
+
+
+def _links(task: Task) -> Iterator[Fault]:
+    home = os.path.realpath(task.folder)
+    for name in task.files:
+        is_uploaded = name.startswith(("tests/", "solution/", "steps/"))
+        if is_uploaded and not is_within(os.path.realpath(f"{home}/{name}"), home):
+            yield Fault("invalid_task", f"{name} is reached by a link out of the task, which Harbor refuses.")
+            return
+
+
+def _in_scripts(task: Task) -> Iterator[Fault]:
+    for name in task.files:
+        is_verifier = part_of(name) == "verifier"
+        is_entry = name.endswith(("tests/test.sh", "solution/solve.sh", "workdir/setup.sh")) and part_of(name)
+        if not is_entry and not (is_verifier and name.endswith((".sh", ".py", ".js"))):
+            continue
+        content = _head(task, name)
+        text = content.decode(errors="replace")
+        if is_entry and (content.startswith(_BOM) or content.partition(b"\n")[0].endswith(b"\r")):
+            cause = "a byte-order mark" if content.startswith(_BOM) else "CRLF line ends"
+            yield Fault("unrunnable_script", f"{name} has {cause}, which a shell misreads. Save it without.")
+        if is_entry and is_verifier and (line := scripts.ends_before_reward(text)):
+            yield Fault(
+                "set_e", f"{name}:{line}: `set -e` ends the script here on a failure, before it writes 0."
+            )
+        if is_verifier and (clock := _CLOCK.search(text)):
+            line = text.count("\n", 0, clock.start()) + 1
+            yield Fault("reads_clock", f"{name}:{line} uses `{clock[0].strip('`')}`.")
+
+
+def _head(task: Task, name: str) -> bytes:
+    path = f"{task.folder}/{name}"
+    if not os.path.isfile(path):  # a link that leads nowhere
+        return b""
+    with open(path, "rb") as file:
+        return file.read(_READ)

@@ -1,0 +1,34 @@
+"""What a log tells: that a tool was out of reach, and which few lines to show."""
+
+import re
+
+_RUNNERS = r"(?:pytest|unittest|uvx?|pip3?|python[\d.]*|curl|wget|npm|npx|node|jest|bats|go|cargo|mvn|gradle)"
+NO_DOWNLOAD = re.compile(
+    r"Could not resolve (?:host|')|Temporary failure (?:in name resolution|resolving)|Network is unreachable"
+    r"|unable to resolve host|Failed to (?:fetch|download)|Could not find a version that satisfies"
+    r"|Unable to locate package|curl: \((?:6|22|35)\)|getaddrinfo (?:ENOTFOUND|EAI_AGAIN)|dns error"
+)
+NO_RUNNER = re.compile(
+    rf"\b{_RUNNERS}: (?:command not found|not found|No such file or directory)"
+    r"|No module named '?pytest\b|\.local/bin/env: No such file|Failed to spawn: `pytest`"
+)
+NO_PROGRAM = re.compile(r"^\S*/tests/\S+: .*(?:not found|bad interpreter|syntax error)", re.MULTILINE)
+_TELLING = re.compile(
+    r"error|fail|not found|no such|denied|skip|assert|cannot|killed|timed? ?out", re.IGNORECASE
+)
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_LINES, _WIDTH = 6, 200
+
+
+def signs(log: str) -> set[str]:
+    """The words by which a verifier's log shows that it could not get or find its tools."""
+    return {*NO_DOWNLOAD.findall(log), *NO_RUNNER.findall(log)}
+
+
+def telling(log: str) -> str:
+    """Where a tool was out of reach, then the last lines that speak of a failure; or else just the last."""
+    lines = list(dict.fromkeys(filter(None, (line.strip() for line in _ESCAPES.sub("", log).splitlines()))))
+    causes = [line for line in lines if signs(line)][: _LINES // 2]
+    failures = [line for line in lines if _TELLING.search(line) and line not in causes]
+    chosen = {*causes, *(failures if causes or failures else lines)[len(causes) - _LINES :]}
+    return "\n".join(line[:_WIDTH] for line in lines if line in chosen)

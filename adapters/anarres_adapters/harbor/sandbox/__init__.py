@@ -1,0 +1,1 @@
+"""A Harbor environment for machines without a container engine."""

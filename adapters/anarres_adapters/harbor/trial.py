@@ -1,0 +1,163 @@
+"""In the worker: one trial through Harbor, and the facts that it leaves."""
+
+import asyncio
+import importlib
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.harbor.facts import Facts, Order, Stage, unfinished
+from anarres_adapters.harbor.source import INSTALL
+from anarres_adapters.worker import watch
+from anarres_adapters.worker.isolation import emit
+from anarres_adapters.worker.places import is_users
+
+_LOG_ENDS = 1 << 18
+_SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|BASE_URL|API_BASE|ENDPOINT")
+_NO_ENGINE = "Without a container engine, pass `-- --sandbox bubblewrap --rootfs DIR`."
+
+
+def run(order: Order) -> Facts:
+    """Raises `AnarresError` where no trial could run at all."""
+    try:
+        importlib.import_module("anarres_adapters.harbor.library")
+    except ImportError as error:
+        raise AnarresError(f"{sys.executable} cannot import Harbor ({error}). {INSTALL}") from None
+    with watch.unobserved():
+        config = _config(order)
+        # Not `asyncio.run`, which would wait for a thread that still waits for a model.
+        facts = asyncio.new_event_loop().run_until_complete(_with_heartbeat(config, order))
+        paths = filter(None, map(watch.module_file, list(sys.modules)))
+        facts["modules"] = sorted(path for path in paths if is_users(path))
+        scrubbed: Facts = _scrubbed(facts, _secrets(order))
+    return scrubbed | {"modules": facts["modules"]}
+
+
+def _config(order: Order) -> Any:
+    from harbor.agents.factory import AgentFactory
+    from harbor.environments.factory import EnvironmentFactory
+    from harbor.models.environment_type import EnvironmentType
+    from harbor.models.trial.config import TrialConfig
+
+    sandbox, agent = order["sandbox"], order["agent"]
+    known = [each.value for each in EnvironmentType]
+    if ":" not in sandbox and sandbox not in known:
+        raise AnarresError(
+            f"Harbor has no environment `{sandbox}`. Give bubblewrap, MODULE:CLASS or one of "
+            f"{', '.join(known)}."
+        )
+    config = TrialConfig(
+        task={"path": order["task"]},
+        trial_name=order["name"],
+        trials_dir=Path(order["scratch"], "trials"),
+        agent={"name": agent["name"], "model_name": agent["model"], "kwargs": agent["options"]},
+        environment={
+            "import_path" if ":" in sandbox else "type": sandbox,
+            "kwargs": order["sandbox_options"],
+        },
+    )
+    try:
+        AgentFactory.get_agent_class_from_config(config.agent).parse_options(agent["options"])
+    except (ValueError, ImportError) as error:
+        raise AnarresError(f"Harbor cannot use the agent `{agent['name']}`: {error}") from None
+    try:
+        chosen = config.environment
+        EnvironmentFactory.run_preflight(chosen.type, chosen.import_path, chosen.kwargs)
+    except (SystemExit, ValueError, ImportError) as error:
+        raise AnarresError(f"Harbor cannot use `{sandbox}`: {str(error).rstrip('.')}. {_NO_ENGINE}") from None
+    return config
+
+
+async def _with_heartbeat(config: Any, order: Order) -> Facts:
+    """Harbor times each phase itself, so a long trial is no hang."""
+    trial = asyncio.ensure_future(_trial(config, order))
+    while not trial.done():
+        emit(None)
+        await asyncio.wait([trial], timeout=0.5)
+    return trial.result()
+
+
+async def _trial(config: Any, order: Order) -> Facts:
+    from harbor.models.task.task import Task
+    from harbor.trial.trial import Trial
+
+    try:
+        task = Task(order["task"])
+    except (ValueError, OSError) as error:
+        return unfinished("InvalidTask", str(error))
+    has_no_limit = task.config.agent.timeout_sec is None
+    if has_no_limit and not task.has_steps:
+        config.agent.override_timeout_sec = order["agent_timeout"]
+    try:
+        trial = await Trial.create(config)
+    except Exception as error:
+        return unfinished(type(error).__name__, str(error))
+    if has_no_limit and task.has_steps:  # an override would also replace the steps' own limits
+        trial.task.config.agent.timeout_sec = order["agent_timeout"]
+    result = await trial.run()
+
+    folder = trial.paths.trial_dir
+    steps = [
+        _stage(step, folder / "steps" / step.step_name, step.step_name) for step in result.step_results or ()
+    ]
+    return {
+        "is_valid": result.reward_valid,
+        "whole": _stage(result, folder, ""),
+        "steps": steps,
+        "skipped_steps": len(task.config.steps or ()) - len(steps),
+        "modules": [],
+    }
+
+
+def _stage(result: Any, folder: Path, name: str) -> Stage:
+    error, context = result.exception_info, result.agent_result
+    return {
+        "name": name,
+        "rewards": result.verifier_result and result.verifier_result.rewards,
+        "error": error and error.exception_type,
+        "message": error.exception_message if error else "",
+        "agent_ran": result.agent_execution is not None,
+        "tokens": context and context.n_output_tokens,
+        "awaited_model": bool(context and (context.metadata or {}).get("awaits_model")),
+        "was_capped": bool(context and (context.metadata or {}).get("was_capped")),
+        "verifier_log": _log(folder / "verifier" / "test-stdout.txt"),
+        "reward_text": _log(folder / "verifier" / "reward.txt")[:100],
+        "solution_log": _log(folder / "agent" / "oracle.txt"),
+        "solution_status": _log(folder / "agent" / "exit-code.txt")[:10],
+    }
+
+
+def _log(path: Path) -> str:
+    """Its start and its end. The task wrote it, and may have made it a link to a file of the host."""
+    if path.is_symlink() or not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        if path.stat().st_size <= 2 * _LOG_ENDS:
+            return file.read().decode(errors="replace")
+        start = file.read(_LOG_ENDS).rpartition(b"\n")[0]  # whole lines, so that no secret is cut in two
+        file.seek(-_LOG_ENDS, os.SEEK_END)
+        return b"\n".join([start, file.read().partition(b"\n")[2]]).decode(errors="replace")
+
+
+def _secrets(order: Order) -> list[tuple[str, str]]:
+    """What must not be written down, the longest first, each with what stands for it."""
+    named = [name for name in os.environ if name in order["variables"] or _SECRET_NAME.search(name)]
+    values = {os.environ[name].strip(): f"${{{name}}}" for name in named}
+    values |= {f"{order['task']}/": "", f"{order['scratch']}/trials/{order['name']}/": "/logs/"}
+    values |= {order["task"]: ".", order["scratch"]: "<tmp>", order["name"]: "<trial>"}
+    return sorted((pair for pair in values.items() if len(pair[0]) >= 4), key=lambda pair: -len(pair[0]))
+
+
+def _scrubbed(value: Any, secrets: list[tuple[str, str]]) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: item if key in ("name", "error") else _scrubbed(item, secrets) for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_scrubbed(item, secrets) for item in value]
+    for secret, name in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, name)
+    return value
