@@ -10,13 +10,15 @@ from tests.workspace import Workspace
 pytestmark = pytest.mark.heavy
 
 ROBOTICS = ("gymnasium==0.28.1", "numpy==1.23.5", "mujoco==2.3.3", "imageio", "packaging")
+ROBOTS = "Ant HalfCheetah Hopper Humanoid* Inverted* Pusher Reacher Swimmer Walker2d"
+UNBUILDABLE = ["GymV*", "phys2d/*", "tabular/*", "Pusher-v4", *(f"{name}-v[23]" for name in ROBOTS.split())]
 SIMULATORS = "gymnasium[mujoco,box2d]"
 
 
 def accept(workspace, uri, python):
     words = ["--adapter", "gymnasium", "--license", "MIT", "--uri", f"gymnasium://{uri}", "--python", python]
     workspace.anarres("init", *words)
-    workspace.anarres("accept", "--python", python, status=None)
+    workspace.anarres("accept", "--python", python)
     return json.loads((workspace / "anarres.lock.json").read_text(encoding="utf-8"))["entries"]
 
 
@@ -45,8 +47,11 @@ def test_the_adroit_doors_reward_changed_sign(workspace):
     assert "1.2.0 → 1.2.1" in finding["message"]
 
 
-def test_the_adroit_pen_did_not_change(workspace):
-    assert upgrade_robotics(workspace, "AdroitHandPen-v1") == []
+def test_the_adroit_pen_stopped_ending_when_dropped(workspace):
+    """Its rewards were rewritten to the same effect, which must not show."""
+    [finding] = upgrade_robotics(workspace, "AdroitHandPen-v1")
+    assert (finding["severity"], finding["rule"]) == ("behavior", "trace-ending")
+    assert "terminated → the episode goes on" in finding["message"]
 
 
 def test_the_franka_kitchen_takes_other_actions(workspace):
@@ -73,6 +78,7 @@ def test_numpy_2_changed_only_rounding(workspace, name):
 
 def test_nothing_changed_from_gymnasium_1_3_to_1_4(workspace):
     old, new = ((f"{SIMULATORS}=={version}", "numpy==1.26.4") for version in ("1.3.0", "1.4.0"))
+    workspace.write("pyproject.toml", f"[tool.anarres.environments.project]\nunchecked = {UNBUILDABLE}")
     assert upgrade(workspace, "*", old, new) == []
 
 

@@ -8,7 +8,8 @@ from anarres_adapters.tracing.atlas import Walk
 from anarres_adapters.tracing.landmarks import BY_NUMBER, ESSENTIAL, WORTH, Landmark
 from anarres_adapters.tracing.pace import Pace
 
-_MOST_EPISODES = 16
+_MOST_EPISODES = 12
+_VERY_MOST_EPISODES = 40  # for essential landmarks, and for episodes as short as a bandit's
 _AFTERMATH = 3  # steps kept after the last landmark, for its effects to show
 _ESSENTIAL_REPLAYS = 3  # an essential landmark is worth a trace this many times the usual length
 
@@ -61,7 +62,8 @@ def _fill(
         elif value:
             taken = walks[index].until(step + _AFTERMATH)
             others = [walk for walk in chosen if not taken.script.begins_with(walk.script)]
-            if len(others) < _MOST_EPISODES:
+            is_whole = any(landmark[0] == "ending" for landmark in taken.reached)
+            if len(others) < (_VERY_MOST_EPISODES if is_whole or kinds == ESSENTIAL else _MOST_EPISODES):
                 chosen[:] = [*others, taken]
                 wanted.difference_update(taken.reached)
                 for landmark in taken.reached:
