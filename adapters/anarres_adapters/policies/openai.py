@@ -19,7 +19,10 @@ from anarres_adapters.worker import watch
 
 ENDPOINT, KEY = "OPENAI_BASE_URL", "OPENAI_API_KEY"
 UNRECORDED = ("retries",)
+SAMPLING = {"temperature": 1.0, "max_tokens": 1024}
+"""The defaults."""
 _LARGEST_REPLY = 16 << 20
+_SHORTEST_SECRET = 6  # a placeholder such as "x" would match in any text
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _PASSING = (408, 409, 425, 429, 500, 502, 503, 504, 529)
 _ADVICE = {
@@ -55,13 +58,12 @@ class Reply(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """For a probe that takes `openai:` policies. Its own `UNRECORDED` should include this module's."""
-    parser.add_argument("--temperature", type=_temperature, default=1.0, help="of an openai: policy")
-    parser.add_argument(
-        "--max-tokens", type=at_least(1), default=1024, help="the longest answer of an openai: policy"
-    )
+    parser.add_argument("--temperature", type=_temperature, help="of an openai: policy")
+    parser.add_argument("--max-tokens", type=at_least(1), help="the longest answer of an openai: policy")
     parser.add_argument(
         "--retries", type=at_least(0, 10), default=4, help="more tries when the endpoint is busy or down"
     )
+    parser.set_defaults(**SAMPLING)
 
 
 def _temperature(word: str) -> float:
@@ -86,6 +88,17 @@ def endpoint() -> SplitResult:
         f"an `openai:` policy needs its server's address in {ENDPOINT}, as http(s)://HOST[:PORT]/v1 with no "
         f"user or password. Set that, and {KEY} if the server wants a key."
     )
+
+
+def redacted(text: str) -> str:
+    """For text that is to be stored and is not ours: an environment's own judge may use the same server."""
+    with watch.unobserved():
+        key, address = (os.environ.get(name, "").strip() for name in (KEY, ENDPOINT))
+    host = address.partition("://")[2].partition("/")[0]
+    for secret, name in ((key, KEY), (address, ENDPOINT), (host, ENDPOINT)):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, f"${name}")
+    return text
 
 
 def total(counts: Sequence[int | None]) -> int | None:

@@ -1,0 +1,1 @@
+"""OpenEnv: a package with an `openenv.yaml`, met through its live server."""

@@ -1,0 +1,123 @@
+"""In the worker: a shard's attempts, on a server of their own."""
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.measuring import Attempt, Ending, Outcome, ProbeRequest, failed
+from anarres_adapters.openenv import actions
+from anarres_adapters.openenv.connection import Connection, Failed, Rejected, Step
+from anarres_adapters.openenv.contract import Contract, contract_of
+from anarres_adapters.openenv.conversation import Conversation
+from anarres_adapters.openenv.episodes import holding, policy_for, steps
+from anarres_adapters.openenv.observations import comparable
+from anarres_adapters.openenv.package import Package
+from anarres_adapters.openenv.server import serving
+from anarres_adapters.policies import openai
+from anarres_adapters.policies.policy import Policy
+from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.rollouts.values import fingerprint
+from anarres_adapters.worker.failure import of_exception
+
+_TRIED_SEEDS = range(8)
+
+
+def try_policy(package: Package, request: ProbeRequest) -> bool:
+    """Raises for a policy whose actions never fit. Says whether all seeds give one first observation."""
+    root, spec = os.getcwd(), request["policy"]
+    with serving(package, seed=0) as server:
+        policy = policy_for(spec, server, contract_of(server), request["arguments"], root)
+        with Connection(server) as connection:
+            firsts = [connection.reset(seed) for seed in _TRIED_SEEDS]
+        if spec["kind"] != "openai":
+            chosen = (_first_action(policy, seed, first) for seed, first in enumerate(firsts))
+            if not any(server.inside.accepts(last := action) for action in chosen):
+                raise AnarresError(
+                    f"`{spec['name']}` gives actions that the server refuses, such as {last!r:.200}. "
+                    "Give a policy that returns a dict, or an Action, that fits the action schema."
+                )
+    return len({fingerprint(comparable(first.observation)) for first in firsts}) == 1
+
+
+def _first_action(policy: Policy, seed: int, first: Step) -> Any:
+    seed_globals(seed)
+    policy.begin(0, seed)
+    action = actions.plain(policy.act((0,), (first.whole,))[0])
+    policy.end(0)
+    return action
+
+
+def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attempt]) -> list[Outcome]:
+    root, outcomes = os.getcwd(), []
+    with serving(package, seed=0) as server:
+        contract = contract_of(server)
+        policy = policy_for(request["policy"], server, contract, request["arguments"], root)
+        with Connection(server) as connection:
+            for attempt in attempts:
+                try:
+                    outcomes.append(_Play(connection, contract, policy, request).of(attempt))
+                except openai.EndpointError as error:
+                    outcomes.append(failed(str(error)))
+                except Exception as error:
+                    server.require_running()
+                    connection.close()  # an instance that raised is not to be trusted again
+                    outcomes.append(failed(openai.redacted(of_exception(error))))
+    return outcomes
+
+
+class _Play:
+    """One attempt."""
+
+    def __init__(
+        self, connection: Connection, contract: Contract, policy: Policy, request: ProbeRequest
+    ) -> None:
+        self._connection, self._contract, self._policy = connection, contract, policy
+        self._max_steps: int = request["arguments"]["max_steps"]
+        self._rewards: list[float] = []
+
+    def of(self, attempt: Attempt) -> Outcome:
+        policy, malformed = self._policy, False
+        seed_globals(attempt["task"]["reset_seed"])
+        first = last = self._connection.reset(attempt["task"]["reset_seed"])
+        seed_globals(attempt["seed"])
+        policy.begin(0, attempt["seed"])
+        try:
+            for last in steps(self._connection, first, policy, self._max_steps):
+                self._rewards.append(last.reward or 0.0)
+            ending: Ending = "terminated" if last.done else "capped"
+        except Rejected:
+            ending, malformed = "terminated", True
+        except openai.ContextFull:
+            if not self._rewards:  # the model never had a chance
+                raise
+            ending = "truncated"
+        finally:
+            policy.end(0)
+        taken = len(self._rewards)
+        if malformed or ending == "truncated":
+            self._forfeit(last)
+        reward = sum(self._rewards, 0.0)
+        if not math.isfinite(reward):
+            return failed("a reward is not finite", "non_finite")
+        outcome: Outcome = {
+            "reward": reward,
+            "cost": policy.tokens if isinstance(policy, Conversation) else taken,
+            "ending": ending,
+            "failure": None,
+            "start": fingerprint(comparable(first.observation)),
+        }
+        return {**outcome, "steps": taken, "malformed": malformed}  # type: ignore[typeddict-unknown-key]
+
+    def _forfeit(self, last: Step) -> None:
+        """Play on with the empty action and count only penalties, which giving up must not dodge."""
+        idle = holding(actions.empty_actions(self._contract)[0])
+        idle.begin(0, 0)
+        with suppress(Rejected):
+            try:
+                for step in steps(self._connection, last, idle, self._max_steps - len(self._rewards)):
+                    self._rewards.append(min(step.reward or 0.0, 0.0))
+            except Failed:
+                self._connection.close()  # the policy had failed by then, and that stands

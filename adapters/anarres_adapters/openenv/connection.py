@@ -1,0 +1,132 @@
+"""In the worker: one WebSocket to the server, and so one instance of the environment."""
+
+import json
+import socket
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from anarres_adapters.errors import WorkerError
+from anarres_adapters.openenv.server import HOST, Server
+from anarres_adapters.policies.openai import redacted
+from anarres_adapters.worker.failure import of_exception
+from anarres_adapters.worker.isolation import emit
+
+_LARGEST_MESSAGE = 128 << 20
+_BEAT = 0.1
+
+
+class Step(NamedTuple):
+    """The answer to a reset or a step."""
+
+    observation: dict[str, Any]
+    reward: float | None
+    done: bool
+
+    @property
+    def whole(self) -> dict[str, Any]:
+        """The observation as its schema has it, with the two fields that travel outside."""
+        return {**self.observation, "reward": self.reward, "done": self.done}
+
+
+class Rejected(Exception):
+    """The policy gave no action that the environment takes. That is the policy's failure."""
+
+
+class Failed(WorkerError):
+    """The environment raised, or the server hung up. `raised` is the exception, where that is known."""
+
+    def __init__(self, message: str, raised: BaseException | None = None) -> None:
+        super().__init__(redacted(message))
+        self.raised = raised
+
+
+class Connection:
+    """Opens on first use. By default a server takes one at a time, so close it before opening another."""
+
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self._socket: Any = None
+        self._beat_at = 0.0
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def reset(self, seed: int, **options: Any) -> Step:
+        # An episode's id is otherwise drawn at random, and often shows in observations.
+        return self._ask("reset", {"seed": seed, "episode_id": f"episode-{seed}", **options})
+
+    def step(self, action: Any) -> Step:
+        if not self.server.inside.accepts(action):
+            raise Rejected("the action does not fit the action schema")
+        return self._ask("step", action)
+
+    def close(self) -> None:
+        from websockets.exceptions import ConnectionClosed
+
+        if self._socket is not None:
+            with suppress(ConnectionClosed, WorkerError):
+                self._socket.send('{"type": "close"}')
+                while True:  # the server hangs up once it has room for the next connection
+                    self._receive()
+            self._socket.close_socket()
+            self._socket = None
+
+    def _open(self) -> Any:
+        from websockets.exceptions import InvalidHandshake
+        from websockets.sync.client import connect
+
+        try:
+            return connect(
+                f"ws://{HOST}:{self.server.port}/ws",
+                sock=socket.create_connection((HOST, self.server.port)),
+                compression=None,
+                open_timeout=None,
+                ping_interval=None,
+                max_size=_LARGEST_MESSAGE,
+            )
+        except (OSError, InvalidHandshake) as error:
+            self.server.require_running()
+            raise Failed(
+                f"its server takes no WebSocket at /ws ({error}). Make the app with OpenEnv's `create_app`"
+            ) from None
+
+    def _ask(self, kind: str, data: dict[str, Any]) -> Step:
+        from websockets.exceptions import ConnectionClosed
+
+        inside = self.server.inside
+        inside.raised = None
+        self._socket = self._socket or self._open()
+        with suppress(ConnectionClosed):  # it may have said why before it hung up
+            self._socket.send(json.dumps({"type": kind, "data": data}))
+        try:
+            reply = json.loads(self._receive())
+        except ConnectionClosed as closed:
+            reply = {"type": "error", "data": {"message": f"the server hung up ({closed})"}}
+        if time.monotonic() > self._beat_at:
+            self._beat_at = time.monotonic() + _BEAT
+            emit(None)
+        match reply:
+            case {"type": "observation", "data": {"observation": dict(observation), **rest}} if isinstance(
+                reward := rest.get("reward"), (int, float, type(None))
+            ):
+                reward = inside.non_finite if reward is None else float(reward)
+                return Step(observation, reward, bool(rest.get("done")))
+            case _ if inside.raised is not None:
+                raise Failed(f"its {kind} raised {of_exception(inside.raised)}", inside.raised)
+            case {"type": "error", "data": {"code": "VALIDATION_ERROR"}} if kind == "step":
+                raise Rejected("the server refused the action")
+            case {"type": "error", "data": {"message": message}}:
+                raise Failed(f"its {kind} failed: {message}")
+        raise Failed(f"its {kind} was answered with something other than an observation and a number")
+
+    def _receive(self) -> Any:
+        """Waits for as long as the server lives: the worker ends a silence that is too long."""
+        while True:
+            try:
+                return self._socket.recv(timeout=0.5)
+            except TimeoutError:
+                self.server.require_running()

@@ -1,0 +1,98 @@
+"""Describing an OpenEnv package from its live server. The lock file has one entry."""
+
+import math
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from anarres_adapters.gather.names import DEFAULT
+from anarres_adapters.gather.runtime import runtime
+from anarres_adapters.gather.spaces import whole_from_spec
+from anarres_adapters.openenv import spaces
+from anarres_adapters.openenv.contract import Contract, contract_of
+from anarres_adapters.openenv.package import Package, package_of
+from anarres_adapters.openenv.server import Server, serving
+from anarres_adapters.openenv.traced import JsonRepertoire, Relay, Traced
+from anarres_adapters.policies.load import single
+from anarres_adapters.protocol import DescribeRequest, Gathered, Session
+from anarres_adapters.tracing.trace import trace
+from anarres_adapters.worker import packages
+
+# What every client reaches. Naming the package's module here would make moving it a change.
+_TARGET = {"entrypoint": "openenv:GenericEnvClient", "qualname": "openenv:GenericEnvClient"}
+_NO_SPACES = {
+    "error": "no space says the same as its schemas, which the lock file holds",
+    "error_type": "TypeError",
+}
+_TELLING = ("openenv", "pydantic", "fastmcp", "numpy")
+
+
+def describe(session: Session, request: DescribeRequest) -> Gathered:
+    return session.call(gather, package_of(session), request)
+
+
+def gather(package: Package, request: DescribeRequest) -> Gathered:
+    wants_trace = request["behavior"] and (request["only"] is None or DEFAULT in request["only"])
+    relay, oracle, root, preloaded = Relay(), None, os.getcwd(), set(sys.modules)
+    if wants_trace and request["search"]:
+        relay.install()
+        if request["policy"] and not request["policy"].startswith("openai:"):  # the gate asks no model
+            oracle = single(request["policy"], None, root) if ":" in request["policy"] else None
+    with serving(package, seed=0) as server:
+        contract = contract_of(server)
+        mapped = _spaces(contract)
+        entry = _facts(package, contract) | {key: whole_from_spec(spec) for key, spec in mapped.items()}
+        traced = _trace(server, contract, request, relay, oracle) if wants_trace else None
+    entry |= ({"trace": traced} if traced else {}) | {"packages": _versions(preloaded)}
+    return {
+        "pieces": {
+            "target": _TARGET,
+            "env_spec": mapped if len(mapped) == 2 else _NO_SPACES,
+            "env_tags": None,
+            "runtime": runtime(),
+        },
+        "entries": {DEFAULT: entry},
+        "postponed": [DEFAULT] if wants_trace and traced is None else [],
+    }
+
+
+def _spaces(contract: Contract) -> dict[str, spaces.Spec]:
+    if contract.tools:
+        return {}
+    found = {
+        "observation_space": spaces.observation_space(contract.schemas["observation"]),
+        "action_space": spaces.action_space(contract.schemas["action"]),
+    }
+    return {key: spec for key, spec in found.items() if spec}
+
+
+def _facts(package: Package, contract: Contract) -> dict[str, Any]:
+    bounds = [bound if math.isfinite(bound) else None for bound in package["reward_range"] or ()]
+    facts = {"schemas": contract.schemas, "tools": contract.tools, "reward_range": bounds}
+    return {key: value for key, value in facts.items() if value}
+
+
+def _trace(
+    server: Server,
+    contract: Contract,
+    request: DescribeRequest,
+    relay: Relay,
+    oracle: Callable[[Any], Any] | None,
+) -> dict[str, Any] | None:
+    instance = Traced(server, relay)  # closing it leaves it ready to connect to a fresh environment
+    return trace(
+        lambda: instance,
+        plan=request["plans"].get(DEFAULT),
+        search=request["search"],
+        deadline=request["deadline"],
+        policy=None if oracle is None else lambda _: oracle(instance.whole),
+        repertoire=JsonRepertoire(contract, server.inside.accepts),
+    )
+
+
+def _versions(preloaded: set[str]) -> dict[str, str]:
+    """Of what the package imported, and of the few among OpenEnv's many dependencies that shape a result."""
+    modules = [name for name in sys.modules.keys() - preloaded if "." not in name and name not in preloaded]
+    found = (packages.provider(name) for name in (*_TELLING, *modules) if name in sys.modules)
+    return dict(sorted(filter(None, found)))

@@ -1,0 +1,76 @@
+"""Probing an OpenEnv package. A task is a reset seed, and each shard has a server of its own."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from anarres_adapters.errors import UsageError
+from anarres_adapters.measuring import (
+    Attempt,
+    Outcome,
+    OwnCoordinate,
+    Plan,
+    ProbeRequest,
+    Qualification,
+    derived_seed,
+)
+from anarres_adapters.openenv.package import package_of
+from anarres_adapters.policies import arguments as policy_arguments
+from anarres_adapters.policies import openai
+from anarres_adapters.protocol import Session
+
+COST_UNIT = "environment steps"
+UNRECORDED = openai.UNRECORDED
+QUALIFIED_WITH = ("timeout",)
+COORDINATES = (OwnCoordinate("malformed_share", "malformed", "fraction", "lower"),)
+_KINDS = ("random", "noop", "python", "openai")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    openai.add_arguments(parser)
+    parser.set_defaults(max_steps=100)  # a model pays for the whole conversation again at every step
+
+
+def refuse(request: ProbeRequest) -> None:
+    policy, arguments = request["policy"], request["arguments"]
+    policy_arguments.refuse(policy, arguments, _KINDS)
+    if policy["kind"] == "openai":
+        openai.endpoint()
+        return
+    for name, default in openai.SAMPLING.items():
+        if arguments[name] != default:
+            raise UsageError(
+                f"--{name.replace('_', '-')} is for openai: policies and would do nothing for "
+                f"`{policy['name']}`. Leave it out."
+            )
+
+
+def plan(session: Session, request: ProbeRequest, qualification: Qualification) -> Plan:
+    from anarres_adapters.openenv.attempts import try_policy
+
+    arguments = request["arguments"]
+    look_alike = session.call(try_policy, package_of(session), request, timeout=arguments["timeout"])
+    passed = {check["check_id"] for check in qualification["checks"] if check["status"] == "pass"}
+    first_seed = derived_seed(arguments["seed"], "reset")
+    count = arguments["tasks"] * arguments["group_size"]
+    is_model = request["policy"]["kind"] == "openai"
+    return {
+        "tasks": [{"task_id": f"task/{n}", "reset_seed": first_seed + n} for n in range(arguments["tasks"])],
+        # A model's attempts are slow and may be paid for, so few are lost with a shard that fails.
+        "shard_size": min(8, 1 + count // 32) if is_model else 64 if count < 4096 else 512,
+        "setup": {"hidden_start": look_alike and "seeds_matter" in passed},
+        "cost_unit": "generated tokens" if is_model else COST_UNIT,
+    }
+
+
+def attempt(
+    session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+) -> list[Outcome]:
+    from anarres_adapters.openenv.attempts import play_shard
+
+    timeout = request["arguments"]["timeout"]
+    outcomes = session.call(play_shard, package_of(session), request, list(attempts), timeout=timeout)
+    if setup["hidden_start"]:  # the seed sets something that the first observation does not show
+        for outcome in outcomes:
+            outcome["start"] = None
+    return outcomes

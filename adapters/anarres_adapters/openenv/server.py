@@ -1,0 +1,111 @@
+"""In the worker: a package's server, on 127.0.0.1 and a free port.
+
+It is a thread of the watched process, so the store sees all that it reads, and it cannot outlive the call.
+"""
+
+import http.client
+import importlib
+import json
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from anarres_adapters.errors import WorkerError
+from anarres_adapters.openenv.application import application
+from anarres_adapters.openenv.inside import Inside
+from anarres_adapters.openenv.package import Package
+from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.worker.isolation import emit
+
+HOST = "127.0.0.1"
+_GRACE = 5.0
+
+
+class Server:
+    def __init__(self, package: Package) -> None:
+        importlib.import_module("anarres_adapters.openenv.library")
+        import uvicorn
+
+        self._app = application(package)
+        self.inside = Inside()
+        self._listener = socket.create_server((HOST, 0))
+        self.port: int = self._listener.getsockname()[1]
+        self._uvicorn = uvicorn.Server(
+            uvicorn.Config(
+                self._app,
+                log_config=None,
+                access_log=False,
+                ws_ping_interval=None,  # a model may think for minutes, and a step may block the loop as long
+                ws_per_message_deflate=False,
+            )
+        )
+        self._thread = threading.Thread(target=self._uvicorn.run, args=([self._listener],), daemon=True)
+        self._log = _LastError()
+        logging.getLogger("uvicorn.error").addHandler(self._log)
+
+    def start(self) -> None:
+        self._thread.start()
+        while not self._uvicorn.started:
+            self.require_running()
+            time.sleep(0.002)
+        emit(None)
+
+    def stop(self) -> None:
+        """Gives the application time to run its own shutdown."""
+        self._uvicorn.should_exit = True
+        self._thread.join(_GRACE)
+        self._listener.close()
+
+    def require_running(self) -> None:
+        if not self._thread.is_alive():
+            raise WorkerError(f"the server stopped: {self._log.line}")
+
+    def get(self, route: str) -> Any:
+        """The JSON that a route answers; None if it does not."""
+        connection = http.client.HTTPConnection(HOST, self.port)
+        try:
+            connection.request("GET", route)
+            response = connection.getresponse()
+            return json.loads(response.read()) if response.status == 200 else None
+        except (OSError, ValueError, http.client.HTTPException):
+            return None
+        finally:
+            connection.close()
+
+
+class _LastError(logging.Handler):
+    line = "something in it called exit"
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage().strip()
+        if record.levelno >= logging.ERROR and text and not text.endswith("Exiting."):
+            self.line = text.splitlines()[-1]
+
+
+@contextmanager
+def serving(package: Package, seed: int | None = None) -> Iterator[Server]:
+    """Works in the package's folder meanwhile, as its container does. `seed` fixes what imports draw."""
+    with working_in(package["path"]):
+        if seed is not None:
+            seed_globals(seed)
+        server = Server(package)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()
+
+
+@contextmanager
+def working_in(folder: str) -> Iterator[None]:
+    before = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(before)

@@ -1,0 +1,156 @@
+import datetime
+from typing import Annotated, Literal
+
+import gymnasium
+import jsonschema
+import numpy as np
+import pytest
+from pydantic import BaseModel, Field, create_model
+
+from anarres_adapters.gather.space_spec import space_spec
+from anarres_adapters.openenv import actions, spaces
+from anarres_adapters.openenv.contract import Contract
+from anarres_adapters.openenv.conversation import action_in
+from anarres_adapters.openenv.traced import JsonRepertoire
+from tests.openenv.test_schema_drift import Colour, Move, Tree, Wait, schema, within
+
+Pair = Annotated[list[Annotated[float, Field(ge=-1, le=1)]], Field(min_length=2, max_length=2)]
+KINDS = [
+    int,
+    bool,
+    str,
+    float,
+    Colour,
+    Tree,
+    Pair,
+    Move | Wait,
+    int | None,
+    tuple[int, str],
+    dict[str, int],
+    datetime.date,
+    within(gt=-8, lt=-5),
+    within(le=-20),
+    within(ge=7, multiple_of=5),
+    Annotated[float, Field(gt=0, lt=1e-6)],
+    Annotated[float, Field(ge=1, le=3, multiple_of=0.5)],
+    Annotated[str, Field(min_length=12, max_length=13)],
+    Annotated[list[Move], Field(min_length=1)],
+]
+
+
+def contract(action=None, **tools):
+    return Contract(
+        {"action": action or {}}, {name: {"input_schema": each} for name, each in tools.items()}, {}
+    )
+
+
+def draws(made, count=60, seed=0, accepts=lambda _: True, observation=None):
+    sample = actions.sampler(made, accepts, seed)
+    return [sample(observation or {}) for _ in range(count)]
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=range(len(KINDS)))
+def test_random_and_empty_actions_fit_their_schema(kind):
+    model = create_model("Action", x=(kind, ...), maybe=(kind, None))
+    made = contract(model.model_json_schema())
+    validator = jsonschema.Draft202012Validator(made.schemas["action"])
+    for action in [*draws(made), *actions.empty_actions(made)]:
+        model.model_validate(action)
+        assert validator.is_valid(action), action
+
+
+def test_random_actions_cover_the_range_and_follow_the_seed():
+    made = contract(schema(x=within(ge=3, le=6)))
+    assert {action["x"] for action in draws(made)} == {3, 4, 5, 6}
+    assert draws(made, seed=1) == draws(made, seed=1) != draws(made, seed=2)
+
+
+def test_what_the_server_would_refuse_is_drawn_again():
+    drawn = draws(contract(schema(x=int)), accepts=lambda action: action["x"] % 2 == 1)
+    assert {action["x"] for action in drawn} == {1, 3, 5, 7, 9}
+
+
+def test_listed_moves_and_documented_words_are_used():
+    drawn = draws(contract(schema(x=int)), observation={"legal_actions": [20, 30]})
+    assert {action["x"] for action in drawn} == {20, 30}
+    described = contract(schema(x=(str, Field(description='"dig" or "wait", never "rm -rf"'))))
+    words = {action["x"] for action in draws(described)}
+    assert {"dig", "wait"} <= words and "rm -rf" not in words
+
+
+def test_the_empty_action_says_nothing_unless_it_must_choose():
+    (empty,) = actions.empty_actions(contract(schema(text=str, notes=list[str], extra=(int, 3))))
+    assert empty == {"text": "", "notes": []} and actions.says_nothing(empty)
+    (forced,) = actions.empty_actions(contract(schema(x=within(ge=1))))
+    assert forced == {"x": 1} and not actions.says_nothing(forced)
+
+
+def test_a_tool_environments_actions_are_calls():
+    made = contract(say=schema(text=str), stop=schema())
+    assert actions.empty_actions(made) == [actions.call_of("say", {"text": ""}), actions.call_of("stop", {})]
+    assert {action["tool_name"] for action in draws(made)} == {"say", "stop"}
+
+
+def test_a_python_policy_may_answer_with_classes_and_arrays():
+    class Push(BaseModel):
+        colour: Colour
+        metadata: dict = {}
+
+    assert actions.plain(Push(colour=Colour.red)) == {"colour": "red"}
+    assert actions.plain({"x": np.int64(2), "y": (np.ones(1), Colour.red)}) == {"x": 2, "y": [[1.0], "red"]}
+
+
+@pytest.mark.parametrize(
+    "action",
+    [{}, {"x": 'it\'s "a" * b\n{é} \\'}, actions.call_of("a-b", {"x": 1}), actions.call_of("a b{", {})],
+)
+def test_a_traces_word_gives_the_action_back(action):
+    repertoire = JsonRepertoire(contract(schema(x=str)), lambda _: True)
+    word = repertoire.word(action)
+    assert word.split() == [word] and "*" not in word and '"' not in word
+    assert repertoire.action(word) == action
+
+
+@pytest.mark.parametrize(
+    ("kind", "space"),
+    [
+        (within(gt=0, le=5), gymnasium.spaces.Discrete(5, start=1)),
+        (bool, gymnasium.spaces.Discrete(2)),
+        (Colour, gymnasium.spaces.Discrete(2)),
+        (Literal[3, 2], gymnasium.spaces.Discrete(2, start=2)),
+        (Pair, gymnasium.spaces.Box(-1, 1, (2,), np.float64)),
+        (float, gymnasium.spaces.Box(-np.inf, np.inf, (1,), np.float64)),
+        (within(ge=0), gymnasium.spaces.Box(0, 2**63 - 1, (1,), np.int64)),
+        (tuple[bool, bool], gymnasium.spaces.Tuple([gymnasium.spaces.Discrete(2)] * 2)),
+    ],
+)
+def test_a_schema_maps_to_the_space_that_gymnasium_would_have(kind, space):
+    expected = space_spec(gymnasium.spaces.Dict(x=space))
+    assert spaces.action_space(schema(x=kind, note=(str, ""))) == expected
+    assert spaces.observation_space(schema(x=kind, reward=float | None, done=bool)) == expected
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [str, list[int], int | None, Tree, Move | Wait, within(multiple_of=2), Annotated[float, Field(gt=0)]],
+)
+def test_no_space_is_made_up_for_a_schema_that_none_matches(kind):
+    assert spaces.action_space(schema(x=kind, y=bool)) is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "action"),
+    [
+        ('{"x": 1}', {"x": 1}),
+        ('Not {"x": 1} but:\n```json\n{"x": {"y": 2}}\n```\nDone {', {"x": {"y": 2}}),
+        ('<think>{"x": 1}</think>{"x": 2}', {"x": 2}),
+        ('<think>{"x": 1} and then', None),
+        ('{"x": NaN}', None),
+        ("{'x': 1}", None),
+        ('{"x":' * 100_000, None),
+        ("", None),
+    ],
+    ids=range(8),
+)
+def test_the_action_is_the_last_object_of_an_answer(answer, action):
+    assert action_in(answer) == action
