@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-all lint bench constraints
+.PHONY: demo test test-all lint bench constraints schema
 
 demo: $(INSTALLED)
 	$(BIN)/anarres demo
@@ -22,6 +22,9 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
+
+schema: $(INSTALLED)
+	$(BIN)/python -c "from anarres.models.manifest import json_schema; print(json_schema())" > docs/anarres.schema.json
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile -q pyproject.toml --extra all --group dev --universal --python-version 3.10 \

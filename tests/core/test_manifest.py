@@ -1,10 +1,16 @@
+import json
+
+import jsonschema
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from anarres.errors import AnarresError
 from anarres.manifest import read_manifest, set_revision
+from anarres.models.manifest import json_schema
+from anarres_adapters import toml
 from tests.specimens import add_walk, manifest
+from tests.workspace import REPOSITORY
 
 
 def refusal(tmp_path, text):
@@ -122,3 +128,11 @@ def test_a_misspelt_setting_is_named_with_its_line(workspace):
     workspace.write("pyproject.toml", '[project]\nname = "x"\n\n[tool.anarres]\ngates = "interface"\n')
     message = workspace.anarres("check", status=1).stderr
     assert "pyproject.toml:5: `tool.anarres.gates` is not a known key. Did you mean `gate`?" in message
+
+
+def test_the_published_schema_is_the_models_and_judges_as_it_does():
+    published = (REPOSITORY / "docs/anarres.schema.json").read_text()
+    assert published.strip() == json_schema(), "run `make schema`"
+    validator = jsonschema.Draft202012Validator(json.loads(published))
+    assert validator.is_valid(toml.parse(manifest(), ""))
+    assert not validator.is_valid(toml.parse(manifest() + "score = 3\n", ""))

@@ -1,5 +1,6 @@
 """What an `anarres.toml` may hold."""
 
+import json
 import re
 from typing import Annotated, Literal
 from urllib.parse import parse_qsl
@@ -63,3 +64,9 @@ class ManifestFile(Closed):
     adapter_version: Text = Field(description="The adapter's version, exactly.")
     native_format: FormatName = Field(description="One of the adapter's source formats.")
     source: SourceTable
+
+
+def json_schema() -> str:
+    """For editors: `docs/anarres.schema.json`."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | ManifestFile.model_json_schema(), indent=2)
