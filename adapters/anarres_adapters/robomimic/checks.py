@@ -29,7 +29,14 @@ SIMULATED = {
     "noop_fails": Rule("verifier", "error", "doing nothing does not solve it"),
 }
 RULES = STATIC | SIMULATED
-_UNPLAYABLE = ("readable", "self_contained", "demos_not_empty", "layouts_agree", "finite_values")
+_UNPLAYABLE = (
+    "readable",
+    "self_contained",
+    "demos_not_empty",
+    "lengths_agree",
+    "layouts_agree",
+    "finite_values",
+)
 _NAMED = 4
 _MISLEADING = ("demos_distinct", "masks_disjoint", "noop_fails", "oracle_succeeds")
 

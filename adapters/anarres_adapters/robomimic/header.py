@@ -12,7 +12,7 @@ from anarres_adapters.robomimic.links import Fault, arrays, decoded, links, memb
 from anarres_adapters.robomimic.names import in_order
 from anarres_adapters.robomimic.opening import DAMAGE, open_dataset, reason
 
-MAX_DEMOS = 1_000_000
+MAX_DEMOS = 200_000
 DIGITS = 10
 """Of a digest in the lock file, which is only ever compared with the one that it replaces."""
 _ROBOSUITE = 1
@@ -73,12 +73,12 @@ def _header(file: Any, name: str) -> Header:
     names, found = in_order(demos), values.attributes(data)
     faults = [each for each in top.values() if isinstance(each, Fault)]
     masks: dict[str, list[str]] = {}
-    for key, group in top.items():
-        for inner, array in arrays(group, key) if isinstance(group, h5py.h5g.GroupID) else ():
+    if isinstance(top.get("mask"), h5py.h5g.GroupID):
+        for key, array in arrays(top["mask"], "mask", "mask/"):
             if isinstance(array, Fault):
-                faults.append(array._replace(text=array.text.replace("`", f"`{key}/", 1)))
-            elif key == "mask":
-                masks[inner] = _members(array, f"mask/{inner}", faults)
+                faults.append(array)
+            else:
+                masks[key.removeprefix("mask/")] = _members(array, key, faults)
     env_args = _env_args(found, faults)
     first = member(data, *demos[names[0]], "") if names else None
     members, ep_meta = [], ""

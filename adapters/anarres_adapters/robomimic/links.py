@@ -90,11 +90,11 @@ def _outside(key: str, relation: str, target: str) -> Fault:
     return Fault("self_contained", f"`{key}` {relation} {place}, and was not followed")
 
 
-def arrays(top: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """Each array under a group, or the `Fault` in its place, by its path from that group."""
+def arrays(top: Any, name: str, start: str = "") -> Iterator[tuple[str, Any]]:
+    """Each array under a group, or the `Fault` in its place, by `start` and its path from there."""
     import h5py
 
-    waiting, count = [(top, "")], 0
+    waiting, count = [(top, start)], 0
     while waiting:
         group, prefix = waiting.pop()
         for link, kind in links(group).items():

@@ -65,6 +65,7 @@ def _play_all(
             raise explained(error, recipe) from None
 
     items = [(name, False) for name in names] + [(name, True) for name in names[:NOOPS]]
+    simulator.warm_up()
     # Each in a fork of the one simulator, so that none depends on those before it.
     outcomes = dict(isolated(play, items, jobs=jobs))
     found: Replays = {"demos": {}, "noops": {}, "errors": {}, "crashed": False}

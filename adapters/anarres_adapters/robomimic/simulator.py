@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypedDict
 
 from anarres_adapters.errors import AnarresError
@@ -99,10 +100,8 @@ def explained(error: Exception, recipe: Recipe) -> AnarresError:
         return error
     here, recorded = sys.modules["robosuite"].__version__, recipe["version"]
     cause = " ".join(of_exception(error).split())[:300]
-    old_controller = "body_parts" not in json.dumps(
-        recipe["env_kwargs"].get("controller_configs") or "body_parts"
-    )
-    if recorded is None and old_controller and _release(here) >= (1, 5):
+    controller = recipe["env_kwargs"].get("controller_configs")
+    if recorded is None and controller and "body_parts" not in json.dumps(controller):
         recorded = "1.4.1"  # the last with such controllers; older datasets record no version
     if recorded is not None and _release(recorded) != _release(here):
         return Unavailable(
@@ -161,6 +160,11 @@ class Simulator:
         observation = self.env.step(action)[0]
         solved = self.env._check_success()
         return observation, bool(solved["task"] if isinstance(solved, dict) else solved)
+
+    def warm_up(self) -> None:
+        """Take a step, so that Numba compiles here and not in every fork."""
+        with suppress(Exception):  # it will raise again where a demo can be named
+            self.env.step(self.env.action_spec[0] * 0)
 
     def state(self) -> Any:
         return self.env.sim.get_state().flatten()
