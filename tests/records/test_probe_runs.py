@@ -203,3 +203,10 @@ def test_the_fast_reader_and_the_model_agree_on_damaged_lines(tmp_path):
         assert verdict == accepts(lambda line=line: judge_line(line, path, 1)), line
         verdicts.add(verdict)
     assert verdicts == {True, False}
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (write_run(tmp_path, SOUND) / "attempts.jsonl").open("r+b") as file:
+        file.truncate(attempt_lines.MAX_FILE_BYTES + 1)  # sparse, so it takes no room
+    with pytest.raises(AnarresError, match="over the limit of 8192 MiB"):
+        measure(tmp_path)

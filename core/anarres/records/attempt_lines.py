@@ -7,7 +7,6 @@ and the lines in doubt go to `judge_line`.
 
 import codecs
 import re
-import stat
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -20,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.json as pj
 
 from anarres.errors import AnarresError
-from anarres.files import MIB, shown
+from anarres.files import MIB, refuse_unless_within, shown
 from anarres.records.attempt import ATTEMPT_VERSION, judge_line
 from anarres.records.streaming import streamed
 
@@ -60,14 +59,7 @@ def read_attempt_lines(path: Path) -> pa.Table:
     """The attempts in the file's order, each valid on its own, and with its `line`."""
     if not path.exists():
         raise AnarresError(f"{shown(path)} is missing. A probe run needs it beside probe.json.")
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise AnarresError(f"{shown(path)}: not a regular file. Write the attempts to a file of that name.")
-    if status.st_size > MAX_FILE_BYTES:
-        raise AnarresError(
-            f"{shown(path)}: {status.st_size:,} bytes is over the limit of {MAX_FILE_BYTES // MIB:,} MiB. "
-            "Measure a sample of the tasks."
-        )
+    refuse_unless_within(path, MAX_FILE_BYTES)
     tables = [table for table in streamed(lambda block: _read(block, path), _blocks(path)) if table]
     if not tables:
         raise AnarresError(f"{shown(path)}: holds no attempts. Run the probe again.")
