@@ -36,9 +36,14 @@ _NAMED = 5
 
 
 def result(
-    check_id: str, status: Status, summary: str = "", reproduce: str = "", severity: Severity | None = None
+    check_id: str,
+    status: Status,
+    summary: str = "",
+    reproduce: str = "",
+    severity: Severity | None = None,
+    rules: Mapping[str, Rule] = RULES,
 ) -> Check:
-    rule = RULES[check_id]
+    rule = rules[check_id]
     check: Check = {
         "check_id": check_id,
         "category": rule.category,
@@ -51,10 +56,13 @@ def result(
     return check
 
 
-def not_run(found: Mapping[str, Check], why: str, severity: Severity | None = None) -> dict[str, Check]:
+def not_run(
+    found: Mapping[str, Check], why: str, severity: Severity | None = None, rules: Mapping[str, Rule] = RULES
+) -> dict[str, Check]:
     """`found`, with every check that it lacks as unknown."""
     return {
-        name: found.get(name) or result(name, "unknown", f"not run: {why}", "", severity) for name in RULES
+        name: found.get(name) or result(name, "unknown", f"not run: {why}", "", severity, rules)
+        for name in rules
     }
 
 

@@ -21,18 +21,23 @@ from anarres_adapters.rollouts import checks, variants
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--oracle", type=PolicyName, metavar="POLICY", help="a policy that should solve it")
+    add_episode_arguments(parser)
     parser.add_argument(
         "--vecnormalize",
         type=PathName,
         metavar="FILE",
         help="the oracle's VecNormalize statistics, or `none`",
     )
+    variants.add_arguments(parser)
+
+
+def add_episode_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--oracle", type=PolicyName, metavar="POLICY", help="a policy that should solve it")
     parser.add_argument(
         "--reward-threshold",
         type=_finite,
         metavar="RETURN",
-        help="the mean return that solves it (default: the registered one)",
+        help="the mean return that solves it (default: what the environment declares)",
     )
     parser.add_argument("--episodes", type=at_least(1, 10_000), default=4, help="episodes of random actions")
     parser.add_argument(
@@ -45,7 +50,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where an episode that has not ended is given up",
     )
     parser.add_argument("--seed", type=at_least(0), default=0, help="the first episode's seed")
-    variants.add_arguments(parser)
 
 
 def _finite(word: str) -> float:
