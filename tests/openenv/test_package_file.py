@@ -65,7 +65,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, cause):
-    with pytest.raises(AnarresError, match="openenv.yaml") as raised:
+    with pytest.raises(AnarresError, match=r"openenv\.yaml") as raised:
         read(tmp_path, REFUSED[cause])
     assert cause in str(raised.value)
 

@@ -186,7 +186,9 @@ def test_a_reward_range_may_be_declared_but_not_moved():
     assert gravest(changes({"reward_range": [0, 1]}, {"reward_range": [0, 2]})) == "behavior"
 
 
-KEYWORDS = st.sampled_from("type enum const $ref anyOf allOf properties required items minimum".split())
+KEYWORDS = st.sampled_from(
+    ["type", "enum", "const", "$ref", "anyOf", "allOf", "properties", "required", "items", "minimum"]
+)
 JUNK = st.recursive(
     st.sampled_from([None, True, 3, "#", "integer", "object"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYWORDS, inner, max_size=3),

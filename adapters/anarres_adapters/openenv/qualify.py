@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from anarres_adapters.errors import AnarresError, WorkerError
-from anarres_adapters.measuring import Arguments, Check, Qualification
+from anarres_adapters.measuring import Arguments, Check, Qualification, progress
 from anarres_adapters.openenv.checks import RULES, result
 from anarres_adapters.openenv.package import package_of
 from anarres_adapters.policies import arguments as policy_arguments
@@ -37,6 +37,7 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
             doing[0] = event["doing"]
         else:
             found[event["check"]["check_id"]] = event["check"]
+            progress.get()(1)
 
     try:
         session.call(examine, package, arguments, timeout=arguments["timeout"], on_event=on_event)

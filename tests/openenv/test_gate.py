@@ -1,0 +1,119 @@
+import json
+import shutil
+
+import psutil
+import pytest
+
+from tests.openenv.conftest import EXAMPLE
+
+pytestmark = pytest.mark.heavy
+
+FIELD = 'description="Your guess.")'
+EDITS = {
+    "required": (FIELD, f"{FIELD}\n    why: str"),
+    "optional": (FIELD, f"{FIELD}\n    why: str = ''"),
+    "reworded": ("Your guess.", "A guess."),
+    "wider": ("le=HIGHEST", "le=HIGHEST + 1"),
+    "reward": ("reward=1.0", "reward=0.5"),
+    "ending": ("done=left == 0", "done=left == 1"),
+    "unseeded": ("random.Random(seed)", "random.Random()"),
+    "spaceless": ("ge=0, le=GUESSES)", "ge=0, le=GUESSES)\n    note: str = ''"),
+    "comment": ("HIGHEST = 15", "HIGHEST = 15  # 2**4 - 1"),
+    "broken": ("import random", "import random, no_such_library"),
+}
+FOUND = {
+    "required": {("breaking", "action-narrowed")},
+    "optional": {("compatible", "action-widened")},
+    "reworded": {("compatible", "schema-reworded")},
+    "wider": {("breaking", "action-space"), ("compatible", "action-widened")},
+    "reward": {("behavior", "trace-reward")},
+    "ending": {("behavior", "trace-ending")},
+    "unseeded": {("behavior", "trace-unrepeatable")},
+    "spaceless": {("compatible", "observation-narrowed"), ("behavior", "trace-observation")},
+    "broken": {("error", "cannot-describe")},
+}
+
+
+def findings(workspace, status):
+    found = {}
+    for finding in workspace.json("check", status=status)["findings"]:
+        if finding["severity"] != "info":
+            found.setdefault(finding["environment_id"], []).append(finding)
+    return found
+
+
+def rules(findings):
+    return {name: {(each["severity"], each["rule"]) for each in found} for name, found in findings.items()}
+
+
+def test_each_edit_to_the_committed_example_is_found_for_what_it_is(workspace, packages):
+    for name, edit in EDITS.items():
+        shutil.copytree(EXAMPLE, workspace / name)
+        workspace.edit(f"{name}/anarres.toml", "guess-openenv", name)
+        packages.edit(name, edit)
+    found = findings(workspace, 1)
+    assert rules(found) == FOUND
+    assert "`action.why`: added, and required" in found["required"][0]["message"]
+    assert "no_such_library" in found["broken"][0]["message"]
+    assert "server/game.py:3" in found["broken"][0]["message"]
+
+    workspace.anarres("accept", "spaceless", "required")
+    workspace.anarres("check", "spaceless", "required")
+    assert "error" in json.loads((workspace / "spaceless/anarres.describe.json").read_text())["env_spec"]
+
+
+def test_a_verdict_is_reused_until_something_that_the_server_read_changes(workspace, packages):
+    workspace.write("prize.txt", "1.0")
+    packages.add("guess", ("reward=1.0", "reward=float(open('../prize.txt').read())"))
+    workspace.anarres("accept")
+    workspace.anarres("check")
+    assert "1 of them unchanged" in workspace.anarres("check", env={"UNRELATED": "1"}).output
+    workspace.write("prize.txt", "0.5")
+    assert rules(findings(workspace, 1)) == {"guess": {("behavior", "trace-reward")}}
+
+
+def test_a_tool_environments_contract_is_its_tools(workspace, packages):
+    packages.add_tools()
+    workspace.anarres("accept")
+    (entry,) = json.loads((workspace / "desk/anarres.lock.json").read_text())["entries"].values()
+    assert entry["tools"]["submit"]["input_schema"]["required"] == ["answer"]
+    assert any("1.0" in episode["reward"] for episode in entry["trace"]["episodes"])
+    packages.edit("desk", ("server/app.py", "answer: str", "answer: str, sure: bool"))
+    (finding,) = findings(workspace, 1)["desk"]
+    assert "`submit().sure`: added, and required" in finding["message"]
+
+
+def test_a_package_loads_whichever_way_it_imports_itself(workspace, packages):
+    packages.add("relative", ("server/app.py", "from server.game", "from ..server.game"))
+    packages.add("some-clone", ("server/app.py", "from server.game", "from guess.server.game"))
+    packages.add(
+        "page", ("server/app.py", "import create_app", "import create_app, WebInterfaceManager as Page")
+    )
+    packages.edit("page", ("server/app.py", "app = ", "assert Page\napp = "))
+    for name in ("relative", "some-clone", "page"):
+        assert json.loads(workspace.anarres("describe", name).stdout)["env_spec"]["action_space"]
+
+
+LOOKS_AROUND = """
+import os, pathlib, sys
+
+assert os.environ["GRADIO_ANALYTICS_ENABLED"] == "False" and "gradio" not in sys.modules
+
+@app.middleware("http")
+async def note(request, answer):
+    pathlib.Path("../address").write_text(f"{request.scope['server'][0]} {os.getpid()}")
+    return await answer(request)
+"""
+
+
+def test_the_server_is_on_loopback_without_telemetry_and_is_stopped_even_when_it_hangs(workspace, packages):
+    packages.add("guess", ("        self._state.step_count += 1", "        __import__('time').sleep(600)"))
+    with open(workspace / "guess/server/app.py", "a") as app:
+        app.write(LOOKS_AROUND)
+    workspace.edit("pyproject.toml", "[tool.anarres]", "[tool.anarres]\ntimeout = 5")
+    assert (
+        "no progress"
+        in workspace.anarres("accept", env={"GRADIO_ANALYTICS_ENABLED": "True"}, status=1).output
+    )
+    host, pid = (workspace / "address").read_text().split()
+    assert host == "127.0.0.1" and not psutil.pid_exists(int(pid))

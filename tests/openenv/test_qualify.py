@@ -1,0 +1,121 @@
+import pytest
+
+pytestmark = pytest.mark.heavy
+
+ORACLE = ("--oracle", "halving:Halving")
+STEP = "        self._state.step_count += 1"
+FAILING_START = """
+app = __import__("fastapi").FastAPI(lifespan=lambda app: 1 / 0)
+"""
+FAULTS = {
+    "no seed": (
+        "seeds_repeat",
+        "takes no `seed`",
+        ("seed=None, episode_id=None):", "episode_id=None):\n        seed = None"),
+    ),
+    "a global generator": ("seeds_repeat", "two runs differ", ("random.Random(seed)", "random")),
+    "a wrong observation": (
+        "observations_fit",
+        "the observation's `guesses_left`",
+        ('Hint(hint="start", guesses_left=GUESSES)', 'Hint.model_construct(hint="start", guesses_left=9)'),
+    ),
+    "a NaN": ("finite_rewards", "reaches a client as null", ("reward=0.0", "reward=float('nan')")),
+    "out of range": ("rewards_in_range", "declares 0 to 1", ("reward=0.0", "reward=-0.1")),
+    "endless": (
+        "episodes_end",
+        "no episode ends",
+        ("done=left == 0", "done=False"),
+        ("done=True", "done=False"),
+        ("reward=1.0", "reward=0.0"),
+    ),
+    "a free reward": (
+        "noop_fails",
+        '{"number": 1} earns 1',
+        ("action.number == self._secret", "action.number <= self._secret"),
+    ),
+    "an exception": (
+        "episodes_run",
+        "ZeroDivisionError: division by zero (at server/game.py:",
+        (STEP, f"{STEP} / (action.number - 1) // 2"),
+    ),
+    "a crash": ("episodes_run", "exited with status 3", (STEP, "        __import__('os')._exit(3)")),
+    "an exit": ("episodes_run", "seed 0", (STEP, "        raise SystemExit(3)")),
+    "no constructor": (
+        "starts",
+        "KeyError: 'data' (at server/game.py:",
+        ("super().__init__()", "{}['data']"),
+    ),
+    "no module": ("starts", "has no module `api.app`", ("openenv.yaml", "server.app:app", "api.app:app")),
+    "no start": (
+        "starts",
+        "ZeroDivisionError",
+        ("server/app.py", 'env_name="guess")', f'env_name="guess"){FAILING_START}'),
+    ),
+}
+
+
+def checks(workspace, *words, status=0, name="guess"):
+    report = workspace.json("qualify", name, "--", *words, status=status)
+    return {check["check_id"]: check for check in report["qualification_checks"]}
+
+
+def statuses(found, status):
+    return {name for name, check in found.items() if check["status"] == status}
+
+
+def test_the_example_passes_every_check_with_its_oracle(workspace, packages):
+    packages.add()
+    found = checks(workspace, *ORACLE)
+    assert statuses(found, "pass") == found.keys() and len(found) == 10
+    assert statuses(checks(workspace), "unknown") == {"oracle_succeeds"}
+    weak = checks(workspace, "--oracle", "random", status=1)["oracle_succeeds"]
+    assert "falls short" in weak["summary"] and '"type": "reset"' in weak["reproduce"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_fails_its_own_check_and_says_where(workspace, packages, fault):
+    check_id, words, *edits = FAULTS[fault]
+    packages.add("guess", *edits)
+    found = checks(workspace, "--max-steps", 20, status=1)
+    assert statuses(found, "fail") - {"seeds_matter"} == {check_id}
+    assert words in found[check_id]["summary"] and found[check_id]["reproduce"]
+
+
+def test_an_empty_answer_must_never_earn(workspace, packages):
+    packages.add(
+        "guess",
+        ('number: int = Field(ge=1, le=HIGHEST, description="Your guess.")', "text: str"),
+        ("action.number == self._secret", "self._secret > 14 and action.text in 'fifteen'"),
+        ("action.number < self._secret", "self._secret % 2"),
+    )
+    assert "1 of 4 episodes" in checks(workspace, status=1)["noop_fails"]["summary"]
+
+
+def test_a_declared_oracle_state_is_put_in_place_and_judged(workspace, packages):
+    declared = "  capabilities:\n    oracle: {form: injected_state, location: won.json}\n"
+    packages.add(
+        "guess",
+        ("openenv.yaml", "  capabilities:\n", declared),
+        ("episode_id=None):", "episode_id=None, injected_state=None):"),
+        (
+            "        self._state = ",
+            "        self._secret = injected_state or self._secret\n        self._state = ",
+        ),
+    )
+    for secret, status in ((1, "pass"), (2, "fail")):
+        workspace.write("guess/won.json", str(secret))
+        workspace.anarres("pin")
+        assert checks(workspace, status=None)["oracle_succeeds"]["status"] == status
+
+
+def test_a_tool_environments_reset_is_held_to_the_schema_that_it_publishes(workspace, packages):
+    packages.add_tools()
+    found = checks(workspace, name="desk", status=1)
+    assert statuses(found, "fail") == {"observations_fit", "seeds_matter"}
+    assert "the reset with seed 0" in found["observations_fit"]["summary"]
+    packages.edit(
+        "desk",
+        ("server/app.py", "CallToolObservation)", "CallToolObservation, reset_observation_cls=Observation)"),
+    )
+    workspace.anarres("pin")
+    assert statuses(checks(workspace, name="desk"), "fail") == {"seeds_matter"}
