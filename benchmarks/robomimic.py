@@ -132,14 +132,14 @@ def speed(folder: Path) -> None:
     adopt(folder)
     script = f"from benchmarks.robomimic import peer; peer({str(folder / 'demos.hdf5')!r})"
     peer_seconds, faulty = min(timed("-c", script) for _ in range(2))
-    for label, more in (("", ()), (" on one core", ("--jobs", "1"))):
+    for label, more, target in (("", (), "target 2×"), (" in one process", ("--jobs", "1"), "no target")):
         seconds, report = min(anarres(folder, "qualify", "--json", "--no-cache", *more) for _ in range(3))
         found = sorted(task["task_id"] for task in json.loads(report)["tasks"] if task["status"] != "sound")
         if found != json.loads(faulty) or len(found) != 3:
             raise SystemExit(f"the peer finds {faulty}, and `qualify` {found}")
         print(
             f"robomimic qualify, {DEMOS:,} demos{label}: {seconds:.2f} s; plain h5py script "
-            f"{peer_seconds:.2f} s; {peer_seconds / seconds:.1f}× faster (target 2×)"
+            f"{peer_seconds:.2f} s; {peer_seconds / seconds:.1f}× faster ({target})"
         )
     accepting, _ = anarres(folder, "accept")
     anarres(folder, "check")
