@@ -1,9 +1,9 @@
 """The gate on 10,000 Harbor tasks. No other tool does this job, so the target is a time and not a ratio."""
 
-import statistics
+import itertools
 import tempfile
-import time
 
+from benchmarks.timing import compile_ours, seconds
 from tests.harbor.specimens import adopt, task_files
 from tests.workspace import Workspace
 
@@ -15,6 +15,7 @@ TARGET = 1.0
 def repository(folder, count=TASKS):
     workspace = Workspace(folder)
     workspace.git("init", "-q", "-b", "main")
+    workspace.git("config", "gc.auto", "0")  # or it would pack in the background while the checks are timed
     for number in range(count):
         for name, text in task_files().items():
             workspace.write(f"tasks/task-{number:05}/{name}", f"{text}\n# {number}\n")
@@ -22,28 +23,22 @@ def repository(folder, count=TASKS):
     return workspace
 
 
-def seconds(workspace, *words, status=0):
-    began = time.perf_counter()
-    workspace.anarres(*words, status=status)
-    return time.perf_counter() - began
-
-
 def main():
+    compile_ours()
     with tempfile.TemporaryDirectory() as folder:
-        workspace = repository(folder)
-        cold = seconds(workspace, "check", "--no-cache")
-        seconds(workspace, "check")
-        unchanged = statistics.median(seconds(workspace, "check") for _ in range(3))
-        edited = []
-        for number in range(5):
-            workspace.write(f"tasks/task-{number:05}/instruction.md", f"Do it another way, {number}.")
-            time.sleep(0.05)  # or its digest would be too fresh to keep, as a person's edit never is
-            edited.append(seconds(workspace, "check", status=1))
+        workspace, numbers = repository(folder), itertools.count()
+
+        def edit():
+            workspace.write(f"tasks/task-{next(numbers):05}/instruction.md", "Do it another way.")
+
+        cold = seconds(lambda: workspace.anarres("check", "--no-cache"), repeats=1)
+        workspace.anarres("check")
+        unchanged = seconds(lambda: workspace.anarres("check"))
+        edited = seconds(lambda: workspace.anarres("check", status=1), edit)
     print(f"harbor: check of {TASKS:,} tasks, without the store: {cold:.2f} s")
     print(f"harbor: check of {TASKS:,} tasks, nothing changed: {unchanged:.2f} s")
     print(
-        f"harbor: check of {TASKS:,} tasks, one edited: {statistics.median(edited):.2f} s "
-        f"(no peer; target under {TARGET:g} s)"
+        f"harbor: check of {TASKS:,} tasks, one edited: {edited:.2f} s (no peer; target under {TARGET:g} s)"
     )
 
 

@@ -80,7 +80,7 @@ CASES = {
     "nan": (writes("nan"), ("repair", "unreadable_reward"), "nan"),
     "text": (writes("passed"), ("repair", "unreadable_reward"), "parse"),
     "nested-json": (writes('{"a": {"b": 1}}', JSON_REWARD), ("repair", "unreadable_reward"), "Non-numeric"),
-    "bare-json": (writes("1", JSON_REWARD), ("repair", "unreadable_reward"), "error"),
+    "bare-json": (writes("1", JSON_REWARD), ("repair", "unreadable_reward"), "valid dictionary"),
     "empty-json": (writes("{}", JSON_REWARD), ("repair", "unreadable_reward"), "no reward"),
     "verifier-timeout": (
         {"settings": quick("verifier"), "test": graded("sleep 60")},
@@ -147,7 +147,7 @@ CASES = {
     "refused-by-harbor": (
         {"settings": SETTINGS + 'network_mode = "sometimes"\n'},
         ("repair", "invalid_task"),
-        "error",
+        "environment.network_mode",
     ),
     "secret": (
         {

@@ -28,7 +28,9 @@ def signs(log: str) -> set[str]:
 def telling(log: str) -> str:
     """Where a tool was out of reach, then the last lines that speak of a failure; or else just the last."""
     lines = list(dict.fromkeys(filter(None, (line.strip() for line in _ESCAPES.sub("", log).splitlines()))))
+    lines = [line for line in lines if not line.startswith("For further information visit")]  # pydantic's
     causes = [line for line in lines if signs(line)][: _LINES // 2]
     failures = [line for line in lines if _TELLING.search(line) and line not in causes]
-    chosen = {*causes, *(failures if causes or failures else lines)[len(causes) - _LINES :]}
+    is_sifted = len(lines) > _LINES and (causes or failures)
+    chosen = {*causes, *(failures if is_sifted else lines)[len(causes) - _LINES :]}
     return "\n".join(line[:_WIDTH] for line in lines if line in chosen)

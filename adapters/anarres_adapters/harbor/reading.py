@@ -119,7 +119,7 @@ def _fault(stage: Stage, arguments: Arguments) -> Fault | None:
     printed = f"{stage['verifier_log']}\n{stage['message']}"
     if logs.NO_DOWNLOAD.search(printed):
         return offline(arguments, printed)
-    said = "\n".join(filter(None, map(logs.telling, (stage["message"], stage["verifier_log"]))))
+    said = f"{logs.telling(stage['message'])}\n{logs.telling(stage['verifier_log'])}".strip()
     return Fault(reason, f"{step}{error}: {said}" if reason == INFRASTRUCTURE else step + said)
 
 

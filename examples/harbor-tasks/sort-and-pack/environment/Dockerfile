@@ -1,0 +1,3 @@
+FROM debian:bookworm-slim
+WORKDIR /app
+RUN printf '%s\n' 10 9 100 9 1 > numbers

@@ -1,0 +1,2 @@
+#!/bin/bash
+sort -nu /app/numbers > /app/sorted
