@@ -25,7 +25,7 @@ Entries = dict[str, dict[str, Any]]
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
-    listing = Listing(session)
+    listing = Listing(session, opens=False)
     batches = defaultdict(list)
     for prefix in listing.spans:
         batches[zlib.crc32(os.fsencode(prefix)) % _BATCHES if len(listing.spans) > _BATCHES else 0].append(

@@ -40,9 +40,9 @@ class Task(NamedTuple):
 class Listing:
     """A source's files in order of name, so that each task is one stretch of them."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, opens: bool = True) -> None:
         self.path = session.source["path"] or ""
-        files = session.files(self.path)
+        files = session.files(self.path, opens)
         self.names = sorted(files)
         self.digests = list(map(files.__getitem__, self.names))
         self.spans: dict[str, slice] = {}
