@@ -92,10 +92,11 @@ class Session(Protocol):
         depends only on installed packages and on what was asked for through `files`.
         """
 
-    def files(self, path: str) -> dict[str, str]:
+    def files(self, path: str, opens: bool = True) -> dict[str, str]:
         """Content digests of the files that a revision of `path` covers, by POSIX path from it.
 
-        A file gives one digest under its own name. Unchanged files are not read again.
+        A file gives one digest under its own name. Unchanged files are not read again. `opens=False` vouches
+        that any of them that the caller reads is checked against its digest, which spares a second look.
         """
 
     def remember(self, key: Any, compute: Callable[[], T]) -> T:

@@ -1,6 +1,7 @@
 """Choosing a command, and the one boundary where errors become messages."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -93,6 +94,7 @@ def dispatch(words: list[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(200_000)  # by default, reading a large snapshot spends half its time in the collector
     return guarded(lambda: dispatch(list(sys.argv[1:] if argv is None else argv)))
 
 

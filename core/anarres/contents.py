@@ -6,11 +6,13 @@ import re
 import stat
 import time
 import unicodedata
+from pathlib import Path
 from typing import NamedTuple
 
 from anarres import git
 from anarres.memo import Memo
-from anarres.tree import Tree, has_our_name
+from anarres.stamps import MANY, StampTable
+from anarres.tree import OUR_ENDINGS, Tree, has_our_name
 
 CLOCK_TICK = 20_000_000
 """Nanoseconds by which a file's timestamp may lag the clock."""
@@ -27,6 +29,24 @@ class Content(NamedTuple):
     is_our_output: bool = False
 
 
+class Digests(NamedTuple):
+    """Those of `Content`, by name."""
+
+    exact: dict[str, str]
+    portable: dict[str, str]
+
+    def update(self, other: "Digests", prefix: str = "") -> None:
+        for ours, theirs in zip(self, other, strict=True):
+            ours.update((prefix + name, digest) for name, digest in theirs.items())
+
+    def state(self) -> str:
+        """One digest of the names and exact bytes."""
+        names = sorted(self.exact)
+        return hashlib.sha256(
+            os.fsencode("\0".join([*names, *map(self.exact.__getitem__, names)]))
+        ).hexdigest()
+
+
 def is_settled(status: os.stat_result, moment: int) -> bool:
     """Whether a file last changed before `moment`. The change time, since no program can set that back."""
     whole_seconds = status.st_ctime_ns % _SECOND == 0  # a file system that keeps nothing finer
@@ -34,9 +54,11 @@ def is_settled(status: os.stat_result, moment: int) -> bool:
 
 
 class Contents:
-    def __init__(self, tree: Tree, memo: Memo) -> None:
+    def __init__(self, tree: Tree, memo: Memo, tables: Path | None = None) -> None:
+        """`tables` is where the digests of large folders are kept."""
         self._trees = {tree.top: tree}
-        self._memo = memo
+        self._memo, self._tables = memo, tables
+        self._sources: dict[str, Digests] = {}
 
     def of_file(self, path: str) -> Content | None:
         """None unless it is a regular file."""
@@ -58,22 +80,47 @@ class Contents:
             self._memo.put(path, stamp, [content.exact, portable, content.is_our_output])
         return content
 
-    def of_source(self, path: str) -> dict[str, Content]:
+    def of_source(self, path: str) -> Digests:
         """The files that a revision of `path` covers, by name from it; a file goes by its own name."""
-        if not os.path.isdir(path):
-            content = self.of_file(path)
-            return {os.path.basename(path): content} if content else {}
-        found = {}
-        for name in self.covered(path)[0]:
-            child = f"{path}/{name}"
-            if content := self.of_file(child):
+        if path not in self._sources:
+            if os.path.isdir(path):
+                self._sources[path] = self._of_folder(path)
+            elif content := self.of_file(path):
+                name = os.path.basename(path)
+                self._sources[path] = Digests({name: content.exact}, {name: content.portable})
+        return self._sources.get(path) or Digests({}, {})
+
+    def _of_folder(self, folder: str) -> Digests:
+        names = self.covered(folder)[0]
+        if len(names) < MANY or self._tables is None:
+            return self._gathered(folder, names)
+        table = StampTable(self._tables, folder, names)
+        moment = time.time_ns() - CLOCK_TICK
+        others = []
+        for row in table.stale_rows():
+            path = f"{folder}/{names[row]}"
+            content = _read(path) if table.is_file(row) else None
+            if content and not content.is_our_output:
+                table.put(row, content.exact, content.portable, is_settled(os.stat(path), moment))
+            else:
+                others.append(names[row])
+        table.save()
+        found = Digests(*table.digests(without=others))
+        found.update(self._gathered(folder, others))
+        return found
+
+    def _gathered(self, folder: str, names: list[str]) -> Digests:
+        found = Digests({}, {})
+        for name in names:
+            path = f"{folder}/{name}"
+            if content := self.of_file(path):
                 if not content.is_our_output:
-                    found[name] = content
-            elif os.path.islink(child):
-                target = hashlib.sha256(os.fsencode(os.readlink(child))).hexdigest()
-                found[name] = Content(target, target)
-            elif os.path.isdir(child):  # a submodule
-                found |= {f"{name}/{inner}": value for inner, value in self.of_source(child).items()}
+                    found.exact[name], found.portable[name] = content.exact, content.portable
+            elif os.path.islink(path):
+                target = hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
+                found.exact[name] = found.portable[name] = target
+            elif os.path.isdir(path):  # a submodule
+                found.update(self.of_source(path), f"{name}/")
         return found
 
     def covered(self, folder: str) -> tuple[list[str], list[str]]:
@@ -85,9 +132,14 @@ class Contents:
         tree = self._tree_for(folder)
         below = tree.relative(folder) or "."
         skip = 0 if below == "." else len(below) + 1
-        names = [name for name in tree.under(below) if not has_our_name(name)]
-        tracked = [name[skip:] for name in names if tree.tracked[name]]
-        untracked = [name[skip:] for name in names if not tree.tracked[name]]
+        names = [
+            name for name in tree.under(below) if not (name.endswith(OUR_ENDINGS) and has_our_name(name))
+        ]
+        is_tracked = tree.tracked
+        tracked = [name[skip:] for name in names if is_tracked[name]]
+        untracked = (
+            [name[skip:] for name in names if not is_tracked[name]] if len(tracked) < len(names) else []
+        )
         return (tracked, untracked) if tracked else (untracked, [])
 
     def _tree_for(self, folder: str) -> Tree:
@@ -100,17 +152,17 @@ class Contents:
 
     def revision(self, path: str) -> str:
         """`sha256:` and a file's digest, or that of a folder's listing in `sha256sum`'s format."""
-        found = self.of_source(path)
+        found = self.of_source(path).portable
         if not os.path.isdir(path) and found:
-            return f"sha256:{found.popitem()[1].portable}"
-        listing = sorted(
-            (os.fsencode(unicodedata.normalize("NFC", name)), content.portable.encode())
-            for name, content in found.items()
-        )
-        return (
-            "sha256:"
-            + hashlib.sha256(b"".join(b"%s  %s\n" % (sha, name) for name, sha in listing)).hexdigest()
-        )
+            return f"sha256:{found[os.path.basename(path)]}"
+        if all(map(str.isascii, found)):  # the usual case, in which text sorts as its bytes do
+            listing = "".join([f"{found[name]}  {name}\n" for name in sorted(found)]).encode()
+        else:
+            rows = sorted(
+                (os.fsencode(unicodedata.normalize("NFC", name)), sha) for name, sha in found.items()
+            )
+            listing = b"".join(b"%s  %s\n" % (sha.encode(), name) for name, sha in rows)
+        return f"sha256:{hashlib.sha256(listing).hexdigest()}"
 
 
 def _read(path: str) -> Content:

@@ -1,5 +1,6 @@
 """The outline of an envelope, as far as the drift rules rely on it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 # A dict lists an object's members, `?` marking those that may be absent or null and `*` standing for any
@@ -37,10 +38,24 @@ def misshapen(value: Any, shape: Any = _ENVELOPE, path: str = "") -> str | None:
         return f"`{path.lstrip('.')}` must be {_NAMES[expected]}"
     parts: list[tuple[Any, Any, str]] = []
     if isinstance(shape, list):
-        parts = [(item, shape[0], f"{path}[{index}]") for index, item in enumerate(value)]
+        items = _unlike(value) if _is_flat(shape[0]) else enumerate(value)
+        parts = [(item, shape[0], f"{path}[{index}]") for index, item in items]
     elif isinstance(shape, dict) and not (BADGE in shape and is_badge(value)):
         for pattern, inner in shape.items():
             for name in value if pattern == "*" else [pattern.removesuffix("?")]:
                 if pattern != BADGE and not (pattern.endswith("?") and value.get(name) is None):
                     parts.append((value.get(name), inner, f"{path}.{name}"))
     return next(filter(None, (misshapen(*part) for part in parts)), None)
+
+
+def _is_flat(shape: Any) -> bool:
+    return isinstance(shape, dict) and all(isinstance(inner, type) for inner in shape.values())
+
+
+def _unlike(items: list[Any]) -> Iterable[tuple[int, Any]]:
+    """The first of each kind, by keys and their values' types: a catalog has thousands, and all alike."""
+    first: dict[Any, tuple[int, Any]] = {}
+    for index, item in enumerate(items):
+        kind = (*item, *map(type, item.values())) if isinstance(item, dict) else type(item)
+        first.setdefault(kind, (index, item))
+    return first.values()

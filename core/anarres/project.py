@@ -55,7 +55,7 @@ class Project:
         self._uses_cache = cache
         self._digests = Memo(self.generated / "digests.json" if cache else None)
         self.parsed = Memo(self.generated / "parsed.json" if cache else None)
-        self.contents = Contents(self.tree, self._digests)
+        self.contents = Contents(self.tree, self._digests, self.generated / "folders" if cache else None)
         self.settings: Settings = read_settings(root, self.parsed)
         self.store = Store(self._backend())
         unseen = Unseen(self.tree, self.contents, self._policy_files())
@@ -83,7 +83,9 @@ class Project:
     def manifests(self, below: Path | None = None) -> list[Path]:
         """The manifests that git does not ignore and the settings do not exclude."""
         folder = self.tree.relative(str(below or self.root)) or "."
-        names = (name for name in self.tree.under(folder) if name.rpartition("/")[2] == MANIFEST)
+        names = (
+            name for name in self.tree.called(MANIFEST) if folder == "." or name.startswith(f"{folder}/")
+        )
         paths = (Path(self.tree.top, name) for name in names)
         return [path for path in paths if not self.excludes(path) and path.is_file()]
 
@@ -169,7 +171,7 @@ def discover(paths: Iterable[Path | str], python: str | None = None, cache: bool
             found = project.manifests(place)
             if place != project.root and (place / MANIFEST).is_file():  # named, so even if ignored
                 found.append(place / MANIFEST)
-        has_subprojects = any(name.endswith(f"/{PYPROJECT}") for name in project.tree.names)
+        has_subprojects = any("/" in name for name in project.tree.called(PYPROJECT))
         for manifest in found:
             root = root_of(manifest.parent) if has_subprojects else project.root
             if root == project.root or not project_at(root).excludes(manifest):

@@ -45,6 +45,8 @@ class Session:
         self.source = subject.source
         self.root = str(project.root)
         self.seen = Seen()
+        self.on_event: Callable[[Any], None] | None = None
+        """Hears the events of the calls that have no listener of their own."""
         self._inputs = project.cache.inputs
         self._lock = threading.Lock()
         self._open: list[Seen] = []
@@ -76,8 +78,13 @@ class Session:
             "opened_top": opened_top,
             "import_roots": self.source["import_roots"],
         }
-        request = {"module": function.__module__, "function": function.__name__, "arguments": arguments}
-        result = worker.call(request | {"place": place, "timeout": timeout or subject.timeout}, on_event)
+        request: dict[str, Any] = {
+            "module": function.__module__,
+            "function": function.__name__,
+            "arguments": arguments,
+        }
+        request |= {"place": place, "timeout": timeout or subject.timeout}
+        result = worker.call(request, on_event or self.on_event)
 
         seen = Seen()
         seen.packages = result["packages"]
@@ -93,9 +100,9 @@ class Session:
         self._refuse_other_checkout(seen.names)
         return cast(T, result["value"])
 
-    def files(self, path: str) -> dict[str, str]:
-        self.rely_on(self._inputs.name("source", path))
-        return {name: content.portable for name, content in self.project.contents.of_source(path).items()}
+    def files(self, path: str, opens: bool = True) -> dict[str, str]:
+        self.rely_on(self._inputs.name("source" if opens else "digests", path))
+        return self.project.contents.of_source(path).portable.copy()
 
     def remember(self, key: Any, compute: Callable[[], T]) -> T:
         hit = self.recall(key)

@@ -43,7 +43,7 @@ class Paths(NamedTuple):
 
     def parse(self, texts: Texts) -> Snapshot:
         for path, text in zip(self, texts, strict=True):
-            if path and text and re.search(r"^<{7}", text, re.MULTILINE):
+            if path and text and "<" * 7 in text and re.search(r"^<{7}", text, re.MULTILINE):
                 raise AnarresError(
                     f"{files.shown(path)} holds a merge conflict. `anarres accept` repairs it."
                 )

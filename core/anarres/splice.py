@@ -14,7 +14,7 @@ def splice(base: Snapshot, other: Snapshot, names: Collection[str]) -> Snapshot:
         return base
     entries = _spliced(base.entries, other.entries, names)
     specs, other_specs = specs_of(base.envelope), specs_of(other.envelope)
-    if specs is not None and other_specs is not None:
+    if specs is not None and other_specs is not None and base.envelope["env_spec"] is not None:
         ids = _spliced(specs, other_specs, names)
         pieces = pieces_of({name: spec if name in entries else None for name, spec in ids.items()})
     else:

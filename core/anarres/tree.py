@@ -13,6 +13,8 @@ LOCK = "anarres.lock.json"
 MAX_WALKED_FILES = 500_000
 
 _OUR_NAMES = {MANIFEST, LOCK, "profile-input.json", "attempts.parquet"}
+OUR_ENDINGS = (*_OUR_NAMES, ".describe.json")
+"""A quick test that every path with one of our names passes."""
 _LITTER = {
     ".git",
     ".anarres",
@@ -23,7 +25,8 @@ _LITTER = {
     ".mypy_cache",
 }
 _LOGS = ("MUJOCO_LOG.TXT", "MJMODEL.TXT", "MJDATA.TXT")  # MuJoCo writes these wherever it runs
-_LITTER_ENDINGS = (".pyc", ".egg-info", ".anarres-tmp", ".swp", "~", *_LOGS)
+_NEVER = (".pyc", *_LOGS)  # even if tracked
+_LITTER_ENDINGS = (".egg-info", ".anarres-tmp", ".swp", "~", *_NEVER)
 
 
 def is_litter(name: str) -> bool:
@@ -41,26 +44,37 @@ class Tree:
     def __init__(self, top: str) -> None:
         self.top = top
         self.in_git = git.top_of(top) == top
+        self._called: dict[str, list[str]] = {}
 
     @cached_property
     def tracked(self) -> dict[str, bool]:
         """Each file that is not ignored, and whether it is in git's index."""
         if not self.in_git:
             return dict.fromkeys(self._walk(), False)
-        listed = git.names(self.top, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
-        found = {record[2:]: record[0] != "?" for record in listed}
-        venvs = tuple(name.removesuffix("pyvenv.cfg") for name in found if name.endswith("/pyvenv.cfg"))
-        return {
-            name: is_tracked
-            for name, is_tracked in found.items()
-            # A name that ends in a slash is a nested repository.
-            if (is_tracked or not (name.endswith("/") or name.startswith(venvs) or _holds_litter(name)))
-            and not name.endswith((".pyc", *_LOGS))
-        }
+        indexed = git.names(self.top, "ls-files", "-z", "--cached")
+        others = git.names(self.top, "ls-files", "-z", "--others", "--exclude-standard")
+        marks = (name for name in (*indexed, *others) if name.endswith("/pyvenv.cfg")) if others else ()
+        venvs = tuple(name.removesuffix("pyvenv.cfg") for name in marks)
+        # A name that ends in a slash is a nested repository.
+        others = [
+            name
+            for name in others
+            if not (name.endswith("/") or name.startswith(venvs) or _holds_litter(name))
+        ]
+        found = dict.fromkeys([name for name in indexed if not name.endswith(_NEVER)], True)
+        found.update(dict.fromkeys(others, False))
+        return found
 
     @cached_property
     def names(self) -> list[str]:
         return sorted(self.tracked)
+
+    def called(self, file_name: str) -> list[str]:
+        """The names of the files that are called so, in any folder."""
+        if file_name not in self._called:
+            alike = [name for name in self.names if name.endswith(file_name)]
+            self._called[file_name] = [name for name in alike if name.rpartition("/")[2] == file_name]
+        return self._called[file_name]
 
     def under(self, folder: str) -> list[str]:
         """The names below a folder that is given from the top; the top itself is `.`."""

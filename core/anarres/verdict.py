@@ -6,13 +6,12 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from anarres.describing import Fresh, Target
+from anarres.drift.causes import said_of
 from anarres.drift.compare import compare
 from anarres.drift.traces import remarks
 from anarres.finding import Change
 from anarres.snapshot import Snapshot
 from anarres.splice import splice
-
-_NAMED_IDS = 3
 
 
 class Verdict(NamedTuple):
@@ -88,6 +87,4 @@ def _badges(committed: Snapshot | None, now: Snapshot) -> Iterator[Change]:
 
 
 def _about(ids: list[str], change: Change) -> Change:
-    named = ", ".join(f"`{name}`" for name in ids[:_NAMED_IDS])
-    more = f" and {len(ids) - _NAMED_IDS:,} more" if len(ids) > _NAMED_IDS else ""
-    return change._replace(message=f"{named}{more}: {change.message}.", entries=tuple(ids))
+    return change._replace(message=f"{said_of(ids, change.message)}.", entries=tuple(ids))

@@ -11,12 +11,19 @@ from anarres.project import Selection, discover
 from anarres.threads import in_threads
 from anarres.verdict import trace_remarks
 from anarres_hooks.outcome import Outcome, joined
+from anarres_hooks.progress import Progress, follow
 from anarres_hooks.survey import finding, orphans, survey, targets
 
 
-def accept(paths: Sequence[Path] = (), *, python: str | None = None, only: Sequence[str] = ()) -> Outcome:
+def accept(
+    paths: Sequence[Path] = (),
+    *,
+    python: str | None = None,
+    only: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Outcome:
     outcome = joined(
-        [part for selection in discover(paths, python) for part in _accept_project(selection, only)]
+        [part for selection in discover(paths, python) for part in _accept_project(selection, only, progress)]
     )
     if only and not outcome.checked:
         raise AnarresError(
@@ -42,11 +49,14 @@ def write_compatible(target: Target) -> list[str]:
     return _write(target, approval) if is_harmless else []
 
 
-def _accept_project(selection: Selection, only: Sequence[str]) -> Iterator[Outcome]:
+def _accept_project(
+    selection: Selection, only: Sequence[str], progress: Progress | None
+) -> Iterator[Outcome]:
     with selection.project as project:
         environments, findings = survey(project, selection.manifests)
         subjects, more = targets(selection, environments)
         yield Outcome(findings + more)
+        follow(subjects, progress)
         yield from in_threads(lambda target: _accept(target, only), subjects)
         for removal, files in () if only else orphans(selection).items():
             for path in files:

@@ -15,6 +15,7 @@ from anarres.revision import departure, pin_command
 from anarres.threads import in_threads
 from anarres_hooks import index
 from anarres_hooks.outcome import Outcome, joined
+from anarres_hooks.progress import Progress, follow
 from anarres_hooks.survey import finding, orphans, survey, targets
 
 
@@ -27,6 +28,7 @@ class Options(NamedTuple):
     manifests_only: bool = False
     trace_budget: float | None = None
     base: str | None = None
+    progress: Progress | None = None
 
 
 def check(paths: Sequence[Path], options: Options) -> Outcome:
@@ -59,6 +61,7 @@ def _check_project(selection: Selection, options: Options, budget: Budget | None
 def _regenerated(subjects: list[Target], options: Options, budget: Budget | None) -> Outcome:
     stored = [stored_drift(target, budget) for target in subjects]
     stale = [target for target, changes in zip(subjects, stored, strict=True) if changes is None]
+    follow(stale, options.progress)
     computed = in_threads(lambda target: drift(target, budget), stale)
     findings: list[Finding] = []
     written: list[str] = []

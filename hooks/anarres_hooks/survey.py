@@ -77,8 +77,8 @@ def orphans(selection: Selection, staged: bool = False) -> dict[Finding, list[Pa
     """The snapshots whose manifest is gone, each with the finding that says so."""
     project, tracked = selection.project, selection.project.tree.tracked
     found = {}
-    for name in project.tree.names:
-        if name.rpartition("/")[2] != LOCK or (staged and not tracked[name]):
+    for name in project.tree.called(LOCK):
+        if staged and not tracked[name]:
             continue
         manifest = name.removesuffix(LOCK) + MANIFEST
         if os.path.exists(f"{project.tree.top}/{manifest}") and (not staged or tracked.get(manifest)):

@@ -9,7 +9,7 @@ from anarres_adapters.gather.values import stable
 from anarres_adapters.protocol import DescribeRequest
 from anarres_adapters.tracing.trace import trace
 from anarres_adapters.worker import failure, packages
-from anarres_adapters.worker.isolation import isolated
+from anarres_adapters.worker.isolation import emit, isolated
 
 # `gymnasium.make` adds these itself, and which of them depends on its version.
 _IMPLIED_WRAPPERS = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
@@ -33,8 +33,12 @@ def gather_entries(
     """
 
     def one(name: str) -> dict[str, Any]:
-        return _gather(name, makers[name], request, more)
+        try:
+            return _gather(name, makers[name], request, more)
+        finally:
+            emit({"described": 1})
 
+    emit({"to_describe": len(makers)})
     if len(makers) == 1:  # this process is already its own
         found = {name: _or_error(one, name) for name in makers}
     else:

@@ -2,6 +2,7 @@ import argparse
 
 from anarres.terminal import say
 from anarres_cli import options
+from anarres_cli.progress import progress_bar
 from anarres_hooks.accept import accept
 from anarres_hooks.reporters import terminal
 
@@ -15,7 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    outcome = accept(args.paths, python=args.python, only=args.only)
+    with progress_bar("ids") as progress:
+        outcome = accept(args.paths, python=args.python, only=args.only, progress=progress)
     terminal.report(outcome.findings)
     for path in outcome.written:
         say(f"updated {path}")

@@ -3,6 +3,7 @@ import argparse
 from anarres.errors import UsageError
 from anarres.terminal import say
 from anarres_cli import options
+from anarres_cli.progress import progress_bar
 from anarres_hooks import index
 from anarres_hooks.check import Options, check
 from anarres_hooks.outcome import FAIL_ON, Outcome
@@ -29,8 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.fail_on and args.base is None:
         raise UsageError("--fail-on is about changes since a base. Add --base REF.")
-    given = {name: getattr(args, name) for name in Options._fields if name != "cache"}
-    outcome = check(args.paths, Options(cache=not args.no_cache, **given))
+    given = {name: getattr(args, name) for name in Options._fields if name in args}
+    with progress_bar("ids") as progress:
+        outcome = check(args.paths, Options(cache=not args.no_cache, progress=progress, **given))
     if args.json:
         print(json.document(outcome, args.base is not None, args.fail_on))
     else:

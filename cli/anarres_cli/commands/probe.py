@@ -19,7 +19,8 @@ from anarres.project import Project
 from anarres.qualification import is_failure
 from anarres.terminal import note, say, table
 from anarres_adapters.policies.names import FORMS
-from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help, progress_bar
+from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help
+from anarres_cli.progress import progress_bar
 
 TAKES_REST = True
 

@@ -3,12 +3,8 @@
 import argparse
 import os
 import shlex
-import sys
 import textwrap
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +17,9 @@ from anarres.qualification import Qualified, qualify, third_party_words
 from anarres.records.kinds import is_measurement
 from anarres.revision import opened
 from anarres.terminal import note, say, styled
-from anarres_adapters.measuring import Check, progress
+from anarres_adapters.measuring import Check
 from anarres_cli.options import add_json, add_python
+from anarres_cli.progress import progress_bar
 
 TAKES_REST = True
 _MARKS = {"pass": ("pass", "green"), "unknown": ("unknown", None), "fail": ("FAIL", "red")}
@@ -54,30 +51,6 @@ def adapter_words(args: argparse.Namespace) -> list[str]:
 
 def asks_for_help(args: argparse.Namespace) -> bool:
     return bool({"-h", "--help"} & set(args.rest))
-
-
-@contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[[int, int], None] | None]:
-    """On a terminal. It hears the adapter's counts, and the function that it gives takes a total too."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from tqdm import tqdm
-
-    lock = threading.Lock()
-    with tqdm(unit=f" {unit}", leave=False, miniters=0) as bar:
-
-        def advance(count: int, total: int | None = None) -> None:
-            with lock:
-                if total != bar.total:
-                    bar.reset(total)
-                bar.update(count)
-
-        token = progress.set(advance)
-        try:
-            yield advance
-        finally:
-            progress.reset(token)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -17,6 +17,10 @@ def by_cause(changes: Iterable[Change]) -> list[Change]:
     return sorted(merged, key=lambda change: SEVERITIES.index(change.severity))
 
 
+def said_of(names: list[str], message: str) -> str:
+    return message if names in ([], [DEFAULT]) else f"{listed(names)}: {message}"
+
+
 def _cause(change: Change) -> tuple[str, ...]:
     """One edit moves the same thing in many entries, though by different amounts."""
     if not change.entries:
@@ -28,9 +32,7 @@ def _cause(change: Change) -> tuple[str, ...]:
 def _merged(first: Change, wordings: dict[str, list[str]]) -> Change:
     entries = tuple(dict.fromkeys(name for names in wordings.values() for name in names))
     spelled = list(wordings.items())[:NAMED]
-    clauses = [
-        message if names in ([], [DEFAULT]) else f"{listed(names)}: {message}" for message, names in spelled
-    ]
+    clauses = [said_of(names, message) for message, names in spelled]
     others = len(entries) - len({name for _, names in spelled for name in names})
     if len(wordings) > NAMED:
         clauses.append(f"likewise {others:,} more" if others else "and more of the kind")

@@ -1,7 +1,8 @@
 """The present state of each thing that a result may depend on.
 
 The names are those of `anarres_adapters.worker.watch`, with paths from the repository's top where they lie
-within it, and these: `source:PATH` for what a revision covers, `python:PATH` for an interpreter, and
+within it, and these: `source:PATH` for what a revision covers, `digests:PATH` for the same where no file
+was opened, `python:PATH` for an interpreter, and
 `native:FOLDER` or `program:FOLDER` for what that environment may have read unseen.
 """
 
@@ -37,7 +38,8 @@ class Inputs:
             "absent": lambda path: "present" if os.path.exists(path) else ABSENT,
             "list": lambda path: key_of(self._listing(path)),
             "module": lambda path: " ".join(map(os.path.basename, self._candidates(path))),
-            "source": lambda path: key_of({n: c.exact for n, c in contents.of_source(path).items()}),
+            "source": lambda path: contents.of_source(path).state(),
+            "digests": lambda path: self.state(self.name("source", path), ""),
         }
 
     def name(self, kind: str, path: str) -> str:
@@ -88,7 +90,7 @@ class Inputs:
             return state == key_of(_list(path)) and not is_new
         elif kind == "source":
             paths = (
-                [f"{path}/{name}" for name in self._contents.of_source(path)]
+                [f"{path}/{name}" for name in self._contents.of_source(path).exact]
                 if os.path.isdir(path)
                 else [path]
             )

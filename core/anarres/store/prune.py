@@ -1,7 +1,6 @@
 """Removing what the store no longer needs. A mistake here, or a run meanwhile, costs only time."""
 
 import contextlib
-import json
 import os
 import re
 import shutil
@@ -10,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from anarres.store.backend import Backend
-from anarres.store.results import Result, hex_digest
+from anarres.store.results import hex_digest
 
 _RESULT = re.compile(r"(\d{20})-([0-9a-f]{64})")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
@@ -53,8 +52,7 @@ def unneeded(backend: Backend, in_use: Collection[str], before: float) -> list[s
             is_wanted = name in in_use or int(stored) / 1e9 >= before
             with contextlib.suppress(FileNotFoundError):
                 if is_wanted and hex_digest(content := backend.read(name)) == digest:
-                    result = Result(*json.loads(content))
-                    needed |= {result.installed, result.value}
+                    needed.update(_DIGEST.findall(content.decode()))  # whichever release laid it out
                 else:
                     names.append(name)
     return names + [f"blobs/{digest}" for digest in blobs if digest not in needed]
