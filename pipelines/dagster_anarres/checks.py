@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from anarres.panels.step import Result, Step
-from anarres.panels.verdicts import objection, warning
-from dagster_anarres.metadata import Metadata, table
+from anarres.panels.results import Results
+from anarres.panels.step import Step
+from anarres.panels.verdicts import objection, ungated, warning
+from dagster_anarres.metadata import Metadata, from_root, missing
 
 
 class Verdict(NamedTuple):
@@ -15,18 +16,17 @@ class Verdict(NamedTuple):
     metadata: Metadata
 
 
-def verdict(step: Step, result: Result) -> Verdict:
+def verdict(results: Results, step: Step) -> Verdict:
     """An error keeps an environment out of its panels, or leaves a panel short; a warning does neither.
 
     Causes go in the metadata, since Dagster would read a description as Markdown.
     """
-    if step.kind != "drift" and (cause := objection(step, result)):
-        return Verdict(False, dg.AssetCheckSeverity.ERROR, {"cause": cause})
-    if step.kind == "comparison" and (missing := result.value["missing"]):
-        return Verdict(
-            False, dg.AssetCheckSeverity.ERROR, table("missing", missing, "environment_id", "reason")
-        )
-    if cause := warning(step, result):
-        return Verdict(False, dg.AssetCheckSeverity.WARN, {"cause": cause})
-    remark = result.value.get("remark") if step.kind in ("pin", "drift") else None
+    result = results[step]
+    if cause := objection(step, result):
+        return Verdict(False, dg.AssetCheckSeverity.ERROR, {"cause": from_root(results, cause)})
+    if step.kind == "comparison" and result.value["missing"]:
+        return Verdict(False, dg.AssetCheckSeverity.ERROR, missing(results, step))
+    if cause := warning(step, result) or ungated(step, result):
+        return Verdict(False, dg.AssetCheckSeverity.WARN, {"cause": from_root(results, cause)})
+    remark = result.value["remark"] if step.kind == "pin" else None
     return Verdict(True, dg.AssetCheckSeverity.ERROR, {"remark": remark} if remark else {})

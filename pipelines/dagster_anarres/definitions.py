@@ -29,7 +29,7 @@ def build_definitions(
     with _opened(project) as opened:
         opened.workers.close()  # whatever would need a worker counts as stale
         look = Results(Layout(opened))
-        steps = look.layout.steps()
+        steps = look.gated(look.layout.steps())
         if not steps:
             return dg.Definitions()
         if workers == 1:

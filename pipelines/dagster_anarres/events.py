@@ -1,6 +1,6 @@
 """Working out the selected steps, and telling Dagster of each."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import dagster as dg
 
@@ -25,7 +25,7 @@ def selected(context: dg.AssetExecutionContext | dg.OpExecutionContext, steps: S
 def events(
     context: dg.AssetExecutionContext | dg.OpExecutionContext,
     results: Results,
-    steps: Sequence[Step],
+    steps: Iterable[Step],
     computed_earlier: Collection[str] = (),
 ) -> Iterator[Event]:
     """A step without a value is not materialised, so that users' assets which need it are skipped.
@@ -51,7 +51,7 @@ def events(
                     tags={CODE_VERSION_TAG: found.version},
                 )
             if check_key(step) in checks:
-                judged = verdict(step, found)._asdict()
+                judged = verdict(results, step)._asdict()
                 yield dg.AssetCheckResult(asset_key=key, check_name=CHECKS[step.kind].name, **judged)
             if key in assets or not is_asset(step):
                 ledger.note(results, step)

@@ -2,14 +2,30 @@
 
 import os
 import shutil
+import socket
+import sqlite3
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
+import yaml
+from dagster._check import CheckError
+from dagster._core.instance.ref import InstanceRef
+from sqlalchemy.exc import DBAPIError
 
 from anarres import files
 from anarres.errors import AnarresError
+from dagster_anarres.event_log import quicker
 
+UNFINISHED = [
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+]
+_HOST_TAG, _PID_TAG = "anarres/host", "anarres/pid"
 _SETTINGS = """\
 telemetry:
   enabled: false
@@ -34,8 +50,36 @@ def home(generated: Path) -> Path:
     return folder
 
 
-def open_instance(generated: Path) -> dg.DagsterInstance:
-    return dg.DagsterInstance.from_config(str(home(generated)))
+@contextmanager
+def open_instance(generated: Path) -> Iterator[dg.DagsterInstance]:
+    folder = home(generated)
+    try:
+        with dg.DagsterInstance.from_ref(quicker(InstanceRef.from_dir(str(folder)))) as instance:
+            _fail_orphans(instance)
+            yield instance
+    except (DBAPIError, sqlite3.Error) as error:
+        raise AnarresError(
+            f"Dagster's history in {files.shown(folder)} cannot be used: {getattr(error, 'orig', error)}. "
+            "If it is damaged, move that folder away; the results are in the store, and stay."
+        ) from None
+    except (dg.DagsterInvalidConfigError, CheckError, yaml.YAMLError, UnicodeError) as error:
+        raise AnarresError(f"{files.shown(folder)}/dagster.yaml: {error}. Correct it.") from None
+
+
+def process_tags() -> dict[str, str]:
+    """For a run in this process, so that a later one can tell if it was killed."""
+    return {_HOST_TAG: socket.gethostname(), _PID_TAG: str(os.getpid())}
+
+
+def _fail_orphans(instance: dg.DagsterInstance) -> None:
+    """Or the UI would show their assets as being materialised for ever."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags={_HOST_TAG: socket.gethostname()})):
+        try:
+            os.kill(int(run.tags[_PID_TAG]), 0)
+        except ProcessLookupError:
+            instance.report_run_failed(run, "The command that ran it was killed.")
+        except PermissionError:  # another user's, so it lives
+            pass
 
 
 def _create(folder: Path) -> None:

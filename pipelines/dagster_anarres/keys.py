@@ -37,5 +37,9 @@ def asset_key(step: Step) -> dg.AssetKey:
     return dg.AssetKey([PREFIX, *asset_step(step).name.split("/")])
 
 
+def group(step: Step) -> str:
+    return f"{'panel_' if step.kind == 'comparison' else ''}{step.owner}".replace("-", "_")
+
+
 def check_key(step: Step) -> dg.AssetCheckKey | None:
     return dg.AssetCheckKey(asset_key(step), CHECKS[step.kind].name) if step.kind in CHECKS else None

@@ -1,7 +1,8 @@
 """One Dagster run in this process, for `anarres run`."""
 
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
@@ -10,7 +11,7 @@ from anarres.panels.results import Results
 from anarres.panels.step import Step
 from dagster_anarres.assets import assets_of
 from dagster_anarres.events import events
-from dagster_anarres.instance import open_instance
+from dagster_anarres.instance import open_instance, process_tags
 from dagster_anarres.keys import asset_step
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -21,11 +22,11 @@ def materialize(look: Results, results: Results, due: Sequence[Step]) -> str:
     steps = list(dict.fromkeys(each for step in due for each in (asset_step(step), step)))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Dagster's notices about its own interfaces
-        assets = assets_of(look, steps, lambda context: events(context, results, steps))
+        assets = assets_of(look, steps, lambda context: events(context, results, _with_progress(steps)))
         definitions = dg.Definitions([assets], jobs=[dg.define_asset_job("anarres_run")])
         with open_instance(look.project.generated) as instance:
             done = definitions.resolve_job_def("anarres_run").execute_in_process(
-                _QUIET, instance=instance, raise_on_error=False
+                _QUIET, instance=instance, tags=process_tags(), raise_on_error=False
             )
     if not done.success:
         failures = [event.step_failure_data.error for event in done.get_step_failure_events()]
@@ -35,3 +36,15 @@ def materialize(look: Results, results: Results, due: Sequence[Step]) -> str:
         cause = (error.cause or error).message.strip()
         raise AnarresError(f"the Dagster run {done.run_id} failed: {cause}. `anarres ui` has its log.")
     return done.run_id
+
+
+def _with_progress(steps: Sequence[Step]) -> Iterator[Step]:
+    if not sys.stderr.isatty():
+        yield from steps
+        return
+    from tqdm import tqdm
+
+    with tqdm(steps, unit=" steps", leave=False) as bar:
+        for step in bar:
+            bar.set_description(step.name)
+            yield step

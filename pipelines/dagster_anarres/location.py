@@ -2,6 +2,8 @@
 
 import os
 
+import dagster as dg
+
 from dagster_anarres.definitions import build_definitions
 
-defs = build_definitions(os.environ.get("ANARRES_PROJECT", "."))
+defs = build_definitions(os.environ.get("ANARRES_PROJECT", "."), executor=dg.in_process_executor)

@@ -1,5 +1,6 @@
 """What a materialisation shows."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,17 @@ def metadata(results: Results, step: Step, computed: bool) -> Metadata:
     if step.kind != "manifest":
         found["cache"] = "miss" if computed else "hit"
     return found | _BY_KIND[step.kind](results, step, results[step].value)
+
+
+def from_root(results: Results, message: str) -> str:
+    """A message's paths start from this process's working directory, which its reader does not know."""
+    root = results.project.root
+    return message.replace(f"{root}/", "").replace(f" {os.path.relpath(root)}/", " ")
+
+
+def missing(results: Results, step: Step) -> Metadata:
+    rows = [row | {"reason": from_root(results, row["reason"])} for row in results[step].value["missing"]]
+    return table("missing", rows, "environment_id", "reason")
 
 
 def table(name: str, rows: list[dict[str, Any]], *columns: str) -> Metadata:
@@ -75,7 +87,7 @@ def _record(results: Results, step: Step, record: dict[str, Any]) -> Metadata:
 def _comparison(results: Results, step: Step, value: dict[str, Any]) -> Metadata:
     comparison = value["comparison"]
     found: Metadata = {"candidates": comparison["candidate_count"] if comparison else 0}
-    found |= table("missing", value["missing"], "environment_id", "reason")
+    found |= missing(results, step)
     if comparison:
         found["table"] = dg.MetadataValue.md(render_markdown(comparison))
         if comparison["compatible"] and comparison["candidate_count"] <= _MOST_CHARTED:

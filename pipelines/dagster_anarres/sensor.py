@@ -15,15 +15,10 @@ from anarres.panels.results import Results
 from anarres.panels.step import Step
 from anarres.project import Project
 from anarres.store.results import key_of
+from dagster_anarres.instance import UNFINISHED
 from dagster_anarres.keys import asset_key, check_key, is_asset
 
 NAME = "anarres_changes"
-_UNFINISHED = [
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-]
 
 
 def sensor_of(root: Path, defined: Sequence[Step], job: Any) -> dg.SensorDefinition:
@@ -35,7 +30,7 @@ def sensor_of(root: Path, defined: Sequence[Step], job: Any) -> dg.SensorDefinit
         description="Materialises what is stale, and nothing else.",
     )
     def changes(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        own = dg.RunsFilter(statuses=_UNFINISHED, tags={"dagster/sensor_name": NAME})
+        own = dg.RunsFilter(statuses=UNFINISHED, tags={"dagster/sensor_name": NAME})
         if context.instance.get_runs(own, limit=1):
             return dg.SkipReason("Its last run has not finished.")
         with Project(root) as project:

@@ -8,10 +8,11 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from anarres.errors import AnarresError
 from dagster_anarres.instance import home
@@ -19,12 +20,18 @@ from dagster_anarres.instance import home
 HOST = "127.0.0.1"
 _START_SECONDS = 180
 _STOP_SECONDS = 30
+_MOST_UNFOLDED = 12
 
 
 class Server:
     def __init__(self, process: "subprocess.Popen[bytes]", port: int, log: Path) -> None:
         self._process, self._log = process, log
         self.url = f"http://{HOST}:{port}"
+
+    def graph_url(self, groups: Collection[str]) -> str:
+        """The lineage page, with its groups unfolded if they are few."""
+        expanded = ",".join(f"global@global:{name}" for name in groups if len(groups) <= _MOST_UNFOLDED)
+        return f"{self.url}/asset-groups?{urlencode({'expanded': expanded})}"
 
     def require_running(self) -> None:
         if self._process.poll() is not None:

@@ -6,7 +6,8 @@ import dagster as dg
 
 from anarres.panels.results import Results
 from anarres.panels.step import Kind, Step
-from dagster_anarres.keys import CHECKS, asset_key, is_asset
+from anarres.panels.verdicts import ungated
+from dagster_anarres.keys import CHECKS, asset_key, group, is_asset
 
 _DESCRIPTIONS: dict[Kind, str] = {
     "manifest": "What the environment is, and its pin.",
@@ -27,14 +28,20 @@ def asset_specs(look: Results, steps: Sequence[Step]) -> list[dg.AssetSpec]:
         dg.AssetSpec(
             asset_key(step),
             deps=[asset_key(parent) for parent in look.layout.parents(step)],
-            description=_DESCRIPTIONS[step.kind],
-            group_name="panels" if step.kind == "comparison" else step.owner.replace("-", "_"),
+            description=_description(look, step),
+            group_name=group(step),
             code_version=look[step].version,
             tags={"anarres/kind": step.kind},
             skippable=True,
         )
         for step in filter(is_asset, steps)
     ]
+
+
+def _description(look: Results, step: Step) -> str:
+    drift = Step("drift", step.owner)
+    cause = step.kind == "manifest" and ungated(drift, look[drift])
+    return f"Not gated: {cause}." if cause else _DESCRIPTIONS[step.kind]
 
 
 def check_specs(steps: Sequence[Step]) -> list[dg.AssetCheckSpec]:

@@ -10,6 +10,7 @@ from anarres.errors import AnarresError
 from anarres.panels.layout import Layout
 from anarres.panels.ledger import Ledger
 from anarres.panels.results import Results
+from anarres.panels.step import Step
 from anarres.project import Project
 from dagster_anarres.checks import verdict
 from dagster_anarres.keys import CHECKS, asset_key, is_asset
@@ -18,7 +19,7 @@ from dagster_anarres.server import Server
 _SECONDS = 1.0
 _REST_FOR_EACH_SECOND = 10
 
-State = list[tuple[str, str]]
+State = dict[Step, list[object]] | str
 
 
 def look_at(root: Path, instance: dg.DagsterInstance) -> State:
@@ -26,11 +27,11 @@ def look_at(root: Path, instance: dg.DagsterInstance) -> State:
     try:
         with Project(root) as project:
             look = Results(Layout(project))
-            _report_checks(look, instance)
-            steps = filter(is_asset, look.layout.steps())
-            return [(step.name, f"{look[step].version} {look.layout.parents(step)}") for step in steps]
+            steps = look.gated(look.layout.steps())
+            _report_checks(look, steps, instance)
+            return {s: [look[s].version, look.layout.parents(s)] if is_asset(s) else [] for s in steps}
     except (AnarresError, OSError) as error:  # the code location will show it
-        return [("", str(error))]
+        return str(error)
 
 
 def watch(root: Path, instance: dg.DagsterInstance, server: Server, loaded: State) -> NoReturn:
@@ -46,13 +47,13 @@ def watch(root: Path, instance: dg.DagsterInstance, server: Server, loaded: Stat
         time.sleep(max(_SECONDS, _REST_FOR_EACH_SECOND * (time.process_time() - began)))
 
 
-def _report_checks(look: Results, instance: dg.DagsterInstance) -> None:
+def _report_checks(look: Results, steps: list[Step], instance: dg.DagsterInstance) -> None:
     ledger = Ledger(look.project)
-    steps = [step for step in look.layout.steps() if not is_asset(step) and look[step].state != "stale"]
+    steps = [step for step in steps if not is_asset(step) and look[step].state != "stale"]
     reported = ledger.versions(steps)
     for step in steps:
         if look[step].version != reported.get(step):
-            judged = verdict(step, look[step])._asdict()
+            judged = verdict(look, step)._asdict()
             instance.report_runless_asset_event(
                 dg.AssetCheckEvaluation(asset_key(step), CHECKS[step.kind].name, **judged)
             )

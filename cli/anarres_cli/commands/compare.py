@@ -3,11 +3,14 @@
 import argparse
 import os
 import shlex
+from pathlib import Path
 
+from anarres.adapters.registry import BUILT_IN
 from anarres.files import shown
 from anarres.panels.candidates import prepare
 from anarres.panels.layout import Layout, Request, Trial
 from anarres.panels.report import Report
+from anarres.policy import as_it_is, find_policy
 from anarres.project import Project
 from anarres.terminal import note
 from anarres_adapters.policies.names import FORMS
@@ -37,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     manifests = []
     with Project.find(python=args.python) as project:
+        if args.adapter in BUILT_IN:  # before anything is written; a third party's policies have any name
+            as_it_is(project, find_policy(project, args.policy, folder=Path.cwd()))
         for source in args.sources:
             manifest, remark = prepare(project, source, args.adapter, args.license, args.python)
             manifests.append(manifest)

@@ -1,6 +1,7 @@
 """`anarres run`: materialise what is stale through Dagster, and print the comparisons."""
 
 import argparse
+import gc
 import json
 import shlex
 from collections.abc import Sequence
@@ -57,13 +58,16 @@ def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool) -> Report:
     if dry_run:
         return report(look, steps, why, None)
     results, run_id = look, None
-    if pending := due(look, steps, ledger.versions(steps)):
+    if pending := due(look, look.gated(steps), ledger.versions(steps)):
         results = look.computing()
         with results.ahead(pending):  # the work begins while Dagster is still being imported
             if why:
                 note(f"{len(why):,} of {len(steps):,} steps are stale; materialising them through Dagster.")
+            gc.disable()  # importing Dagster makes many objects that all stay, and no garbage
             from dagster_anarres.launch import materialize
 
+            gc.freeze()
+            gc.enable()
             run_id = materialize(look, results, pending)
     for step in steps:
         if step.kind == "record" and results[step].value is not None:

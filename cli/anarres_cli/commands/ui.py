@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 
+from anarres.panels.layout import Layout
 from anarres.project import Project
 from anarres.terminal import note, say
 from anarres_adapters.measuring import at_least
@@ -23,11 +24,13 @@ def run(args: argparse.Namespace) -> int:
     import dagster_webserver  # noqa: F401 - its absence is reported here, with the extra that brings it
 
     from dagster_anarres.instance import open_instance
+    from dagster_anarres.keys import group
     from dagster_anarres.server import free_port, serving
     from dagster_anarres.watch import look_at, watch
 
     with Project.find() as project:
         require_environments(project)
+        groups = set(map(group, Layout(project).steps()))
     port = free_port(args.port)
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
@@ -35,8 +38,9 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.suppress(KeyboardInterrupt), open_instance(project.generated) as instance:
         loaded = look_at(project.root, instance)
         with serving(project.root, project.generated, port) as server:
-            page = f"{server.url}/asset-groups"
-            say(f"The Dagster UI is at {page}\nEdits on disk show there within seconds. Ctrl-C stops it.")
+            page = server.graph_url(groups)
+            say(f"The Dagster UI is at {server.url}/asset-groups")
+            say("Edits on disk show there within seconds. Ctrl-C stops it.")
             sys.stdout.flush()
             if not args.no_browser and sys.stdout.isatty():
                 threading.Thread(target=webbrowser.open, args=[page], daemon=True).start()

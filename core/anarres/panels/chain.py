@@ -63,12 +63,12 @@ def _third_partys_drift(environment: Environment, target: Target, compute: bool)
 
 
 def _ungated(cause: str) -> Result:
-    return result("read", {"findings": [], "remark": f"Not gated: {cause}."})
+    return result("read", {"findings": [], "ungated": cause})
 
 
 def _findings(changes: list[Change]) -> dict[str, Any]:
     found = [[c.severity, c.rule, c.message] for c in changes if c.severity != "info"]
-    return {"findings": found, "remark": None}
+    return {"findings": found, "ungated": None}
 
 
 def qualified(environment: Environment, compute: bool) -> Result:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from anarres import files
-from anarres.panels.step import STALE, Result, Step, result
+from anarres.panels.step import STALE, Result, Step, result, version_of
 from anarres.probing.measurement import Measurement
 from anarres.project import Project
 from anarres.store.cache import Seen
@@ -28,7 +28,7 @@ def comparison(
     """Its value has `comparison`, which is None without records, and `missing`."""
     absent = [{"environment_id": id, "reason": reason} for id, reason in missing.items()]
     if not records:
-        return result("read", {"comparison": None, "missing": absent})
+        return Result("read", {"comparison": None, "missing": absent}, version=version_of(list(missing)))
     paths = {step: record_path(project, step).relative_to(project.root).as_posix() for step in records}
 
     def make() -> dict[str, Any]:
@@ -38,7 +38,11 @@ def comparison(
 
     work = ["comparison", [[paths[step], found.version] for step, found in records.items()]]
     found = _remembered(project, work, make, compute)
-    return found if found is STALE else result(found.state, {"comparison": found.value, "missing": absent})
+    if found is STALE:
+        return STALE
+    # Without the reasons, whose paths start from the working directory.
+    version = version_of([found.version, list(missing)])
+    return Result(found.state, {"comparison": found.value, "missing": absent}, version=version)
 
 
 def write_record(project: Project, step: Step, record: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from anarres.design.text import render
 from anarres.design.wording import listed
 from anarres.panels.results import Results
 from anarres.panels.step import Step
-from anarres.panels.verdicts import objection, warning
+from anarres.panels.verdicts import objection, ungated, warning
 
 Report = dict[str, Any]
 
@@ -17,17 +17,12 @@ def report(results: Results, steps: Sequence[Step], why: Mapping[Step, str], run
     """`why` is for the steps that were stale."""
     layout = results.layout
     problems, warnings = [], []
-    for step in steps:
-        found = results[step]
-        if step.kind == "drift":
-            cause, remark = None, warning(step, found) if found.state != "skipped" else None
-        else:
-            cause = objection(step, found) if found.state != "skipped" else None
-            remark = warning(step, found)
-        problems += [{"step": step.name, "message": cause}] if cause else []
-        warnings += [{"step": step.name, "message": remark}] if remark else []
+    for step in (step for step in steps if results[step].state != "skipped"):
+        if cause := objection(step, results[step]):
+            problems.append({"step": step.name, "message": cause})
+        elif cause := warning(step, results[step]):
+            warnings.append({"step": step.name, "message": cause})
     comparisons = {layout.panels[s.owner].name: results[s].value for s in steps if s.kind == "comparison"}
-    drifts = {layout.members[s.owner].id: results[s] for s in steps if s.kind == "drift"}
     return {
         "ok": not problems and not any(value and value["missing"] for value in comparisons.values()),
         "run_id": run_id,
@@ -38,7 +33,7 @@ def report(results: Results, steps: Sequence[Step], why: Mapping[Step, str], run
         "why": {step.name: reason for step, reason in why.items()},
         "problems": problems,
         "warnings": warnings,
-        "ungated": [id for id, found in drifts.items() if found.state == "read"],
+        "ungated": [layout.members[step.owner].id for step in steps if ungated(step, results[step])],
         "panels": {name: value for name, value in comparisons.items() if value is not None},
     }
 

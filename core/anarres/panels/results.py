@@ -9,7 +9,7 @@ from anarres.errors import AnarresError
 from anarres.panels import chain, derived
 from anarres.panels.layout import Layout
 from anarres.panels.step import STALE, Result, Step, result
-from anarres.panels.verdicts import objection
+from anarres.panels.verdicts import objection, ungated
 from anarres_adapters.worker.slots import PROCESSORS
 
 
@@ -27,9 +27,16 @@ class Results:
             if step not in self._found:
                 try:
                     self._found[step] = self._work_out(step)
-                except AnarresError as error:  # it costs this step and those after it, and no other
+                except (
+                    AnarresError,
+                    OSError,
+                ) as error:  # it costs this step and those after it, and no other
                     self._found[step] = result("failed", reason=str(error))
             return self._found[step]
+
+    def gated(self, steps: Iterable[Step]) -> list[Step]:
+        """Without the drift checks that have nothing to go by, and so can neither pass nor fail."""
+        return [step for step in steps if step.kind != "drift" or not ungated(step, self[step])]
 
     def computing(self) -> "Results":
         """Results that go on from this look, and compute what it found stale."""

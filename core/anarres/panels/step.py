@@ -34,7 +34,11 @@ class Result(NamedTuple):
 
 
 def result(state: State, value: Any = None, reason: str = "", inputs: Collection[str] = ()) -> Result:
-    return Result(state, value, reason, "stale" if state == "stale" else key_of([value, reason])[:16], inputs)
+    return Result(state, value, reason, version_of([value, reason]), inputs)
 
 
-STALE = result("stale")
+def version_of(value: Any) -> str:
+    return key_of(value)[:16]
+
+
+STALE = Result("stale", version="stale")

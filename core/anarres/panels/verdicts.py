@@ -8,7 +8,7 @@ from anarres.panels.step import Result, Step
 
 def objection(step: Step, result: Result) -> str | None:
     """Why what follows this step cannot use it, or None if it can."""
-    if result.value is None:
+    if result.value is None and step.kind != "drift":
         return result.reason or None
     if step.kind == "qualification" and not result.value["ready"]:
         return f"it does not qualify. {_causes(result.value, ('fail',))}"
@@ -35,6 +35,11 @@ def warning(step: Step, result: Result) -> str | None:
         worst = f"{severity}: {message.rstrip('.')}"
         return f"it has drifted from its snapshot ({worst}{more}). See `anarres check`."
     return None
+
+
+def ungated(step: Step, result: Result) -> str | None:
+    """For a drift check that has nothing to go by, why."""
+    return result.value["ungated"] if step.kind == "drift" and result.value else None
 
 
 def tasks_needing_action(document: dict[str, Any]) -> list[dict[str, Any]]:

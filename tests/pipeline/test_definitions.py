@@ -1,0 +1,129 @@
+"""Our assets in Dagster's hands, and in someone's own project."""
+
+import sys
+
+import dagster as dg
+import pytest
+from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.loader import LoadingContextForTest
+
+from dagster_anarres import build_definitions, load_result
+from tests.pipeline.projects import TRIAL, chain, checks, instance_of, key, shown
+from tests.specimens import add_walk, manifest
+
+
+def names(keys):
+    return sorted("/".join(each.path[1:]) for each in keys)
+
+
+def unsynced(workspace, instance):
+    """As the UI works it out."""
+    graph = build_definitions(workspace.root).resolve_asset_graph()
+    resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
+    return names(each for each in graph.get_all_asset_keys() if resolver.get_status(each).value != "FRESH")
+
+
+def test_a_materialisation_shows_revision_cache_numbers_table_and_chart(first_run):
+    workspace, report = first_run
+    with instance_of(workspace) as instance:
+        assert instance.get_run_by_id(report["run_id"]).is_success
+        record, comparison = shown(instance, f"near/record_{TRIAL}"), shown(instance, "both/comparison")
+        assert all(check.passed for check in checks(instance, report["run_id"]).values())
+    coordinates = report["panels"]["near-only"]["comparison"]["candidates"][0]["coordinates"]
+    assert {name: record[name] for name in coordinates} == coordinates
+    assert record["revision"] in (workspace / "envs/near/anarres.toml").read_text()
+    assert (record["cache"], record["tasks_needing_action"]) == ("miss", 0)
+    assert "| far |" in comparison["table"] and "data:image/svg+xml" in comparison["chart"]
+
+
+def test_exactly_the_stale_assets_are_unsynced_and_the_sensor_materialises_those(warm):
+    definitions = build_definitions(warm.root)
+    sensor = definitions.resolve_sensor_def("anarres_changes")
+    assert sensor.default_status == dg.DefaultSensorStatus.STOPPED
+    with instance_of(warm) as instance:
+
+        def tick(cursor=None):
+            return sensor.evaluate_tick(dg.build_sensor_context(instance, cursor, definitions=definitions))
+
+        assert (unsynced(warm, instance), tick().run_requests) == ([], [])
+        warm.write("prizes.py", "FAR = 3.0\n")
+        expected = sorted([*chain("far"), "both/comparison"])
+        assert unsynced(warm, instance) == expected
+        first = tick()
+        (request,) = first.run_requests
+        assert names(request.asset_selection) == expected
+        assert tick(first.cursor).run_requests == []
+
+        job = definitions.resolve_job_def("anarres_all")
+        done = job.execute_in_process(instance=instance, asset_selection=request.asset_selection)
+        assert names(event.asset_key for event in done.get_asset_materialization_events()) == expected
+        assert (unsynced(warm, instance), tick().run_requests) == ([], [])
+    assert warm.json("run")["run_id"] is None
+
+
+def test_loading_runs_no_code_and_survives_any_manifest(workspace, tmp_path):
+    add_walk(workspace, top=f"open({str(tmp_path / 'ran')!r}, 'w')")
+    ids = ["ns/Env-v0", "ns_Env-v0", "ns_Env_v0", "NS_Env_v0", "环境", "4", "class", "walk_manifest"]
+    for number, name in enumerate(ids):
+        workspace.write(
+            f"envs/{number}/anarres.toml", manifest(name, "gymnasium://X-v0", "pypi:gymnasium==1")
+        )
+    (workspace / "envs/broken").mkdir()
+    (workspace / "envs/broken/anarres.toml").write_bytes(b"\xff\xfe[")
+    workspace.write("pyproject.toml", '[tool.anarres.panels.walk]\nenvironments = ["*"]\npolicy = "a.b:C"\n')
+    for workers in (1, 2):
+        definitions = build_definitions(workspace.root, workers=workers)
+        dg.Definitions.validate_loadable(definitions)
+        assert len(definitions.resolve_asset_graph().get(key("walk/comparison")).parent_keys) == len(ids) + 2
+    assert not (tmp_path / "ran").exists()
+
+
+def test_own_assets_follow_ours_and_are_skipped_without_them(warm):
+    warm.edit("envs/far/walk.py", "import prizes", "import prizes  # off its pin")
+    seen = {}
+
+    def own(name):
+        @dg.asset(name=f"after_{name}", deps=[key(f"{name}/record_{TRIAL}")])
+        def asset() -> None:
+            seen[name] = load_result(warm.root, key(f"{name}/record_{TRIAL}"))["environment_id"]
+
+        return asset
+
+    merged = dg.Definitions.merge(build_definitions(warm.root), dg.Definitions([own("near"), own("far")]))
+    assert merged.resolve_implicit_global_asset_job_def().execute_in_process().success
+    assert seen == {"near": "near"}
+
+
+@pytest.mark.filterwarnings("ignore")  # Dagster's, about its own loader
+def test_the_component_loads_from_defs_yaml(warm, monkeypatch):
+    warm.write("platform_defs/__init__.py", "")
+    warm.write(
+        "platform_defs/rl/defs.yaml",
+        "type: dagster_anarres.AnarresComponent\nattributes:\n  project: ../..\n",
+    )
+    monkeypatch.syspath_prepend(warm.root)
+    import platform_defs
+
+    try:
+        definitions = dg.ComponentTree.from_module(platform_defs, warm.root).build_defs()
+    finally:
+        del sys.modules["platform_defs"]
+    assert "both/comparison" in names(definitions.resolve_asset_graph().get_all_asset_keys())
+
+
+def test_a_spread_run_splits_one_probe_and_gives_the_same_record(warm, monkeypatch):
+    warm.edit("pyproject.toml", '"8"', '"128"')
+    selection = [key(name) for name in chain("near", "random_tasks_128")]
+    job = build_definitions(warm.root, workers=2).resolve_job_def("anarres_all")
+    done = job.execute_in_process(asset_selection=selection)
+    assert {event.step_key for event in done.get_asset_observation_events()} == {
+        "anarres.probe_1",
+        "anarres.probe_2",
+    }
+    spread = load_result(warm.root, selection[2])
+
+    monkeypatch.setenv("ANARRES_STORE", "memory://elsewhere")
+    job = build_definitions(warm.root).resolve_job_def("anarres_all")
+    record = job.execute_in_process(asset_selection=selection).get_asset_materialization_events()[-1]
+    assert record.materialization.metadata["cache"].value == "miss"
+    assert load_result(warm.root, selection[2]) == spread

@@ -1,0 +1,123 @@
+"""One environment's trouble is no other's."""
+
+import os
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from tests.pipeline.projects import TRIAL, checks, instance_of, key, repin, shown, write_project
+from tests.specimens import add_walk, manifest
+from tests.workspace import BIN
+
+
+def missing(report, panel="both"):
+    return {entry["environment_id"]: entry["reason"] for entry in report["panels"][panel]["missing"]}
+
+
+def test_the_comparison_says_who_is_missing_and_why(warm):
+    add_walk(warm, "envs/unsound", prize='float("nan")')
+    add_walk(warm, "envs/unpinned")
+    repin(warm, "unpinned")
+    warm.edit("envs/unpinned/walk.py", "1.0", "5.0")
+    warm.write("envs/folder/anarres.toml", manifest("invalid") + "colour = 1\n")
+    for twin in ("a", "b"):
+        warm.write(f"envs/{twin}/anarres.toml", manifest("twin"))
+    warm.edit("pyproject.toml", '["near", "far"]', '["*", "absent"]')
+
+    report = warm.json("run", status=1)
+    reasons = missing(report)
+    assert [c["environment_id"] for c in report["panels"]["both"]["comparison"]["candidates"]] == [
+        "far",
+        "near",
+    ]
+    assert "does not qualify" in reasons["unsound"]
+    assert "anarres pin envs/unpinned" in reasons["unpinned"]
+    assert "envs/folder/anarres.toml:12" in reasons["invalid"] and "colour" in reasons["invalid"]
+    assert "envs/a/anarres.toml and envs/b/anarres.toml" in reasons["twin"]
+    assert "no manifest" in reasons["absent"]
+    assert f"unsound/measurement_{TRIAL}" in report["skipped"]
+    with instance_of(warm) as instance:
+        failed = {name for name, check in checks(instance, report["run_id"]).items() if not check.passed}
+        assert {
+            "unsound/qualification:qualified",
+            "unpinned/manifest:pinned",
+            "both/comparison:complete",
+        } < failed
+        assert instance.get_latest_materialization_event(key(f"unsound/measurement_{TRIAL}")) is None
+        assert len(shown(instance, "both/comparison")["missing"].records) == 5
+
+    text = warm.anarres("run", status=1).stdout
+    assert "Missing\n" in text and "Nothing was recomputed" in text
+
+
+def test_a_failure_is_not_cached(warm, tmp_path):
+    # The store cannot see this change, so only a failure that was never stored is tried again.
+    outage = tmp_path / "outage"
+    outage.touch()
+    policy = f"import ctypes, os\ndef act(_):\n    if ctypes.CDLL(None).access({bytes(outage)!r}, 0) == 0:\n"
+    warm.write("flaky.py", policy + "        raise ConnectionError('the service is down')\n    return 1\n")
+    warm.edit("pyproject.toml", '["near"]\npolicy = "random"', '["near"]\npolicy = "flaky:act"')
+    assert "the service is down" in missing(warm.json("run", "near-only", status=1), "near-only")["near"]
+    outage.unlink()
+    assert warm.json("run", "near-only")["ok"]
+
+
+def test_drift_is_a_check_that_warns_and_an_ungated_environment_has_none(warm):
+    warm.anarres("accept", "envs/near")
+    warm.edit("envs/near/walk.py", "Discrete(size)", "Discrete(size + 1)")
+    repin(warm, "near")
+    report = warm.json("run")
+    assert report["ungated"] == ["far"] and "breaking" in report["warnings"][0]["message"]
+    with instance_of(warm) as instance:
+        drift = checks(instance, report["run_id"])["near/manifest:no_drift"]
+    assert (drift.passed, drift.severity.value) == (False, "WARN")
+
+
+def test_mistakes_get_a_message(first_run, workspace):
+    assert "Did you mean `both`?" in first_run[0].anarres("run", "bath", status=1).stderr
+    assert "anarres init" in workspace.anarres("run", status=1).stderr
+    unknown = first_run[0].anarres("run", status=1, env={"ANARRES_STORE": "nowhere://user:secret@host"})
+    assert "cannot be opened" in unknown.stderr and "secret" not in unknown.stderr
+
+
+def start(workspace):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    return subprocess.Popen([BIN / "anarres", "run"], cwd=workspace.root, env=workspace.env, **quiet)
+
+
+@pytest.mark.heavy
+def test_two_first_runs_at_once_agree(workspace, first_run):
+    write_project(workspace)
+    runs = [start(workspace) for _ in range(3)]
+    errors = [run.communicate()[1] for run in runs]
+    assert [run.returncode for run in runs] == [0, 0, 0], errors
+    report = workspace.json("run")
+    assert (report["computed"], report["panels"]) == ([], first_run[1]["panels"])
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_run_that_is_stopped_leaves_no_process_and_a_sound_store(workspace, ending):
+    write_project(workspace)
+    workspace.edit(
+        "envs/far/walk.py", "        self.position = 0", "        time.sleep(0.02)\n        self.position = 0"
+    )
+    workspace.edit("envs/far/walk.py", "import prizes", "import prizes, time")
+    workspace.edit("pyproject.toml", '"8"', '"64"')
+    repin(workspace, "far")
+    for delay in (0.3, 0.8, 1.3, 1.9, 2.6):
+        run = start(workspace)
+        time.sleep(delay)
+        children = psutil.Process(run.pid).children(recursive=True)
+        os.kill(run.pid, ending)
+        printed = run.communicate(timeout=60)[1].decode()
+        assert delay < 0.5 or "Traceback" not in printed, printed
+        alive = psutil.wait_procs(children, timeout=10)[1]
+        assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    recovered = workspace.json("run")
+    assert recovered["panels"] == workspace.json("run", env={"ANARRES_STORE": ".anarres/another"})["panels"]
+    with instance_of(workspace) as instance:
+        assert all(run.is_finished for run in instance.get_runs())
