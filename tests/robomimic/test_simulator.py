@@ -94,6 +94,10 @@ def test_the_gate_and_the_whole_chain(lift):
     assert len({row["start"] for row in attempts}) == 3
     assert "success_rate" in lift.anarres("design", "lift.json", "slow.json").output
 
+    words = ("--mask", "train", "--group-size", "2")
+    compared = lift.anarres("compare", "lift", "slow", "--policy", "scripted:Policy", "--", *words)
+    assert "success_rate" in compared.output and f"{slow['mean_cost']:.4g}" in compared.output
+
 
 def test_success_and_divergence_are_reported_apart(lift):
     with edited(lift) as file:
@@ -164,4 +168,14 @@ def test_a_dataset_for_another_robosuite_is_unknown_and_a_broken_one_fails(lift)
         file["data"].attrs["env_args"] = json.dumps({"env_name": "Lift", "type": 1, "env_kwargs": old})
     _, checks = qualified(lift)
     assert checks["oracle_succeeds"]["status"] == "unknown"
-    assert "which is for robosuite 1.4.1" in checks["oracle_succeeds"]["summary"]
+    assert "with robosuite 1.4.1" in checks["simulator_builds"]["summary"]
+
+
+def test_a_projects_own_environment_is_found_by_import(lift):
+    lift.write("lift/tasks.py", "import robosuite\n\nclass OwnLift(robosuite.Lift):\n    pass\n")
+    with edited(lift) as file:
+        file["data"].attrs["env_args"] = file["data"].attrs["env_args"].replace('"Lift"', '"OwnLift"')
+    _, checks = qualified(lift)
+    assert checks["simulator_builds"]["summary"].endswith("`OwnLift`. Name its module with --import")
+    _, checks = qualified(lift, "--import", "tasks", "--replays", "1")
+    assert checks["oracle_succeeds"]["summary"] == "1 of 1 replayed demos succeed"

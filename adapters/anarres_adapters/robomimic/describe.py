@@ -65,7 +65,7 @@ def _refuse_unread(found: Survey) -> None:
     if faults:
         more = f" (and {len(faults) - 1:,} more, which `anarres qualify` lists)" if len(faults) > 1 else ""
         raise AnarresError(
-            f"{found['header']['file']}: {faults[0]}{more}. Write the dataset again as one whole file."
+            f"{found['header']['file']}: {faults[0]}{more}. Mend the file, or copy in what it links to."
         )
 
 

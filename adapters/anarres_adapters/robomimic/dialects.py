@@ -15,7 +15,6 @@ class Dialect(NamedTuple):
     """The module that registers its environments with robosuite."""
     remark: str = ""
     bounded_actions: bool = True
-    true_rewards: bool = True
     one_scene: bool = True
     """False where each demo has a scene of its own, and so `states` of another width."""
 
@@ -26,9 +25,7 @@ DIALECTS = {
     "raw robosuite": Dialect(("states",), remark="robomimic trains on it only after converting it"),
     "Isaac Lab": Dialect(_TRAINABLE, bounded_actions=False),
     "MimicGen": Dialect(_TRAINABLE, "mimicgen"),
-    "LIBERO": Dialect(
-        _TRAINABLE, "libero.libero.envs", "its last reward is 1 whatever happened", true_rewards=False
-    ),
+    "LIBERO": Dialect(_TRAINABLE, "libero.libero.envs", "its last reward is 1 whatever happened"),
     "RoboCasa": Dialect((*_TRAINABLE, "ep_meta"), "robocasa", one_scene=False),
 }
 _SCENE_SETTINGS = {"layout_ids", "style_ids", "layout_and_style_ids"}

@@ -1,7 +1,7 @@
 """The checks that need robosuite. Success and divergence are apart, since a replay may stray and succeed."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from anarres_adapters.errors import WorkerError
 from anarres_adapters.measuring import Arguments, Check
@@ -13,8 +13,7 @@ from anarres_adapters.robomimic.names import listed
 from anarres_adapters.robomimic.replay import Replay, Replays, replay_all
 from anarres_adapters.robomimic.simulator import recipe_of
 from anarres_adapters.robomimic.survey import Survey
-
-_PLAYED = ("oracle_succeeds", "replay_follows", "noop_fails")
+from anarres_adapters.rollouts.checks import Severity
 
 
 class Simulated(NamedTuple):
@@ -73,7 +72,10 @@ def examine(session: Session, found: Survey, sound: Sequence[str], arguments: Ar
 def _unplayed(played: Replays) -> dict[str, Check]:
     if "unbuilt" in played or played.get("errors"):
         return checks.not_run(checks.SIMULATED, "the simulator failed", "error")
-    return checks.not_run(checks.SIMULATED, played.get("unavailable", "no sound demo has actions to replay"))
+    if "unavailable" in played:
+        results = checks.not_run(checks.SIMULATED, "there is no simulator for it here")
+        return results | checks.not_run(["simulator_builds"], played["unavailable"])
+    return checks.not_run(checks.SIMULATED, "no sound demo has actions to replay")
 
 
 def _version(recorded: str | None, played: Replays) -> dict[str, Check]:
@@ -104,7 +106,7 @@ def _success(replays: dict[str, Replay], least_share: float) -> tuple[Check, lis
         summary += f", beside {len(replays) - len(expected)} recorded as failures"
     if not missed:
         return checks.result("oracle_succeeds", "pass", summary), []
-    severity: Any = "error" if solved / len(expected) < least_share else "warning"
+    severity: Severity = "error" if solved / len(expected) < least_share else "warning"
     problems = [Problem("oracle_succeeds", "its actions do not solve it", name, severity) for name in missed]
     return checks.result("oracle_succeeds", "fail", f"{summary}; not {listed(missed)}", severity), problems
 

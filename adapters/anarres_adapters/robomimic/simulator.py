@@ -20,6 +20,8 @@ from anarres_adapters.robomimic.source import SIMULATOR, dataset_path
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import emit
 
+_OLDEST = "1.4.1"
+"""Of the releases on MuJoCo's own bindings, the last to take the controller settings of earlier ones."""
 _HEADLESS = {
     "has_renderer": False,
     "has_offscreen_renderer": False,
@@ -98,21 +100,26 @@ def explained(error: Exception, recipe: Recipe) -> AnarresError:
 
     if isinstance(error, AnarresError):
         return error
-    here, recorded = sys.modules["robosuite"].__version__, recipe["version"]
+    here, wanted = sys.modules["robosuite"].__version__, _version_for(recipe)
     cause = " ".join(of_exception(error).split())[:300]
-    controller = recipe["env_kwargs"].get("controller_configs")
-    if recorded is None and controller and "body_parts" not in json.dumps(controller):
-        recorded = "1.4.1"  # the last with such controllers; older datasets record no version
-    if recorded is not None and _release(recorded) != _release(here):
+    if wanted is not None and _release(wanted) != _release(here):
         return Unavailable(
-            f"robosuite {here} rejects this dataset, which is for robosuite {recorded} ({cause}). "
-            "Install that version, or convert the dataset"
+            f"robosuite {here} rejects this dataset ({cause}). Give the environment an interpreter with "
+            f"robosuite {wanted}, or convert the dataset"
         )
     if _release(here) == (1, 5) and _release(mujoco.__version__) >= (3, 10):
         return Unavailable(
             f"robosuite fails on MuJoCo {mujoco.__version__} ({cause}). pip install {SIMULATOR}"
         )
     return AnarresError(cause)
+
+
+def _version_for(recipe: Recipe) -> str | None:
+    """The robosuite that should run a dataset. Older datasets record none, but their controller tells."""
+    recorded, controller = recipe["version"], recipe["env_kwargs"].get("controller_configs")
+    if recorded is None:
+        return _OLDEST if controller and "body_parts" not in json.dumps(controller) else None
+    return _OLDEST if _release(recorded) < _release(_OLDEST) else recorded
 
 
 def _release(version: str) -> tuple[int, ...]:

@@ -87,7 +87,8 @@ def _with_nothing_to_check(found: Survey, arguments: Arguments, has_demos: bool)
 
 def _faults(found: Survey) -> Iterator[Problem]:
     yield from (Problem(*fault) for fault in found["header"]["faults"])
-    is_bounded = has_bounded_actions(found["header"])
+    are_choices = "int" in spelled(found["layouts"][0], "actions")
+    is_bounded = has_bounded_actions(found["header"]) and not are_choices
     for demo in found["demos"]:
         for check_id, text in demo["faults"]:
             if check_id != "actions_in_range":
@@ -95,7 +96,7 @@ def _faults(found: Survey) -> Iterator[Problem]:
             elif is_bounded:
                 yield Problem(check_id, f"{text}, outside [-1, 1]", demo["name"])
             else:
-                yield Problem(check_id, f"{text}, which this controller may allow", demo["name"], "warning")
+                yield Problem(check_id, f"{text}, which actions of this kind may be", demo["name"], "warning")
 
 
 def _incomplete(found: Survey, filled: Sequence[Demo]) -> Iterator[Problem]:
