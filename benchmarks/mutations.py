@@ -106,7 +106,7 @@ def report(group: str, results: dict[str, list[dict[str, str]]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mutants", type=int, default=16, help="for each environment")
+    parser.add_argument("--mutants", type=int, default=12, help="for each environment")
     parser.add_argument("--refactors", type=int, default=1, help="of each kind, for each environment")
     parser.add_argument("--seed", type=int, default=0, help="of the choice of mutants")
     parser.add_argument("--group", choices=GROUPS)

@@ -76,10 +76,12 @@ def test_numpy_2_changed_only_rounding(workspace, name):
     assert upgrade(workspace, name, old, new) == []
 
 
-def test_nothing_changed_from_gymnasium_1_3_to_1_4(workspace):
+def test_only_car_racing_changed_from_gymnasium_1_3_to_1_4(workspace):
+    """The score that is drawn into its observation lost its decimals."""
     old, new = ((f"{SIMULATORS}=={version}", "numpy==1.26.4") for version in ("1.3.0", "1.4.0"))
     workspace.write("pyproject.toml", f"[tool.anarres.environments.project]\nunchecked = {UNBUILDABLE}")
-    assert upgrade(workspace, "*", old, new) == []
+    [finding] = upgrade(workspace, "*", old, new)
+    assert finding["message"].startswith("`CarRacing-v3`: observation first differs at step 0 ")
 
 
 def test_the_oldest_gymnasium_is_searched_and_traced(workspace):

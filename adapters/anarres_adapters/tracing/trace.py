@@ -30,11 +30,9 @@ def trace(
     subject = Subject(make, repertoire, deadline)
     scripts = [script_from_stored(stored) for stored in plan["episodes"]] if plan else []
     try:
-        return (
-            _replayed(subject, scripts, plan)
-            if plan and not search
-            else _new(subject, scripts, search, policy)
-        )
+        if plan and not search:
+            return _replayed(subject, scripts, plan)
+        return _new(subject, scripts, search, policy)
     except repeatability.Unrepeatable as reason:
         return {"untraced": str(reason)}
     except OutOfTime:
@@ -57,9 +55,8 @@ def _replayed(subject: Subject, scripts: Sequence[Script], plan: dict[str, Any])
     if repeatability.agree(first, second):
         return stored(first, global_random=True)
     # A fluke too rare for `accept` to have met must not fail one commit in a hundred.
-    if is_as_before(result := stored(second)) and all(
-        stored(subject.replay(scripts)) == result for _ in range(3)
-    ):
+    result = stored(second)
+    if is_as_before(result) and all(stored(subject.replay(scripts)) == result for _ in range(3)):
         return result
     raise repeatability.Unrepeatable(repeatability.DIFFERS)
 
