@@ -117,3 +117,23 @@ def test_the_server_is_on_loopback_without_telemetry_and_is_stopped_even_when_it
     )
     host, pid = (workspace / "address").read_text().split()
     assert host == "127.0.0.1" and not psutil.pid_exists(int(pid))
+
+
+def test_the_oracle_leads_the_trace_to_a_reward_that_chance_would_miss(workspace, packages):
+    edits = ("HIGHEST = 15", "HIGHEST = 2**20 - 1"), ("GUESSES = 4", "GUESSES = 20")
+    packages.add("guess", *edits, ("halving.py", "8, 4", "2**19, 2**18"))
+    with open(workspace / "pyproject.toml", "a") as settings:
+        settings.write('[tool.anarres.environments.guess]\nqualify = ["--oracle", "halving:Halving"]\n')
+    workspace.anarres("accept")
+    packages.edit("guess", ("reward=1.0", "reward=0.5"))
+    assert rules(findings(workspace, 1)) == {"guess": {("behavior", "trace-reward")}}
+
+
+def test_a_snapshot_holds_in_a_checkout_elsewhere(workspace, packages):
+    field = ("ge=0, le=GUESSES)", "ge=0, le=GUESSES)\n    origin: str = __file__\n    run: str = ''")
+    fresh_id = ('hint="start",', 'hint="start", run=str(__import__("uuid").uuid4()),')
+    packages.add("guess", field, fresh_id)
+    assert "untraced" not in workspace.anarres("accept").output
+    assert str(workspace.root) not in (workspace / "guess/anarres.lock.json").read_text()
+    workspace.root = workspace.root.rename(workspace.root.with_name("elsewhere"))
+    assert workspace.json("check", "--no-cache")["findings"] == []

@@ -3,7 +3,7 @@
 import json
 import socket
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from anarres_adapters.errors import WorkerError
@@ -47,6 +47,7 @@ class Connection:
     def __init__(self, server: Server) -> None:
         self.server = server
         self._socket: Any = None
+        self._opened = ExitStack()
         self._beat_at = 0.0
 
     def __enter__(self) -> "Connection":
@@ -72,24 +73,25 @@ class Connection:
                 self._socket.send('{"type": "close"}')
                 while True:  # the server hangs up once it has room for the next connection
                     self._receive()
-            self._socket.close_socket()
+            self._opened.close()
             self._socket = None
 
     def _open(self) -> Any:
         from websockets.exceptions import InvalidHandshake
         from websockets.sync.client import connect
 
+        self.server.require_running()
         try:
             return connect(
                 f"ws://{HOST}:{self.server.port}/ws",
                 sock=socket.create_connection((HOST, self.server.port)),
                 compression=None,
                 open_timeout=None,
+                close_timeout=1,
                 ping_interval=None,
                 max_size=_LARGEST_MESSAGE,
             )
         except (OSError, InvalidHandshake) as error:
-            self.server.require_running()
             raise Failed(
                 f"its server takes no WebSocket at /ws ({error}). Make the app with OpenEnv's `create_app`"
             ) from None
@@ -99,7 +101,7 @@ class Connection:
 
         inside = self.server.inside
         inside.raised = None
-        self._socket = self._socket or self._open()
+        self._socket = self._socket or self._opened.enter_context(self._open())
         with suppress(ConnectionClosed):  # it may have said why before it hung up
             self._socket.send(json.dumps({"type": kind, "data": data}))
         try:

@@ -7,13 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 from anarres_adapters.gather.names import DEFAULT
+from anarres_adapters.gather.portable import portable
 from anarres_adapters.gather.runtime import runtime
 from anarres_adapters.gather.spaces import whole_from_spec
 from anarres_adapters.openenv import spaces
 from anarres_adapters.openenv.contract import Contract, contract_of
+from anarres_adapters.openenv.observations import with_texts
 from anarres_adapters.openenv.package import Package, package_of
-from anarres_adapters.openenv.server import Server, serving
+from anarres_adapters.openenv.server import Server, serving, working_in
 from anarres_adapters.openenv.traced import JsonRepertoire, Relay, Traced
+from anarres_adapters.policies import names
 from anarres_adapters.policies.load import single
 from anarres_adapters.protocol import DescribeRequest, Gathered, Session
 from anarres_adapters.tracing.trace import trace
@@ -34,16 +37,14 @@ def describe(session: Session, request: DescribeRequest) -> Gathered:
 
 def gather(package: Package, request: DescribeRequest) -> Gathered:
     wants_trace = request["behavior"] and (request["only"] is None or DEFAULT in request["only"])
-    relay, oracle, root, preloaded = Relay(), None, os.getcwd(), set(sys.modules)
+    relay, root, preloaded = Relay(), os.getcwd(), set(sys.modules)
     if wants_trace and request["search"]:
         relay.install()
-        if request["policy"] and not request["policy"].startswith("openai:"):  # the gate asks no model
-            oracle = single(request["policy"], None, root) if ":" in request["policy"] else None
     with serving(package, seed=0) as server:
         contract = contract_of(server)
         mapped = _spaces(contract)
         entry = _facts(package, contract) | {key: whole_from_spec(spec) for key, spec in mapped.items()}
-        traced = _trace(server, contract, request, relay, oracle) if wants_trace else None
+        traced = _trace(server, contract, request, relay, _oracle(request, root)) if wants_trace else None
     entry |= ({"trace": traced} if traced else {}) | {"packages": _versions(preloaded)}
     return {
         "pieces": {
@@ -70,7 +71,15 @@ def _spaces(contract: Contract) -> dict[str, spaces.Spec]:
 def _facts(package: Package, contract: Contract) -> dict[str, Any]:
     bounds = [bound if math.isfinite(bound) else None for bound in package["reward_range"] or ()]
     facts = {"schemas": contract.schemas, "tools": contract.tools, "reward_range": bounds}
-    return {key: value for key, value in facts.items() if value}
+    return {key: with_texts(portable, value) for key, value in facts.items() if value}
+
+
+def _oracle(request: DescribeRequest, root: str) -> Callable[[Any], Any] | None:
+    name = request["policy"]
+    if not (request["search"] and name and names.parse(name, root)["kind"] == "python"):
+        return None
+    with working_in(root):
+        return single(name, None, root)
 
 
 def _trace(
@@ -93,6 +102,6 @@ def _trace(
 
 def _versions(preloaded: set[str]) -> dict[str, str]:
     """Of what the package imported, and of the few among OpenEnv's many dependencies that shape a result."""
-    modules = [name for name in sys.modules.keys() - preloaded if "." not in name and name not in preloaded]
+    modules = [name for name in sys.modules.keys() - preloaded if "." not in name]
     found = (packages.provider(name) for name in (*_TELLING, *modules) if name in sys.modules)
     return dict(sorted(filter(None, found)))

@@ -17,6 +17,7 @@ from anarres_adapters.policies.policy import Policy
 from anarres_adapters.tracing.summary import observed
 from anarres_adapters.worker.isolation import emit
 
+ROUNDING = 1e-9
 _SHOWN_ACTIONS = 12
 
 

@@ -5,6 +5,7 @@ application that was not made with OpenEnv's own server shows nothing.
 """
 
 import gc
+import inspect
 import math
 import sys
 from typing import Any
@@ -29,6 +30,15 @@ class Inside:
     def environment(self) -> Any:
         """The instance behind the open connection, or None."""
         return next(iter(list(getattr(self._server, "_sessions", {}).values())), None)
+
+    def reset_takes(self, parameter: str) -> bool:
+        """Whether `reset` gets this argument, which is dropped in silence otherwise. True if unseen."""
+        environment = self.environment
+        if environment is None:
+            return True
+        is_async = not environment.reset_async.__module__.startswith("openenv.")
+        parameters = inspect.signature(environment.reset_async if is_async else environment.reset).parameters
+        return parameter in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
     def accepts(self, action: Any) -> bool:
         """Asked before sending, since the server hangs up after some kinds of invalid action."""

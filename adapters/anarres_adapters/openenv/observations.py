@@ -1,7 +1,10 @@
 """What of an observation belongs to the task."""
 
 import re
+from collections.abc import Callable
 from typing import Any
+
+from anarres_adapters.gather.portable import portable
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 
@@ -13,15 +16,16 @@ def content(observation: dict[str, Any]) -> dict[str, Any]:
 
 
 def comparable(observation: dict[str, Any]) -> dict[str, Any]:
-    """The content, with every UUID alike: no seed governs them."""
-    return {name: _without_uuids(value) for name, value in content(observation).items()}
+    """The content, without what no seed governs: UUIDs, and where the checkout lies."""
+    steady: dict[str, Any] = with_texts(lambda text: portable(_UUID.sub("UUID", text)), content(observation))
+    return steady
 
 
-def _without_uuids(value: Any) -> Any:
+def with_texts(change: Callable[[str], str], value: Any) -> Any:
     if isinstance(value, str):
-        return _UUID.sub("UUID", value)
+        return change(value)
     if isinstance(value, dict):
-        return {key: _without_uuids(part) for key, part in value.items()}
-    if isinstance(value, list) and not (value and isinstance(value[0], (int, float))):
-        return [_without_uuids(item) for item in value]
+        return {key: with_texts(change, part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [item if isinstance(item, (int, float)) else with_texts(change, item) for item in value]
     return value

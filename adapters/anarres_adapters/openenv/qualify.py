@@ -47,4 +47,7 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
         found[check_id] = result(check_id, "fail", redacted(f"{doing[0]} failed: {error}"), reproduce)
         rest = checks.not_run(found, f"{doing[0]} failed", rules=RULES)
         return {"checks": list(rest.values()), "transient": True}
-    return {"checks": [found[check_id] for check_id in RULES]}
+    return {
+        "checks": [found[check_id] for check_id in RULES],
+        "transient": found["episodes_run"]["status"] == "fail",
+    }

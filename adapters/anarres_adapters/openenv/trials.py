@@ -1,27 +1,22 @@
-"""In the worker: the checks that need episodes of their own: seeds, the empty action, the oracle, endings."""
+"""In the worker: the checks that need episodes of their own: seeds, the empty action and endings."""
 
-import inspect
 import json
 import os
-from statistics import fmean
-from typing import Any
 
 from anarres_adapters.measuring import Arguments, Check
 from anarres_adapters.openenv import actions
 from anarres_adapters.openenv.checks import result, unknown
-from anarres_adapters.openenv.connection import Connection, Rejected
+from anarres_adapters.openenv.connection import Connection
 from anarres_adapters.openenv.contract import contract_of
-from anarres_adapters.openenv.episodes import Random, holding, policy_for
-from anarres_adapters.openenv.examination import Episode, Examination
+from anarres_adapters.openenv.episodes import Random, holding
+from anarres_adapters.openenv.examination import ROUNDING, Episode, Examination
+from anarres_adapters.openenv.oracle import oracle_succeeds
 from anarres_adapters.openenv.package import Package
 from anarres_adapters.openenv.server import serving
-from anarres_adapters.policies.policy import Scripted
-from anarres_adapters.policies.seeding import seed_globals
-from anarres_adapters.worker.failure import of_exception
+from anarres_adapters.policies.policy import Policy, Scripted
 
-_REPLAYED_STEPS, _TOOL_STEPS = 200, 8
+_REPLAYED_STEPS, _SHORT, _TOOL_STEPS = 200, 64, 8
 _OTHER_SEEDS = 8
-_ROUNDING = 1e-9
 
 
 def examine(package: Package, arguments: Arguments) -> None:
@@ -30,7 +25,7 @@ def examine(package: Package, arguments: Arguments) -> None:
     with serving(package) as server, Connection(server) as connection:
         exam = Examination(package, connection, contract_of(server), arguments)
         exam.report(result("starts", "pass"))
-        random = [exam.play(seed, "random actions", Random(server, exam.contract)) for seed in exam.seeds]
+        random = _play_seeds(exam, "random actions", Random(server, exam.contract))
         repeats = _seeds_repeat(exam, random)
         exam.report(repeats)
         is_steady = repeats["status"] == "pass"
@@ -39,14 +34,24 @@ def examine(package: Package, arguments: Arguments) -> None:
         )
         empty, idle = _noop_fails(exam)
         exam.report(empty)
-        verdict, solved = _oracle_succeeds(exam, random, root)
+        verdict, solved = oracle_succeeds(exam, random, root)
         exam.report(verdict)
         exam.report(_episodes_end(exam, [*random, *idle, *solved]))
         exam.conclude()
 
 
-def _replay(exam: Examination, episode: Episode, seed: int) -> Episode:
-    script = episode.actions[:_REPLAYED_STEPS]
+def _play_seeds(exam: Examination, label: str, policy: Policy, limit: int | None = None) -> list[Episode]:
+    """Once two episodes have not ended, the others are not waited for."""
+    played: list[Episode] = []
+    for seed in exam.seeds:
+        if len(played) == 2 and not any(episode.ended for episode in played):
+            limit = min(limit or _SHORT, exam.arguments["max_steps"])
+        played.append(exam.play(seed, label, policy, limit))
+    return played
+
+
+def _replay(exam: Examination, episode: Episode, seed: int, limit: int = _REPLAYED_STEPS) -> Episode:
+    script = episode.actions[:limit]
     return exam.play(seed, episode.label, Scripted(lambda _: iter(script).__next__), len(script))
 
 
@@ -59,16 +64,6 @@ def _parting(one: Episode, other: Episode, ignored: tuple[str, ...] = ()) -> tup
     return None
 
 
-def _takes(exam: Examination, parameter: str) -> bool:
-    """Whether the server hands this argument to `reset`. True where that cannot be seen."""
-    environment = exam.connection.server.inside.environment
-    if environment is None:
-        return True
-    is_async = not environment.reset_async.__module__.startswith("openenv.")
-    parameters = inspect.signature(environment.reset_async if is_async else environment.reset).parameters
-    return parameter in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-
-
 def _seeds_repeat(exam: Examination, played: list[Episode]) -> Check:
     """Again on the used instance, then on a fresh one."""
     ignored = ("reward",) if exam.package["llm_judged"] else ()
@@ -78,7 +73,7 @@ def _seeds_repeat(exam: Examination, played: list[Episode]) -> Check:
         if parting := _parting(episode, _replay(exam, episode, episode.seed), ignored):
             cause = (
                 "Draw only from a generator that `reset` seeds, and let nothing survive `reset`"
-                if _takes(exam, "seed")
+                if exam.connection.server.inside.reset_takes("seed")
                 else "Its `reset` takes no `seed`, so the server drops it. Add that parameter, and use it"
             )
             summary = f"two runs differ in `{parting[1]}` at {episode.place(parting[0])}. {cause}"
@@ -93,33 +88,28 @@ def _seeds_repeat(exam: Examination, played: list[Episode]) -> Check:
 def _seeds_matter(exam: Examination, played: list[Episode]) -> Check:
     longest = max(played, key=lambda episode: len(episode.rewards))
     others = range(longest.seed + 1, longest.seed + _OTHER_SEEDS)
-    if any(_parting(longest, _replay(exam, longest, seed)) for seed in others):
+    if any(_parting(longest, _replay(exam, longest, seed, _SHORT)) for seed in others):
         return result("seeds_matter", "pass")
-    cause = "" if _takes(exam, "seed") else " (its `reset` takes no `seed`)"
+    cause = "" if exam.connection.server.inside.reset_takes("seed") else " (its `reset` takes no `seed`)"
     summary = f"{_OTHER_SEEDS} seeds give one and the same episode{cause}, so all tasks are one task"
     return result("seeds_matter", "fail", summary, f"{longest.recipe(0)}\nThen send it with another seed.")
 
 
+def _earns(exam: Examination, episode: Episode) -> bool:
+    threshold: float | None = exam.arguments["reward_threshold"]
+    if threshold is not None:
+        return episode.total >= threshold
+    least = max(0.0, (exam.package["reward_range"] or [0.0])[0])
+    return episode.total > least * len(episode.rewards) + ROUNDING
+
+
 def _noop_fails(exam: Examination) -> tuple[Check, list[Episode]]:
     threshold, idle = exam.arguments["reward_threshold"], []
-    least = max(0.0, (exam.package["reward_range"] or [0.0])[0])
     limit = min(_TOOL_STEPS, exam.arguments["max_steps"]) if exam.contract.tools else None
     for action in actions.empty_actions(exam.contract):
-        tried: list[Episode] = []
-        for seed in exam.seeds:
-            tried.append(exam.play(seed, "the empty action", holding(action), limit))
-            if not tried[-1].ended:
-                limit = min(limit or _REPLAYED_STEPS, exam.arguments["max_steps"])
+        tried = _play_seeds(exam, "the empty action", holding(action), limit)
         idle += tried[:1] if not exam.contract.tools else []
-        earning = [
-            each
-            for each in tried
-            if (
-                each.total > least * len(each.rewards) + _ROUNDING
-                if threshold is None
-                else each.total >= threshold
-            )
-        ]
+        earning = [episode for episode in tried if _earns(exam, episode)]
         # A number or a choice is an answer too, and one seed's may happen to be it.
         if len(earning) > (0 if actions.says_nothing(action) else len(tried) * 3 // 4):
             summary = (
@@ -131,67 +121,6 @@ def _noop_fails(exam: Examination) -> tuple[Check, list[Episode]]:
     if not any(each.rewards for each in exam.played if each.label == "the empty action"):
         return unknown("noop_fails", "the server does not take the empty action"), idle
     return result("noop_fails", "pass"), idle
-
-
-def _oracle_succeeds(exam: Examination, random: list[Episode], root: str) -> tuple[Check, list[Episode]]:
-    declared = exam.package["oracle"]
-    try:
-        if exam.arguments["oracle"]:
-            played = _oracle_episodes(exam, root)
-        elif declared is None:
-            return unknown("oracle_succeeds", "no --oracle was given, and openenv.yaml declares none"), []
-        elif declared["form"] == "script":
-            return unknown("oracle_succeeds", "its oracle is a script for a sandbox; give --oracle"), []
-        else:
-            played = [_injected(exam, declared["location"])]
-    except Exception as error:
-        exam.connection.server.require_running()
-        return result("oracle_succeeds", "fail", f"the oracle failed: {of_exception(error)}"), []
-    return _judged(exam, played, random), played
-
-
-def _oracle_episodes(exam: Examination, root: str) -> list[Episode]:
-    arguments, played = exam.arguments, []
-    oracle = policy_for(arguments["oracle"], exam.connection.server, exam.contract, arguments, root)
-    for seed in range(arguments["seed"], arguments["seed"] + arguments["oracle_episodes"]):
-        seed_globals(seed)
-        played.append(exam.play(seed, "the oracle", oracle))
-    return played
-
-
-def _injected(exam: Examination, location: str) -> Episode:
-    """The declared state goes to `reset`. Unless that ends the episode, one empty action follows."""
-    with open(location, encoding="utf-8-sig") as file:
-        state: Any = json.load(file)
-    idle = holding(actions.empty_actions(exam.contract)[0])
-    episode = exam.play(exam.seeds[0], f"the state in {location}", idle, 1, injected_state=state)
-    if not _takes(exam, "injected_state"):
-        episode.stopped = Rejected("its `reset` takes no `injected_state`, so the server drops it")
-    return episode
-
-
-def _judged(exam: Examination, played: list[Episode], random: list[Episode]) -> Check:
-    if stopped := next((episode for episode in played if episode.stopped), None):
-        summary = f"the oracle failed at {stopped.place()}: {stopped.stopped}"
-        return result("oracle_succeeds", "fail", summary, stopped.recipe())
-    threshold, bounds = exam.arguments["reward_threshold"], exam.package["reward_range"]
-    mean = fmean(episode.total for episode in played)
-    if threshold is not None:
-        short = [] if mean >= threshold else sorted(played, key=lambda episode: episode.total)
-        evidence = f"its mean return is {mean:.6g} and the threshold is {threshold:.6g}"
-    elif bounds and bounds[1] < float("inf"):
-        goal = bounds[1] - exam.package["oracle_tolerance"]
-        short = [each for each in played if max([each.total, *each.rewards[-1:]]) < goal - _ROUNDING]
-        evidence = f"{len(played) - len(short)} of {len(played)} episodes earn the declared {goal:.6g}"
-    else:
-        short = [each for each in played if not (each.ended and each.rewards and each.rewards[-1] > 0)]
-        evidence = f"{len(played) - len(short)} of {len(played)} episodes end on a positive reward"
-        if len(short) == len(played) and mean > fmean(episode.total for episode in random):
-            why = "it beats random actions, and nothing says what would solve it; give --reward-threshold"
-            return unknown("oracle_succeeds", why)
-    if short:
-        return result("oracle_succeeds", "fail", f"the oracle falls short: {evidence}", short[0].recipe())
-    return result("oracle_succeeds", "pass", f"the oracle solves it: {evidence}")
 
 
 def _episodes_end(exam: Examination, played: list[Episode]) -> Check:
