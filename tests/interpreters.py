@@ -20,14 +20,14 @@ def interpreter(*requirements, python="3.11"):
     VENVS.mkdir(exist_ok=True)
     with FileLock(VENVS / f"{name}.lock"):
         if not (venv / "ready").exists():
-            _uv("venv", "--clear", "--python", python, venv)
+            uv("venv", "--clear", "--python", python, venv)
             if requirements:
-                _uv("pip", "install", "--compile-bytecode", "--python", executable, *requirements)
+                uv("pip", "install", "--compile-bytecode", "--python", executable, *requirements)
             (venv / "ready").write_text("\n".join(requirements))
     return str(executable)
 
 
-def _uv(*words):
+def uv(*words):
     # uv sees neither pyenv's inactive versions nor pip's local wheels unless told.
     pyenv = [str(folder) for folder in Path.home().glob(".pyenv/versions/3.1*/bin")]
     environment = {**os.environ, "PATH": os.pathsep.join([*pyenv, os.environ["PATH"]])}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from anarres.describing import Fresh, Target
 from anarres.drift.causes import said_of
 from anarres.drift.compare import compare
+from anarres.drift.entries import content_only
 from anarres.drift.traces import remarks
 from anarres.finding import Change
 from anarres.snapshot import Snapshot
@@ -33,6 +34,8 @@ def verdict(target: Target, committed: Snapshot | None, fresh: Fresh) -> Verdict
         for name in ungathered
         if name in now.entries and name in committed.entries
     }
+    if target.settings.gate == "interface":
+        entries = content_only(committed.entries, target.adapter) | entries
     now = Snapshot(now.envelope, entries)
     if any(change.rule == "badge" for change in failures):  # the drift would only repeat the failure
         return Verdict(failures, now)

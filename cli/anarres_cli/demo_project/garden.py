@@ -35,4 +35,4 @@ class Garden(gym.Env[Position, np.int64]):
         return np.array([self.row, self.column])
 
 
-gym.register("Garden-v0", Garden, max_episode_steps=50)
+gym.register("Garden-v0", f"{__name__}:Garden", max_episode_steps=50)

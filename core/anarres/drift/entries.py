@@ -22,6 +22,8 @@ FORMATS = {
 }
 """By adapter, the module with its entry rules; `anarres.drift.rule.EntryRule` says what one holds."""
 
+_ALL_CONTENT = {"robomimic": {"steps", "digests"}}
+
 Entries = dict[str, dict[str, Any]]
 
 
@@ -32,11 +34,17 @@ def compare_entries(old: Entries, new: Entries, adapter: str | None, accounted: 
     module = importlib.import_module(FORMATS.get(adapter, "anarres.drift.third_party"))
     gone, come = sorted(old.keys() - new.keys() - accounted), sorted(new.keys() - old.keys() - accounted)
     yield from about(getattr(module, "ENTRY_REMOVED", REMOVED).change("removed"), *gone)
-    yield from about(getattr(module, "ENTRY_ADDED", ADDED).change("added to the lock file"), *come)
+    yield from about(getattr(module, "ENTRY_ADDED", ADDED).change("added"), *come)
     for name, entry in new.items():
         if old.get(name, entry) != entry:
             for change in _compare_entry(module, old[name], entry):
                 yield change._replace(entries=(name,))
+
+
+def content_only(entries: Entries, adapter: str | None) -> Entries:
+    """The entries that say nothing of the interface, as a demo's: the interface gate does not gather them."""
+    keys = _ALL_CONTENT.get(adapter or "")
+    return {name: entry for name, entry in entries.items() if entry.keys() == keys}
 
 
 def _compare_entry(module: Any, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:

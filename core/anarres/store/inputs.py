@@ -73,6 +73,8 @@ class Inputs:
         path = self.path(name)
         if kind in ("file", "folder", "absent") and (state == ABSENT) != (kind == "absent"):
             return False
+        if "/.anarres/commits/" in path:  # we wrote it, perhaps a moment ago, and it never changes
+            return True
         paths: Iterable[str] = ()
         if kind == "file" and is_installed(path):
             # An installer that hard-links, as uv does, moves the change time whenever it serves another
