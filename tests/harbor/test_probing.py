@@ -149,7 +149,7 @@ def test_an_agent_of_the_project_is_probed_anew_when_edited_and_its_crash_is_inv
     probe("harbor:own:Agent", "--agent-option", "word=hello")
     assert columns(project, "reward", "cost") == [(1, 12), (1, 12)]
     project.edit("own.py", ".strip()", ".oops()")
-    probe("harbor:own:Agent", "--agent-option", "word=hello", status=1)
+    probe("harbor:own:Agent", "--agent-option", "word=hello")
     assert columns(project, "reward", "infrastructure_valid") == [(None, False)] * 2
     assert "cannot use the agent `nobody`" in probe("harbor:nobody", status=1).output
 

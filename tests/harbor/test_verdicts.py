@@ -49,8 +49,9 @@ def quick(phase):
 
 BUILT = """\
 ARG BASE=debian
-FROM $BASE
 ARG WORD=hello
+FROM $BASE
+ARG WORD
 ENV GREETING="$WORD there" \\
     # a comment between lines
     HOME_FOLDER=/srv/${MISSING:-app}

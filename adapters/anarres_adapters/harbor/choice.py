@@ -18,7 +18,7 @@ def chosen(session: Session, tasks: list[Task], arguments: Arguments) -> list[Ta
     if arguments.get("changed_since") is None:
         return tasks
     changed = session.changed_since(arguments["changed_since"])
-    touched = {path[:end] for path in changed for end in range(len(path) + 1) if path[end : end + 1] in "/"}
+    touched = changed.union(*map(_above, changed))
     return [task for task in tasks if _is_touched(task, changed, touched)]
 
 
@@ -28,10 +28,11 @@ def _matches(task: Task, patterns: list[str]) -> bool:
 
 def _is_touched(task: Task, changed: set[str], touched: set[str]) -> bool:
     """`touched` is what changed with all the folders above. A task may link to what it shares with others."""
-    if task.folder in touched:
-        return True
-    above = [task.folder[:end] for end, character in enumerate(task.folder) if character == "/"]
-    if changed.intersection(above):  # a submodule, or a link
+    if task.folder in touched or changed & _above(task.folder):  # git names a submodule as one file
         return True
     paths = {task.folder, *(f"{task.folder}/{name}" for name in task.files)}
     return any(os.path.realpath(path) in touched for path in paths if os.path.islink(path))
+
+
+def _above(path: str) -> set[str]:
+    return {path[:end] for end, character in enumerate(path) if character == "/"}

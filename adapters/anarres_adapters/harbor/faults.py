@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.harbor import scripts
+from anarres_adapters.harbor.arguments import BUBBLEWRAP
 from anarres_adapters.harbor.reading import Fault
 from anarres_adapters.harbor.settings import Settings, read
 from anarres_adapters.harbor.tasks import SETTINGS, Task, part_of
@@ -20,13 +21,13 @@ _CLOCK = re.compile(
 )
 
 
-def static_faults(task: Task) -> list[Fault]:
+def static_faults(task: Task, sandbox: str) -> list[Fault]:
     try:
         content = read(task)
         settings = Settings(content)
     except AnarresError as error:
         return [Fault("invalid_task", str(error))]
-    faults = [*_absent(task, settings), *_in_settings(settings), *_links(task), *_in_scripts(task)]
+    faults = [*_absent(task, settings, sandbox), *_in_settings(settings), *_links(task), *_in_scripts(task)]
     if content.startswith(_BOM):
         faults.append(
             Fault("invalid_task", f"{SETTINGS} starts with a byte-order mark, which Harbor refuses.")
@@ -34,10 +35,11 @@ def static_faults(task: Task) -> list[Fault]:
     return faults
 
 
-def _absent(task: Task, settings: Settings) -> Iterator[Fault]:
+def _absent(task: Task, settings: Settings, sandbox: str) -> Iterator[Fault]:
     values = settings.values
     ending = "bat" if values.get("environment.os") == "windows" else "sh"
-    if "environment.docker_image" not in values and not _defines_image(task, "environment"):
+    has_image = "environment.docker_image" in values or _defines_image(task, "environment")
+    if not has_image and sandbox in ("docker", BUBBLEWRAP):  # some of the others bring a machine of their own
         yield _lacks("missing_environment", "environment/Dockerfile, compose file or `docker_image`")
     for step in settings.steps or [""]:
         home, own = (f"steps/{step}/", f"steps.{step}.") if step else ("", "")

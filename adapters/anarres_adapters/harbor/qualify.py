@@ -52,7 +52,7 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
 
     listing = Listing(session)
     tasks = chosen(session, listing.tasks(), arguments)
-    faults = {task.id: static_faults(task) for task in tasks}
+    faults = {task.id: static_faults(task, arguments["sandbox"]) for task in tasks}
     fit = [task for task in tasks if verdict(task.id, faults[task.id])["status"] == "sound"]
     recorded = {name: arguments[name] for name in shared.SHARED if name != "only"} | identify(arguments)
     examined, obstacle = _examine_all(session, fit, arguments, recorded)

@@ -16,6 +16,7 @@ from anarres_adapters.worker.isolation import emit
 from anarres_adapters.worker.places import is_users
 
 _LOG_ENDS = 1 << 18
+_SHORTEST_KEY = 8
 _SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|BASE_URL|API_BASE|ENDPOINT")
 _NO_ENGINE = "Without a container engine, pass `-- --sandbox bubblewrap --rootfs DIR`."
 
@@ -144,8 +145,11 @@ def _log(path: Path) -> str:
 
 def _secrets(order: Order) -> list[tuple[str, str]]:
     """What must not be written down, the longest first, each with what stands for it."""
-    named = [name for name in os.environ if name in order["variables"] or _SECRET_NAME.search(name)]
-    values = {os.environ[name].strip(): f"${{{name}}}" for name in named}
+    values: dict[str, str] = {}
+    for name, value in os.environ.items():
+        if name in order["variables"] or (_SECRET_NAME.search(name) and len(value) >= _SHORTEST_KEY):
+            hosts = re.findall(r"://([^/\s]+)", value)  # an error may name the host alone
+            values |= dict.fromkeys([value.strip(), *hosts], f"${{{name}}}")
     values |= {f"{order['task']}/": "", f"{order['scratch']}/trials/{order['name']}/": "/logs/"}
     values |= {order["task"]: ".", order["scratch"]: "<tmp>", order["name"]: "<trial>"}
     return sorted((pair for pair in values.items() if len(pair[0]) >= 4), key=lambda pair: -len(pair[0]))

@@ -48,7 +48,10 @@ def read(folder: Path) -> list[Instruction]:
         raise Unreproducible("a Dockerfile with several stages" if "FROM" in words else "a missing FROM")
     if {"COPY", "ADD"} & set(words) and any(folder.glob("*.dockerignore")):
         raise Unreproducible("a .dockerignore file")
-    return [each for each in instructions[words.index("FROM") :] if each.word in REPLAYED]
+    start = words.index("FROM")
+    # A bare `ARG NAME` brings in the default that was given ahead of FROM.
+    ahead = {("ARG", each.rest.partition("=")[0]): each for each in instructions[:start]}
+    return [ahead.get((each.word, each.rest), each) for each in instructions[start:] if each.word in REPLAYED]
 
 
 def words_of(text: str, variables: Mapping[str, str]) -> list[str]:
