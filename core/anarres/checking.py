@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anarres.describing import Target
 from anarres.errors import AnarresError
-from anarres.files import shown
+from anarres.files import MAX_SNAPSHOT, shown
 from anarres.finding import Change
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ def _regenerate(target: Target, committed: "Snapshot", key: list[Any], budget: B
 
 def _key(target: Target) -> list[Any]:
     contents = target.session.project.contents
-    snapshot = [contents.of_file(str(path)) for path in (target.envelope, target.lock) if path]
+    paths = [path for path in (target.envelope, target.lock) if path and path.is_file()]
+    snapshot = [path.stat().st_size <= MAX_SNAPSHOT and contents.of_file(str(path)) for path in paths]
     settings = [target.id, target.settings.gate, target.settings.unchecked]
     return ["drift", target.session.content(), snapshot, settings]

@@ -10,14 +10,13 @@ from typing import Any
 from anarres.canonical import to_json
 from anarres.envelope_shape import misshapen
 from anarres.errors import AnarresError, NewerFormat, suggestion
-from anarres.files import MIB, read_json, shown
+from anarres.files import MAX_SNAPSHOT, MIB, read_json, shown
 from anarres.version import __version__
 
 DESCRIBE_METADATA_KEY = "rlmesh.describe.v1"
 DESCRIBE_LABEL = "dev.rlmesh.describe"
 SCHEMA_VERSION = 1
 MAX_PIECES = 4 * MIB
-MAX_FILE = 64 * MIB  # indenting for review multiplies the size
 
 FIELDS = {
     "env": ("target", "env_spec", "env_tags", "env_contracts", "params", "variants", "runtime"),
@@ -64,7 +63,7 @@ def stamped(envelope: dict[str, Any], generated_at: str | None) -> dict[str, Any
 
 def read_envelope(path: Path) -> dict[str, Any]:
     """An envelope file, ours or another producer's. Fields that a later producer added are kept."""
-    return checked_envelope(read_json(path, MAX_FILE), shown(path))
+    return checked_envelope(read_json(path, MAX_SNAPSHOT), shown(path))
 
 
 def checked_envelope(envelope: Any, origin: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from anarres.errors import AnarresError
 
 MIB = 1 << 20
 MAX_NESTING = 100
+MAX_SNAPSHOT = 64 * MIB  # indenting an envelope for review multiplies its size
 
 
 def shown(path: Path | str) -> str:
@@ -116,7 +117,8 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # it has taken its place, or was never made
+            temporary.unlink()
 
 
 def write(path: Path, content: bytes) -> None:

@@ -47,7 +47,7 @@ class Settings(NamedTuple):
 
 def has_settings(folder: Path) -> bool:
     path = folder / PYPROJECT
-    return path.is_file() and b"tool.anarres" in path.read_bytes()
+    return path.is_file() and "tool.anarres" in files.read_text(path, MAX_SIZE)
 
 
 def read_settings(root: Path, memo: Memo) -> Settings:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from anarres import files
 from anarres.canonical import to_json
-from anarres.envelope import MAX_FILE, checked_envelope
+from anarres.envelope import checked_envelope
 from anarres.errors import AnarresError, NewerFormat
 
 LOCK_VERSION = "anarres-ci.lock.v1"
@@ -89,7 +89,7 @@ def render(snapshot: Snapshot) -> Texts:
 
 
 def _text(path: Path) -> str:
-    return files.read_text(path, MAX_FILE).replace("\r\n", "\n")
+    return files.read_text(path, files.MAX_SNAPSHOT).replace("\r\n", "\n")
 
 
 def _holds(path: Path, text: str) -> bool:

@@ -1,0 +1,148 @@
+"""Kills, a full disk, a read-only checkout and two commands at once: nothing is lost or half-written."""
+
+import contextlib
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from tests.specimens import add_walk, drift, gated_walk, severities
+from tests.workspace import BIN, Workspace
+
+PANEL = '[tool.anarres.panels.walks]\nenvironments = ["*"]\npolicy = "random"\nargs = ["--tasks", "100"]\n'
+PROBE = ["probe", "one", "--policy", "random", "--policy-revision", "builtin:1", "--force", "-o", "out"]
+COMMANDS = {
+    "accept": ["accept"],
+    "probe": [*PROBE, "--", "--tasks", "2000"],
+    "measure": ["measure", "earlier", "--force", "-o", "record.json"],
+    "run": ["run"],
+}
+
+
+def start(workspace, words):
+    return subprocess.Popen(
+        [BIN / "anarres", *words],
+        cwd=workspace.root,
+        env=workspace.env | {"FAULTY_RUN": str(workspace.root)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def survivors(workspace):
+    found = psutil.process_iter(["environ"])
+    marked = [each for each in found if (each.info["environ"] or {}).get("FAULTY_RUN") == str(workspace.root)]
+    return psutil.wait_procs(marked, timeout=15)[1]
+
+
+def results(workspace):
+    """What the commands leave for the user, by name."""
+    files = [*workspace.root.glob("*/*.json"), *workspace.root.glob("*.json")]
+    files = [path for path in files if path.parent.name != ".anarres"]
+    files += workspace.root.glob(".anarres/records/**/*.json")
+    return {str(path.relative_to(workspace.root)): json.loads(path.read_text()) for path in files}
+
+
+@pytest.fixture
+def project(workspace):
+    for name, size in (("one", 4), ("two", 6)):
+        add_walk(workspace, name, ids={"Walk-v0": {"size": size}})
+    workspace.write("pyproject.toml", PANEL)
+    workspace.anarres(*PROBE[:-1], "earlier")
+    workspace.commit()
+    return workspace
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_killed_at_any_moment_is_recovered_from(project, command):
+    began = time.monotonic()
+    project.anarres(*COMMANDS[command])
+    length, expected = time.monotonic() - began, results(project)
+    chance = random.Random(0)
+    for ending in [signal.SIGKILL, signal.SIGINT] * 3:
+        project.git("clean", "-qfdx")
+        process = start(project, COMMANDS[command])
+        time.sleep(chance.uniform(0.2, 1) * length)
+        process.send_signal(ending)
+        assert "Traceback" not in process.communicate(timeout=60)[0]
+        assert survivors(project) == []
+        assert results(project).keys() <= expected.keys()  # and each of them is whole JSON
+        project.anarres(*COMMANDS[command])
+        assert drift(project) == [] if command == "accept" else results(project) == expected
+
+
+def test_two_commands_at_once_both_succeed(project):
+    for words in (COMMANDS["accept"], PROBE):
+        for process in [start(project, words) for _ in range(2)]:
+            assert process.wait(120) == 0, process.stdout.read()
+    assert drift(project) == []
+    project.anarres("validate", "out")
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    mounting = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", folder], capture_output=True)
+    if mounting.returncode:
+        pytest.skip("this user cannot mount a file system")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def changed_copy(workspace, disk):
+    gated_walk(workspace)
+    shutil.rmtree(workspace / ".anarres")
+    copy = Workspace(shutil.copytree(workspace.root, disk / "project"))
+    copy.edit("envs/walk/walk.py", "1.0", "2.0")
+    return copy
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("full", "No space left"), ("read-only", "Read-only file system")]
+)
+def test_a_disk_that_takes_nothing_costs_no_verdict_and_no_snapshot(workspace, small_disk, fault, cause):
+    copy = changed_copy(workspace, small_disk)
+    before = results(Workspace(copy / "envs"))
+    if fault == "full":
+        with contextlib.suppress(OSError):
+            (small_disk / "filler").write_bytes(os.urandom(3 << 20))
+    else:
+        subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    assert severities(copy) == ["behavior"]
+    copy.anarres("qualify", "envs/walk")
+    refusal = copy.anarres("accept", status=1).stderr
+    assert "anarres.lock.json" in refusal and cause in refusal
+    assert cause in copy.anarres("probe", "envs/walk", *PROBE[2:], status=1).stderr
+    assert cause in copy.anarres("run", status=1).stderr
+    assert results(Workspace(copy / "envs")) == before
+    assert not list(copy.root.rglob("*.anarres-tmp"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("envs/walk/anarres.toml", None),
+        ("pyproject.toml", None),
+        ("envs/walk/anarres.lock.json", None),
+        ("envs/walk/anarres.describe.json", "[" * 1_000_000),
+    ],
+    ids=["manifest", "settings", "lock", "envelope"],
+)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(workspace, name, content):
+    add_walk(workspace)
+    for snapshot in ("lock", "describe"):
+        workspace.write(f"envs/walk/anarres.{snapshot}.json", '{"schema_version": 1, "kind": "env"}')
+    with open(workspace / name, "w") as file:
+        file.write(content) if content else file.truncate(50 << 30)
+    capped = workspace.execute("sh", "-c", "ulimit -v 500000; ulimit -t 10; anarres check", status=1)
+    assert name in capped.output and ("over the limit" in capped.output or "levels deep" in capped.output)
