@@ -137,3 +137,11 @@ def test_a_snapshot_holds_in_a_checkout_elsewhere(workspace, packages):
     assert str(workspace.root) not in (workspace / "guess/anarres.lock.json").read_text()
     workspace.root = workspace.root.rename(workspace.root.with_name("elsewhere"))
     assert workspace.json("check", "--no-cache")["findings"] == []
+
+
+def test_the_application_runs_its_own_shutdown(workspace, packages):
+    packages.add()
+    with open(workspace / "guess/server/app.py", "a") as app:
+        app.write('app.router.on_shutdown.append(lambda: open("../stopped", "w").close())\n')
+    workspace.anarres("describe", "guess")
+    assert (workspace / "stopped").exists()

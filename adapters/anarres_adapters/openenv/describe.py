@@ -41,11 +41,11 @@ def gather(package: Package, request: DescribeRequest) -> Gathered:
     if wants_trace and request["search"]:
         relay.install()
     with serving(package, seed=0) as server:
-        contract = contract_of(server)
+        versions, contract = _versions(preloaded), contract_of(server)
         mapped = _spaces(contract)
         entry = _facts(package, contract) | {key: whole_from_spec(spec) for key, spec in mapped.items()}
         traced = _trace(server, contract, request, relay, _oracle(request, root)) if wants_trace else None
-    entry |= ({"trace": traced} if traced else {}) | {"packages": _versions(preloaded)}
+    entry |= ({"trace": traced} if traced else {}) | {"packages": versions}
     return {
         "pieces": {
             "target": _TARGET,

@@ -19,6 +19,9 @@ _ALSO = (
     "uvicorn",
     "uvicorn.protocols.websockets.auto",
     "uvicorn.protocols.http.auto",
+    "uvicorn.lifespan.on",
+    "uvicorn.loops.auto",
+    "uvicorn.loops.asyncio",
     "websockets.sync.client",
 )
 

@@ -22,7 +22,7 @@ from anarres_adapters.protocol import Session
 COST_UNIT = "environment steps"
 UNRECORDED = openai.UNRECORDED
 QUALIFIED_WITH = ("timeout",)
-COORDINATES = (OwnCoordinate("malformed_share", "malformed", "fraction", "lower"),)
+COORDINATES = (OwnCoordinate("malformed_share", "malformed", "share of attempts", "lower"),)
 _KINDS = ("random", "noop", "python", "openai")
 
 

@@ -3,6 +3,8 @@
 It is a thread of the watched process, so the store sees all that it reads, and it cannot outlive the call.
 """
 
+import asyncio
+import concurrent.futures
 import http.client
 import importlib
 import json
@@ -34,6 +36,7 @@ class Server:
         self._app = application(package)
         self.inside = Inside()
         self._listener = socket.create_server((HOST, 0))
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._listener.getsockname()[1]
         self._uvicorn = uvicorn.Server(
             uvicorn.Config(
@@ -56,10 +59,17 @@ class Server:
         emit(None)
 
     def stop(self) -> None:
-        """Gives the application time to run its own shutdown."""
-        self._uvicorn.should_exit = True
-        self._thread.join(_GRACE)
-        self._listener.close()
+        """Stop listening, and let the application run its own shutdown.
+
+        uvicorn's way sleeps for longer than a shard takes. The idle thread ends with this process.
+        """
+        if self._uvicorn.started and self._thread.is_alive():
+            (listening,) = self._uvicorn.servers
+            listening.get_loop().call_soon_threadsafe(listening.close)
+            shutdown = asyncio.run_coroutine_threadsafe(
+                self._uvicorn.lifespan.shutdown(), listening.get_loop()
+            )
+            concurrent.futures.wait([shutdown], _GRACE)
 
     def require_running(self) -> None:
         if not self._thread.is_alive():

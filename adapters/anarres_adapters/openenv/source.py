@@ -40,4 +40,4 @@ def needs(source: Source, python: str) -> list[str]:
     prefix = glob.escape(os.path.dirname(os.path.dirname(python)))
     if glob.glob(f"{prefix}/lib/python*/*-packages/openenv*.dist-info"):
         return []
-    return [f"openenv is not among the packages of {python}. Install it there, with the package's own needs."]
+    return [f"openenv is not among the packages of {python}. Install it there, and what the package needs."]
