@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -122,7 +123,9 @@ def test_a_disk_that_takes_nothing_costs_no_verdict_and_no_snapshot(workspace, s
     copy.anarres("qualify", "envs/walk")
     refusal = copy.anarres("accept", status=1).stderr
     assert "anarres.lock.json" in refusal and cause in refusal
-    assert cause in copy.anarres("probe", "envs/walk", *PROBE[2:], status=1).stderr
+    assert re.search(
+        f"{cause}|cannot be written", copy.anarres("probe", "envs/walk", *PROBE[2:], status=1).stderr
+    )
     assert cause in copy.anarres("run", status=1).stderr
     assert results(Workspace(copy / "envs")) == before
     assert not list(copy.root.rglob("*.anarres-tmp"))

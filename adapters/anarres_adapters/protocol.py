@@ -12,6 +12,9 @@ from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar
 T = TypeVar("T")
 U = TypeVar("U")
 
+EXECUTABLE = "+x"
+"""Follows the digest of an executable file."""
+
 
 class Descriptor(NamedTuple):
     name: str

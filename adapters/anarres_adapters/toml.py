@@ -1,10 +1,21 @@
 """Parsing TOML, and finding the line that a key is on."""
 
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
+
+# By what the line holds: faults that are hard to see.
+_ADVICE = (
+    (r"^(<{7}|={7}|>{7})", "Resolve the merge conflict."),
+    (r"\r.", "Its lines end in a lone CR. Save it with LF or CRLF."),
+    (r"^```", "Remove the Markdown fence."),
+    ("[\u00a0\u200b\u202f\ufeff]", "The line holds a no-break or invisible space. Type it again."),
+    ("[“”‘’]", "Use straight quotes."),
+    ("", "Correct it there."),
+)
 
 
 class TomlError(AnarresError):
@@ -27,11 +38,8 @@ def parse(text: str, place: str) -> dict[str, Any]:
     except ValueError as error:
         cause, _, position = str(error).rpartition(" (at ")
         line = int(position.split()[1][:-1]) if position.startswith("line ") else len(text.splitlines())
-        lines = text.split("\n")
-        merging = lines[line - 1].startswith(("<<<<<<<", "=======", ">>>>>>>"))
-        advice = (
-            "Resolve the merge conflict." if merging else "Correct it there; text goes in straight quotes."
-        )
+        faulty = text.split("\n")[line - 1]
+        advice = next(advice for pattern, advice in _ADVICE if re.search(pattern, faulty))
         raise TomlError(place, line, f"not valid TOML ({cause or error}). {advice}") from None
 
 

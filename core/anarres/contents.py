@@ -13,6 +13,7 @@ from anarres import git
 from anarres.memo import Memo
 from anarres.stamps import MANY, StampTable
 from anarres.tree import OUR_ENDINGS, Tree, has_our_name
+from anarres_adapters.protocol import EXECUTABLE
 
 CLOCK_TICK = 20_000_000
 """Nanoseconds by which a file's timestamp may lag the clock."""
@@ -26,13 +27,19 @@ class Content(NamedTuple):
     """The hex SHA-256 of the bytes."""
     portable: str
     """The same with CRLF read as LF in a text file, so that it does not depend on the checkout."""
-    is_our_output: bool = False
+    is_our_output: bool
+    is_executable: bool
+
+    @property
+    def state(self) -> str:
+        """For the store, to which a script that can no longer be run has changed."""
+        return self.exact + EXECUTABLE * self.is_executable
 
 
 class Digests(NamedTuple):
     """Those of `Content`, by name."""
 
-    exact: dict[str, str]
+    states: dict[str, str]
     portable: dict[str, str]
 
     def update(self, other: "Digests", prefix: str = "") -> None:
@@ -40,10 +47,10 @@ class Digests(NamedTuple):
             ours.update((prefix + name, digest) for name, digest in theirs.items())
 
     def state(self) -> str:
-        """One digest of the names and exact bytes."""
-        names = sorted(self.exact)
+        """One digest of the names and their states."""
+        names = sorted(self.states)
         return hashlib.sha256(
-            os.fsencode("\0".join([*names, *map(self.exact.__getitem__, names)]))
+            os.fsencode("\0".join([*names, *map(self.states.__getitem__, names)]))
         ).hexdigest()
 
 
@@ -71,7 +78,7 @@ class Contents:
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         kept = self._memo.get(path, stamp)
         if kept is not None:
-            return Content(kept[0], kept[1] or kept[0], kept[2])
+            return Content(kept[0], kept[1] or kept[0], kept[2], bool(status.st_mode & stat.S_IXUSR))
         # A second edit within the clock's tick would leave the stamp as it is.
         settled = is_settled(status, time.time_ns() - CLOCK_TICK)
         content = _read(path)
@@ -87,7 +94,7 @@ class Contents:
                 self._sources[path] = self._of_folder(path)
             elif content := self.of_file(path):
                 name = os.path.basename(path)
-                self._sources[path] = Digests({name: content.exact}, {name: content.portable})
+                self._sources[path] = Digests({name: content.state}, {name: content.portable})
         return self._sources.get(path) or Digests({}, {})
 
     def _of_folder(self, folder: str) -> Digests:
@@ -101,7 +108,7 @@ class Contents:
             path = f"{folder}/{names[row]}"
             content = _read(path) if table.is_file(row) else None
             if content and not content.is_our_output:
-                table.put(row, content.exact, content.portable, is_settled(os.stat(path), moment))
+                table.put(row, content.state, content.portable, is_settled(os.stat(path), moment))
             else:
                 others.append(names[row])
         table.save()
@@ -115,13 +122,22 @@ class Contents:
             path = f"{folder}/{name}"
             if content := self.of_file(path):
                 if not content.is_our_output:
-                    found.exact[name], found.portable[name] = content.exact, content.portable
+                    found.states[name], found.portable[name] = content.state, content.portable
             elif os.path.islink(path):
                 target = hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
-                found.exact[name] = found.portable[name] = target
+                found.states[name] = found.portable[name] = target
             elif os.path.isdir(path):  # a submodule
                 found.update(self.of_source(path), f"{name}/")
         return found
+
+    def executables(self, path: str) -> list[str]:
+        """Those of a source's files that a clean clone would have executable."""
+        states = self.of_source(path).states
+        tree = self._tree_for(os.path.realpath(path)) if os.path.isdir(path) else None
+        if tree is None or tree.indexed_executables is None:
+            return [name for name, state in states.items() if state.endswith(EXECUTABLE)]
+        below = tree.relative(os.path.realpath(path))
+        return [name for name in states if os.path.normpath(f"{below}/{name}") in tree.indexed_executables]
 
     def covered(self, folder: str) -> tuple[list[str], list[str]]:
         """The names in a folder that count, and the untracked ones that do not.
@@ -180,4 +196,5 @@ def _read(path: str) -> Content:
                 portable.update(text.removesuffix(held))
             chunk = file.read(_CHUNK)
         portable.update(held)
-    return Content(exact.hexdigest(), (portable if is_text else exact).hexdigest(), is_ours)
+        is_executable = bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR)
+    return Content(exact.hexdigest(), (portable if is_text else exact).hexdigest(), is_ours, is_executable)

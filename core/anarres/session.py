@@ -12,7 +12,7 @@ from anarres.errors import AnarresError, WorkerError
 from anarres.store.cache import Hit, Seen
 from anarres.threads import in_threads
 from anarres.tree import has_our_name
-from anarres_adapters.protocol import Source
+from anarres_adapters.protocol import EXECUTABLE, Source
 from anarres_adapters.worker.places import is_installed, is_within
 
 if TYPE_CHECKING:
@@ -102,7 +102,10 @@ class Session:
 
     def files(self, path: str, opens: bool = True) -> dict[str, str]:
         self.rely_on(self._inputs.name("source" if opens else "digests", path))
-        return self.project.contents.of_source(path).portable.copy()
+        digests = self.project.contents.of_source(path).portable
+        return digests | {
+            name: digests[name] + EXECUTABLE for name in self.project.contents.executables(path)
+        }
 
     def remember(self, key: Any, compute: Callable[[], T]) -> T:
         hit = self.recall(key)

@@ -69,6 +69,15 @@ class Tree:
     def names(self) -> list[str]:
         return sorted(self.tracked)
 
+    @cached_property
+    def indexed_executables(self) -> set[str] | None:
+        """Git's word on what is executable, where it distrusts the file system's; else None."""
+        asked = ("config", "--type=bool", "--default=true", "core.fileMode")
+        if not self.in_git or git.git(self.top, *asked).strip() == b"true":
+            return None
+        records = git.names(self.top, "ls-files", "-z", "--stage")
+        return {record.partition("\t")[2] for record in records if record.startswith("100755")}
+
     def called(self, file_name: str) -> list[str]:
         """The names of the files that are called so, in any folder."""
         if file_name not in self._called:

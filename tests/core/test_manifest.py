@@ -65,11 +65,13 @@ def test_a_credential_is_refused_and_not_repeated(tmp_path, uri):
         (manifest(name="café").encode("cp1252"), "anarres.toml:2: not UTF-8"),
         (manifest().replace('"control"', "“control”"), "anarres.toml:3: not valid TOML"),
         (manifest().replace("[source]", "<<<<<<< HEAD\n[source]"), "merge conflict"),
+        (manifest().replace("\n", "\r"), "lone CR"),
+        (manifest().replace("domain =", "domain\u00a0="), "no-break"),
         ("#" * 100_000, "over the limit"),
         ("a = " + "[" * 20_000, "nest"),
         ("", "`schema_version` is missing"),
     ],
-    ids=["utf-16", "cp1252", "quotes", "conflict", "large", "deep", "empty"],
+    ids=["utf-16", "cp1252", "quotes", "conflict", "cr", "nbsp", "large", "deep", "empty"],
 )
 def test_an_unreadable_file_is_refused_with_its_cause(tmp_path, content, cause):
     assert cause in refusal(tmp_path, content)

@@ -232,3 +232,14 @@ def test_the_docs_list_every_rule():
     page = (REPOSITORY / "docs/harbor.md").read_text()
     for rule in harbor.RULES:
         assert f"| `{rule.name}` | {rule.severity} | {rule.when} |" in page
+
+
+def test_an_executable_bit_counts_where_harbor_does_not_set_it_and_git_trusts_it(workspace):
+    write_task(workspace, "greet", more={"tests/helper.sh": "true"})
+    adopt(workspace)
+    (workspace / "tasks/greet/tests/test.sh").chmod(0o755)
+    workspace.anarres("check")
+    (workspace / "tasks/greet/tests/helper.sh").chmod(0o755)
+    assert "verifier changed" in workspace.anarres("check", status=1).stdout
+    workspace.git("config", "core.fileMode", "false")
+    workspace.anarres("check", "--no-cache")

@@ -12,7 +12,7 @@ from typing import Any
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.catalog import pieces_of
 from anarres_adapters.harbor.tasks import SETTINGS, Listing, Task, part_of
-from anarres_adapters.protocol import DescribeRequest, Gathered, Session
+from anarres_adapters.protocol import EXECUTABLE, DescribeRequest, Gathered, Session
 
 _TARGET = {"entrypoint": "harbor.trial.trial:Trial", "qualname": "harbor.trial.trial:Trial"}
 _SPELLED_OUT = ("timeouts", "resources", "network")
@@ -55,7 +55,8 @@ def _entries(session: Session, listing: Listing, batch: list[str], behavior: boo
     for task in map(listing.task, batch):
         try:
             content = read(task)
-            if hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest() != task.files[SETTINGS]:
+            digest = hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+            if not task.files[SETTINGS].startswith(digest):
                 session.spoil()  # it was edited after the key was made
             settings = Settings(content)
         except AnarresError as error:
@@ -78,7 +79,9 @@ def _digests(task: Task, settings: dict[str, dict[str, Any]]) -> dict[str, str]:
     files: dict[str | None, dict[str, str]] = defaultdict(dict)
     for name, digest in task.files.items():
         if name not in (SETTINGS, "README.md"):
-            files[part_of(name) or otherwise][name] = digest
+            # Harbor makes these two executable itself.
+            is_entry = name.endswith(("tests/test.sh", "solution/solve.sh"))
+            files[part_of(name) or otherwise][name] = digest.removesuffix(EXECUTABLE * is_entry)
     return {
         part: hashlib.sha256(json.dumps([files[part], settings[part]], sort_keys=True).encode()).hexdigest()[
             :12

@@ -35,8 +35,7 @@ def examine(session: Session, task: Task, arguments: Arguments) -> Examined:
         if (readings[-1].fault and readings[-1].fault.reason in _FINAL) or _disagree(readings):
             break
     faults = list(dict.fromkeys([*_errors(oracle, nop), *_warnings(oracle, nop, arguments)]))
-    # `chmod +x` may mend the latter, and changes no digest.
-    if any(fault.reason in PASSING or "Permission denied" in fault.detail for fault in faults):
+    if any(fault.reason in PASSING for fault in faults):
         session.spoil()
     return {
         "digest": task.digest,

@@ -92,7 +92,7 @@ class Inputs:
             return state == key_of(_list(path)) and not is_new
         elif kind == "source":
             paths = (
-                [f"{path}/{name}" for name in self._contents.of_source(path).exact]
+                [f"{path}/{name}" for name in self._contents.of_source(path).states]
                 if os.path.isdir(path)
                 else [path]
             )
@@ -108,7 +108,7 @@ class Inputs:
             content = self._contents.of_file(path)
         except OSError:
             return "unreadable"
-        return content.exact if content else ABSENT
+        return content.state if content else ABSENT
 
     def _data(self, path: str) -> str | None:
         """Nobody asked for this file: a large one goes by size and time, and our own outputs not at all."""
@@ -119,7 +119,7 @@ class Inputs:
             content = self._contents.of_file(path)
         except OSError:
             return None
-        return content.exact if content and not content.is_our_output else None
+        return content.state if content and not content.is_our_output else None
 
     def _listing(self, folder: str) -> list[str]:
         if folder not in self._listings:
