@@ -1,6 +1,8 @@
 """A store that several machines share, in any file system that fsspec knows."""
 
 import os
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +10,8 @@ from pathlib import Path
 from anarres.errors import AnarresError
 from anarres.store.backend import Backend, Folder
 from anarres.terminal import note
+
+_REST_SECONDS = 30
 
 
 def backend(url: str, root: Path) -> Backend:
@@ -24,51 +28,52 @@ class Remote:
 
         # The rest of a URL may hold a password.
         self._protocol = url.partition("://")[0]
-        self._has_failed = self._is_unreachable = False
+        self._warned = threading.Lock()
+        self._resting_until = 0.0
         try:
-            self.files, top = fsspec.url_to_fs(url, use_listings_cache=False)
+            self._files, top = fsspec.url_to_fs(url, use_listings_cache=False)
         except (ImportError, ValueError, OSError) as error:
             raise AnarresError(
                 f"the store at {self._protocol}://… cannot be opened: {str(error).rstrip('.')}. "
                 "Install that file system's package, or correct the `store` setting or ANARRES_STORE."
             ) from None
-        self.top: str = top.rstrip("/")
+        self._top: str = top.rstrip("/")
 
     def read(self, name: str) -> bytes:
         with self._reporting():
-            return bytes(self.files.cat_file(f"{self.top}/{name}"))
+            return bytes(self._files.cat_file(f"{self._top}/{name}"))
 
     def write(self, name: str, content: bytes) -> None:
-        path = f"{self.top}/{name}"
+        path = f"{self._top}/{name}"
         with self._reporting(absence_is_fine=False):
             try:
-                self.files.pipe_file(path, content)
+                self._files.pipe_file(path, content)
             except FileNotFoundError:  # a file system with real folders; on S3 this could create a bucket
-                if self.files.async_impl:
+                if self._files.async_impl:
                     raise
-                self.files.makedirs(path.rpartition("/")[0], exist_ok=True)
-                self.files.pipe_file(path, content)
+                self._files.makedirs(path.rpartition("/")[0], exist_ok=True)
+                self._files.pipe_file(path, content)
 
     def remove(self, name: str) -> None:
         with self._reporting():
-            self.files.rm_file(f"{self.top}/{name}")
+            self._files.rm_file(f"{self._top}/{name}")
 
     def list(self, folder: str) -> list[str]:
         with self._reporting():
-            return [path.rpartition("/")[2] for path in self.files.ls(f"{self.top}/{folder}", detail=False)]
+            return [path.rpartition("/")[2] for path in self._files.ls(f"{self._top}/{folder}", detail=False)]
 
     @contextmanager
     def _reporting(self, absence_is_fine: bool = True) -> Iterator[None]:
         """To the store any failure is a miss, which nobody would notice. Each client has its own errors."""
-        if self._is_unreachable:
+        if time.monotonic() < self._resting_until:
             raise OSError("the store cannot be reached")
         try:
             yield
         except Exception as error:
             if not (absence_is_fine and isinstance(error, FileNotFoundError)):
-                if not self._has_failed:
+                if self._warned.acquire(blocking=False):
                     note(f"warning: the {self._protocol} store fails, so work may be done again: {error}")
-                self._has_failed = True
                 # Otherwise each of hundreds of look-ups would sit through the client's retries.
-                self._is_unreachable = not isinstance(error, (PermissionError, FileNotFoundError))
+                if not isinstance(error, (PermissionError, FileNotFoundError)):
+                    self._resting_until = time.monotonic() + _REST_SECONDS
             raise error if isinstance(error, OSError) else OSError(str(error)) from None

@@ -1,0 +1,6 @@
+repos:
+  - repo: .
+    rev: HEAD
+    hooks:
+      - id: anarres-manifest
+      - id: anarres-describe

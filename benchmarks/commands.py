@@ -1,0 +1,77 @@
+"""Each command, whole process, on a small project and on one ten times the size."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from anarres.terminal import table
+from benchmarks.timing import compile_ours, seconds
+from tests.specimens import add_walk
+from tests.workspace import Workspace
+
+POLICY = ["--policy", "random", "--policy-revision", "builtin:1"]
+ENVELOPE = "envs/0/anarres.describe.json"
+
+
+def commands(scale):
+    """By name, the words and whether the store is emptied first. A scale is 5 sources of 2 ids, or 64 tasks."""
+    records = [f"record-{number}.json" for number in range(2)]
+    probe = [*POLICY, "--force", "-o", "out", "--", "--tasks", 64 * scale]
+    return {
+        "init": (["init", "envs/0", "--adapter", "gymnasium", "--license", "MIT", "--force"], True),
+        "inspect": (["inspect", "envs/0"], False),
+        "pin": (["pin"], False),
+        "describe": (["describe", "envs/0"], True),
+        "diff": (["diff", ENVELOPE, ENVELOPE], False),
+        "accept, nothing to approve": (["accept"], True),
+        "check, cold": (["check"], True),
+        "check, nothing changed": (["check"], False),
+        "check --manifests-only": (["check", "--manifests-only"], False),
+        "qualify": (["qualify", "envs/0"], True),
+        "probe": (["probe", "envs/0", *probe], True),
+        "measure": (["measure", "out", "--force", "-o", "again.json"], False),
+        "design": (["design", *records], False),
+        "validate": (["validate", *records], False),
+        "run, cold": (["run"], True),
+        "run, nothing changed": (["run"], False),
+        "prune": (["prune"], False),
+    }
+
+
+def times(folder, scale):
+    workspace = Workspace(folder)
+    workspace.git("init", "-q")
+    for number in range(5 * scale):
+        ids = {f"Walk{each}-v0": {"size": 4 + each % 3} for each in range(2 * scale if number == 0 else 2)}
+        add_walk(workspace, f"envs/{number}", ids=ids)
+    workspace.write("pyproject.toml", '[tool.anarres.panels.all]\nenvironments = ["*"]\npolicy = "random"\n')
+    workspace.anarres("accept")
+    for number in range(2):
+        workspace.anarres(
+            "probe", f"envs/{number}", *POLICY, "--force", "-o", "out", "--", "--tasks", 64 * scale
+        )
+        workspace.anarres("measure", "out", "-o", f"record-{number}.json")
+
+    def timed(words, is_cold):
+        def before():
+            if is_cold:
+                shutil.rmtree(workspace / ".anarres", ignore_errors=True)
+
+        return seconds(lambda: workspace.anarres(*words), before, repeats=3)
+
+    return {name: timed(*case) for name, case in commands(scale).items()}
+
+
+def main():
+    compile_ours()
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = (times(Path(scratch, str(scale)), scale) for scale in (1, 10))
+    rows = [
+        [name, f"{small[name]:.2f} s", f"{large[name]:.2f} s", f"{large[name] / small[name]:.1f}×"]
+        for name in small
+    ]
+    print(table(["command", "small", "ten times the size", "growth"], rows))
+
+
+if __name__ == "__main__":
+    main()
