@@ -14,7 +14,7 @@ ENVELOPE = "envs/0/anarres.describe.json"
 
 
 def commands(scale):
-    """By name, the words and whether the store is emptied first. A scale is 5 sources of 2 ids, or 64 tasks."""
+    """The words, and whether the store is emptied first. A unit of scale is 5 sources, 2 ids or 64 tasks."""
     records = [f"record-{number}.json" for number in range(2)]
     probe = [*POLICY, "--force", "-o", "out", "--", "--tasks", 64 * scale]
     return {
