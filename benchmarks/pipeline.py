@@ -95,8 +95,8 @@ def timed(workspace: Workspace, words: list[object]) -> float:
     return time.perf_counter() - began
 
 
-def timed_within(workspace: Workspace, words: list[object], limit: float) -> float | None:
-    """None if it took longer, in which case it is interrupted."""
+def timed_within(workspace: Workspace, words: list[object], limit: float) -> float:
+    """The limit itself if it took longer, in which case it is interrupted."""
     began = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(
@@ -107,7 +107,7 @@ def timed_within(workspace: Workspace, words: list[object], limit: float) -> flo
                 raise SystemExit(f"{words} failed")
             return time.perf_counter() - began
         os.killpg(child.pid, signal.SIGINT)
-    return None
+    return limit
 
 
 def edited(workspace: Workspace, prize: int) -> Workspace:
@@ -118,16 +118,13 @@ def edited(workspace: Workspace, prize: int) -> Workspace:
     return workspace
 
 
-def tell(case: str, seconds: dict[str, float | None], target: float) -> None:
+def tell(case: str, seconds: dict[str, float], target: float, stopped_at: float | None = None) -> None:
     ours = seconds.pop("anarres")
-    fastest = min(filter(None, seconds.values()))
-    peers = ", ".join(
-        f"{name} {f'{value:.2f} s' if value else f'stopped, unfinished, at {fastest:.0f} s'}"
-        for name, value in seconds.items()
-    )
-    print(
-        f"run, {case}: {ours:.2f} s; {peers}; {fastest / ours:.1f}× faster (target {target:g}×)", flush=True
-    )
+    peers = []
+    for name, value in seconds.items():
+        over = "over " if value == stopped_at else ""
+        peers.append(f"{name} {over}{value:.2f} s, so {over}{value / ours:.1f}× faster")
+    print(f"run, {case}: {ours:.2f} s; {'; '.join(peers)} (target {target:g}×)", flush=True)
 
 
 def against_peers(scratch: Path) -> None:
@@ -147,8 +144,9 @@ def against_peers(scratch: Path) -> None:
     theirs.write("dvc.yaml", json.dumps({"stages": dvc_stages()}))
 
     cold = {name: timed(projects[name], commands[name]) for name in ("anarres", "Snakemake")}
-    # DVC runs one stage at a time. Once it cannot be the faster, it takes Snakemake's outputs as its own.
-    tell("everything cold", cold | {"DVC": timed_within(theirs, commands["DVC"], cold["Snakemake"])}, 2)
+    # DVC runs one stage at a time, for minutes. Well past the target it stops, and takes Snakemake's outputs.
+    limit = 3 * cold["anarres"]
+    tell("everything cold", cold | {"DVC": timed_within(theirs, commands["DVC"], limit)}, 2, limit)
     shutil.rmtree(theirs / "out")
     shutil.copytree(projects["Snakemake"] / "out", theirs / "out")
     theirs.execute(dvc, "commit", "--force", "--quiet")

@@ -4,7 +4,8 @@ One op shares a warm worker among all environments and uses every processor. An 
 time starting processes than most probes take.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -14,7 +15,7 @@ from anarres.panels.results import Results
 from anarres.panels.step import Step
 from anarres.project import Project
 from dagster_anarres import specs
-from dagster_anarres.events import Event, events, selected
+from dagster_anarres.events import Context, Event, events, selected
 
 Body = Callable[[dg.AssetExecutionContext], Iterator[Event]]
 
@@ -32,20 +33,19 @@ def assets_of(look: Results, steps: Sequence[Step], body: Body) -> dg.AssetsDefi
     return anarres
 
 
-def from_disk(root: Path, steps: Sequence[Step]) -> Body:
-    """Each run takes a new look at the project."""
-
-    def body(context: dg.AssetExecutionContext) -> Iterator[Event]:
-        with Project(root) as project:
-            results = Results(Layout(project), compute=True)
-            chosen = still_there(results.layout, selected(context, steps))
-            with results.ahead(chosen):
-                yield from events(context, results, chosen)
-
-    return body
+@contextmanager
+def fresh_results(root: Path, steps: Sequence[Step]) -> Iterator[Results]:
+    """A new look at the project, as each run and each worker needs."""
+    with Project(root) as project:
+        layout = Layout(project)
+        if gone := set(steps).difference(layout.steps()):
+            raise dg.Failure(f"{min(gone).name} is no longer in the project. Reload the definitions.")
+        yield Results(layout, compute=True)
 
 
-def still_there(layout: Layout, steps: Sequence[Step]) -> Sequence[Step]:
-    if gone := set(steps).difference(layout.steps()):
-        raise dg.Failure(f"{min(gone).name} is no longer in the project. Reload the definitions.")
-    return steps
+def from_disk(
+    context: Context, root: Path, defined: Sequence[Step], computed_earlier: Collection[str] = ()
+) -> Iterator[Event]:
+    steps = selected(context, defined)
+    with fresh_results(root, steps) as results, results.ahead(steps):
+        yield from events(context, results, steps, computed_earlier)

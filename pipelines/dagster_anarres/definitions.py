@@ -28,12 +28,12 @@ def build_definitions(
         raise AnarresError(f"`workers` is {workers}. Give 1 or more.")
     with _opened(project) as opened:
         opened.workers.close()  # whatever would need a worker counts as stale
-        look = Results(Layout(opened))
+        look = Results.look(Layout(opened))
         steps = look.gated(look.layout.steps())
         if not steps:
             return dg.Definitions()
         if workers == 1:
-            assets = assets_of(look, steps, from_disk(opened.root, steps))
+            assets = assets_of(look, steps, lambda context: from_disk(context, opened.root, steps))
         else:
             from dagster_anarres.spread import spread_assets
 

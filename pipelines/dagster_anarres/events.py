@@ -14,16 +14,17 @@ from dagster_anarres.keys import CHECKS, asset_key, check_key, is_asset
 from dagster_anarres.metadata import metadata
 
 CODE_VERSION_TAG = "dagster/code_version"
+Context = dg.AssetExecutionContext | dg.OpExecutionContext
 Event = dg.MaterializeResult[None] | dg.AssetCheckResult
 
 
-def selected(context: dg.AssetExecutionContext | dg.OpExecutionContext, steps: Sequence[Step]) -> list[Step]:
+def selected(context: Context, steps: Sequence[Step]) -> list[Step]:
     assets, checks = context.selected_asset_keys, context.selected_asset_check_keys
     return [s for s in steps if (is_asset(s) and asset_key(s) in assets) or check_key(s) in checks]
 
 
 def events(
-    context: dg.AssetExecutionContext | dg.OpExecutionContext,
+    context: Context,
     results: Results,
     steps: Iterable[Step],
     computed_earlier: Collection[str] = (),

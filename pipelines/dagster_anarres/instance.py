@@ -17,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 
 from anarres import files
 from anarres.errors import AnarresError
+from anarres.panels import ledger
 from dagster_anarres.event_log import quicker
 
 UNFINISHED = [
@@ -38,14 +39,13 @@ compute_logs:
 
 
 def home(generated: Path) -> Path:
-    """`DAGSTER_HOME`, else a folder of the project's, whose `dagster.yaml` is the user's to edit."""
-    if given := os.environ.get("DAGSTER_HOME"):
-        if not os.path.isdir(os.path.expanduser(given)):
-            raise AnarresError(f"DAGSTER_HOME names {given}, which is no folder. Create it, or unset it.")
-        return Path(given).expanduser().absolute()
-    folder = generated / "dagster"
+    """The project's own is made at first use, and its `dagster.yaml` is then the user's to edit."""
+    folder = ledger.dagster_home(generated)
     if not folder.is_dir():
+        if os.environ.get("DAGSTER_HOME"):
+            raise AnarresError(f"DAGSTER_HOME names {folder}, which is no folder. Create it, or unset it.")
         files.ignored_folder(generated)
+        (generated / ledger.FILE).unlink(missing_ok=True)  # a new instance has heard of nothing
         _create(folder)
     return folder
 

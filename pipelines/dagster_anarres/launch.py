@@ -17,9 +17,10 @@ from dagster_anarres.keys import asset_step
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def materialize(look: Results, results: Results, due: Sequence[Step]) -> str:
+def materialize(look: Results, results: Results, wanted: Sequence[Step], due: Sequence[Step]) -> str:
     """The run's id. Only what is due is defined, so a small edit costs little in a large project."""
-    steps = list(dict.fromkeys(each for step in due for each in (asset_step(step), step)))
+    touched = set(map(asset_step, due))  # with all their checks, which count for one materialisation only
+    steps = [step for step in wanted if asset_step(step) in touched]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Dagster's notices about its own interfaces
         assets = assets_of(look, steps, lambda context: events(context, results, _with_progress(steps)))

@@ -49,7 +49,7 @@ def sensor_of(root: Path, defined: Sequence[Step], job: Any) -> dg.SensorDefinit
 
 
 def _pending(project: Project, defined: Sequence[Step], instance: dg.DagsterInstance) -> list[Step]:
-    look = Results(Layout(project))
+    look = Results.look(Layout(project))
     known = set(defined)
     steps = [step for step in look.layout.steps() if step in known]
     keys = {step: asset_key(step) for step in steps if is_asset(step) and look[step].value is not None}

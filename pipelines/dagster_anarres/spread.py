@@ -13,13 +13,11 @@ from typing import Any
 import dagster as dg
 
 from anarres.panels import shares
-from anarres.panels.layout import Layout
 from anarres.panels.results import Results
 from anarres.panels.step import Step
-from anarres.project import Project
 from dagster_anarres import specs
-from dagster_anarres.assets import still_there
-from dagster_anarres.events import events, selected
+from dagster_anarres.assets import fresh_results, from_disk
+from dagster_anarres.events import selected
 from dagster_anarres.keys import asset_key
 
 Stage = Callable[[Results, Sequence[Step], shares.Share], Mapping[Step, int]]
@@ -38,11 +36,7 @@ def spread_assets(look: Results, steps: Sequence[Step], workers: int) -> dg.Asse
         out={name: dg.Out(dg.Nothing, is_required=False) for name in outputs},
     )
     def report(context: dg.OpExecutionContext) -> Iterator[Any]:
-        with Project(root) as project:
-            results = Results(Layout(project), compute=True)
-            chosen = still_there(results.layout, selected(context, steps))
-            with results.ahead(chosen):
-                yield from events(context, results, chosen, _computed_by_shares(context))
+        yield from from_disk(context, root, steps, _computed_by_shares(context))
 
     @dg.graph(name="anarres", out={name: dg.GraphOut() for name in outputs})
     def graph() -> dict[str, Any]:
@@ -65,9 +59,9 @@ def _share(name: str, work: Stage, share: shares.Share, root: Path, steps: Seque
 
     @dg.op(name=f"{name}_{share.number + 1}", ins=ins, out=dg.Out(dg.Nothing))
     def op(context: dg.OpExecutionContext) -> None:
-        with Project(root) as project:
-            results = Results(Layout(project), compute=True)
-            done = work(results, still_there(results.layout, selected(context, steps)), share)
+        chosen = selected(context, steps)
+        with fresh_results(root, chosen) as results:
+            done = work(results, chosen, share)
         for step, count in done.items():
             facts: dict[str, Any] = {"step": step.name, "worker": f"{socket.gethostname()} {os.getpid()}"}
             context.log_event(dg.AssetObservation(asset_key(step), metadata=facts | {"pieces": count}))

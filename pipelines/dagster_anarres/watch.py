@@ -26,7 +26,7 @@ def look_at(root: Path, instance: dg.DagsterInstance) -> State:
     """What the definitions follow from. Checks that need no run, as of a pin, are reported on the way."""
     try:
         with Project(root) as project:
-            look = Results(Layout(project))
+            look = Results.look(Layout(project))
             steps = look.gated(look.layout.steps())
             _report_checks(look, steps, instance)
             return {s: [look[s].version, look.layout.parents(s)] if is_asset(s) else [] for s in steps}
@@ -38,13 +38,13 @@ def watch(root: Path, instance: dg.DagsterInstance, server: Server, loaded: Stat
     last = loaded
     while True:
         server.require_running()
-        began = time.process_time()
+        began = time.monotonic()
         now = look_at(root, instance)
         if now == last != loaded:  # not while a run or a checkout is still changing things
             server.reload()
             loaded = now
         last = now
-        time.sleep(max(_SECONDS, _REST_FOR_EACH_SECOND * (time.process_time() - began)))
+        time.sleep(max(_SECONDS, _REST_FOR_EACH_SECOND * (time.monotonic() - began)))
 
 
 def _report_checks(look: Results, steps: list[Step], instance: dg.DagsterInstance) -> None:

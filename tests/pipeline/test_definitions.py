@@ -10,6 +10,7 @@ from dagster._core.loader import LoadingContextForTest
 from dagster_anarres import build_definitions, load_result
 from tests.pipeline.projects import TRIAL, chain, checks, instance_of, key, shown
 from tests.specimens import add_walk, manifest
+from tests.workspace import REPOSITORY
 
 
 def names(keys):
@@ -59,6 +60,22 @@ def test_exactly_the_stale_assets_are_unsynced_and_the_sensor_materialises_those
         assert names(event.asset_key for event in done.get_asset_materialization_events()) == expected
         assert (unsynced(warm, instance), tick().run_requests) == ([], [])
     assert warm.json("run")["run_id"] is None
+
+
+def test_the_sensor_asks_for_a_check_alone_when_only_a_snapshot_changed(warm):
+    warm.anarres("accept", "envs/near")
+    definitions = build_definitions(warm.root)
+    with instance_of(warm) as instance:
+        context = dg.build_sensor_context(instance, definitions=definitions)
+        (request,) = definitions.resolve_sensor_def("anarres_changes").evaluate_tick(context).run_requests
+    job = definitions.resolve_job_def("anarres_all").get_subset(
+        asset_selection=set(request.asset_selection), asset_check_selection=set(request.asset_check_keys)
+    )
+    done = job.execute_in_process()
+    assert done.get_asset_materialization_events() == []
+    assert [(each.check_name, each.passed) for each in done.get_asset_check_evaluations()] == [
+        ("no_drift", True)
+    ]
 
 
 def test_loading_runs_no_code_and_survives_any_manifest(workspace, tmp_path):
@@ -127,3 +144,12 @@ def test_a_spread_run_splits_one_probe_and_gives_the_same_record(warm, monkeypat
     record = job.execute_in_process(asset_selection=selection).get_asset_materialization_events()[-1]
     assert record.materialization.metadata["cache"].value == "miss"
     assert load_result(warm.root, selection[2]) == spread
+
+
+def test_the_example_in_the_docs_runs(warm, monkeypatch):
+    example = (REPOSITORY / "docs/dagster.md").read_text().split("```python\n")[1].partition("```")[0]
+    monkeypatch.chdir(warm.root)
+    exec(example.replace('"lakes"', '"near-only"'), scope := {})
+    job = scope["defs"].resolve_implicit_global_asset_job_def()
+    done = job.execute_in_process(asset_selection=[scope["LAKES"], dg.AssetKey("training_mix")])
+    assert done.output_for_node("training_mix") == ["near"]

@@ -1,6 +1,7 @@
 """One environment's trouble is no other's."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -53,6 +54,12 @@ def test_the_comparison_says_who_is_missing_and_why(warm):
     assert "Missing\n" in text and "Nothing was recomputed" in text
 
 
+def test_an_environment_that_a_panels_arguments_break_is_not_probed(warm):
+    warm.edit("pyproject.toml", '"8"]', '"8", "--env-kwargs", \'{"size": 0}\']')
+    report = warm.json("run", "near-only", status=1)
+    assert "does not qualify with this panel's arguments" in missing(report, "near-only")["near"]
+
+
 def test_a_failure_is_not_cached(warm, tmp_path):
     # The store cannot see this change, so only a failure that was never stored is tried again.
     outage = tmp_path / "outage"
@@ -74,6 +81,16 @@ def test_drift_is_a_check_that_warns_and_an_ungated_environment_has_none(warm):
     with instance_of(warm) as instance:
         drift = checks(instance, report["run_id"])["near/manifest:no_drift"]
     assert (drift.passed, drift.severity.value) == (False, "WARN")
+
+
+def test_a_damaged_history_is_named_and_a_new_one_hears_of_every_result(warm):
+    (warm / ".anarres/dagster/history/runs.db").write_bytes(b"not a database" * 100)
+    (warm / ".anarres/materialized.json").unlink()
+    assert "move that folder away" in warm.anarres("run", status=1).stderr
+    shutil.rmtree(warm / ".anarres/dagster")
+    assert warm.json("run")["computed"] == []
+    with instance_of(warm) as instance:
+        assert shown(instance, "both/comparison")["cache"] == "hit"
 
 
 def test_mistakes_get_a_message(first_run, workspace):

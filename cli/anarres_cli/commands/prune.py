@@ -68,10 +68,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _in_use(layout: Layout, watched: prune.Watched) -> set[str]:
-    project, look = layout.project, Results(layout)
+    project = layout.project
     project.store.backend = watched
-    for step in layout.steps():
-        look[step]
+    Results.look(layout)
     for name in project.settings.policies:
         with contextlib.suppress(AnarresError):
             if target := policy_target(project, name):

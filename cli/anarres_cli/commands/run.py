@@ -53,12 +53,13 @@ def require_environments(project: Project) -> None:
 
 
 def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool) -> Report:
-    look, ledger = Results(layout), Ledger(layout.project)
+    look, ledger = Results.look(layout, steps), Ledger(layout.project)
     why = {step: ledger.why(look, step) for step in steps if look[step].state == "stale"}
     if dry_run:
         return report(look, steps, why, None)
     results, run_id = look, None
-    if pending := due(look, look.gated(steps), ledger.versions(steps)):
+    gated = look.gated(steps)
+    if pending := due(look, gated, ledger.versions(steps)):
         results = look.computing()
         with results.ahead(pending):  # the work begins while Dagster is still being imported
             if why:
@@ -68,7 +69,7 @@ def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool) -> Report:
 
             gc.freeze()
             gc.enable()
-            run_id = materialize(look, results, pending)
+            run_id = materialize(look, results, gated, pending)
     for step in steps:
         if step.kind == "record" and results[step].value is not None:
             write_record(layout.project, step, results[step].value)

@@ -6,10 +6,11 @@ from anarres import qualification
 from anarres.checking import drift, stored_drift
 from anarres.describing import Target, can_describe, environment_target
 from anarres.environment import Environment
-from anarres.errors import UsageError
+from anarres.errors import AnarresError, UsageError
 from anarres.finding import Change
 from anarres.panels.layout import Trial
 from anarres.panels.step import STALE, Result, result
+from anarres.panels.verdicts import causes
 from anarres.policy import current_revision, find_policy
 from anarres.probing.probe import Probe, probe_of
 from anarres.revision import opened
@@ -92,8 +93,19 @@ def probe(environment: Environment, trial: Trial) -> "Probe | ThirdPartyProbe":
     return probe_of(environment, policy, trial.args, folder)
 
 
+def require_qualified(probe: "Probe | ThirdPartyProbe") -> None:
+    """A panel's arguments, such as a wrapper, may make an environment other than the one that qualified."""
+    if isinstance(probe, Probe):
+        failures = list(filter(qualification.is_failure, probe.qualification["checks"]))
+        if failures:
+            raise AnarresError(f"it does not qualify with this panel's arguments. {causes(failures)}")
+
+
 def measured(probe: "Probe | ThirdPartyProbe", compute: bool) -> Result:
-    found = probe.measure() if compute else probe.stored()
+    found = probe.stored()
+    if found is None and compute:
+        require_qualified(probe)
+        found = probe.measure()
     if found is None:
         return STALE
     return result("reused" if found.cached else "computed", found.document, inputs=probe.session.seen.names)

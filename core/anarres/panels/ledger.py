@@ -1,6 +1,8 @@
 """What Dagster last heard of each step on this machine, and so what is due and why."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from anarres.errors import AnarresError
@@ -10,17 +12,26 @@ from anarres.panels.results import Results
 from anarres.panels.step import Step
 from anarres.project import Project
 
+FILE = "materialized.json"
 _FORMAT = "1"
+
+
+def dagster_home(generated: Path) -> Path:
+    """`DAGSTER_HOME`, else a folder of the project's."""
+    return Path(os.environ.get("DAGSTER_HOME") or generated / "dagster").expanduser().absolute()
 
 
 class Ledger:
     """It never vouches for a result, which only the store does. Losing it costs one more report."""
 
     def __init__(self, project: Project) -> None:
-        self._memo = Memo(project.generated / "materialized.json")
+        self._memo = Memo(project.generated / FILE)
+        home = dagster_home(project.generated)
+        self._instance = project.relative(home) if home.is_dir() else None
 
     def versions(self, steps: Sequence[Step]) -> dict[Step, str]:
-        return {step: entry["version"] for step in steps if (entry := self._entry(step))}
+        entries = {step: self._entry(step) for step in steps if self._instance}
+        return {step: e["version"] for step, e in entries.items() if e.get("instance") == self._instance}
 
     def note(self, results: Results, step: Step) -> None:
         found = results[step]
@@ -31,7 +42,7 @@ class Ledger:
             except AnarresError:
                 facts = None
         entry = {"version": found.version, "facts": facts, "failed": found.state == "failed"}
-        self._memo.put(step.name, _FORMAT, entry)
+        self._memo.put(step.name, _FORMAT, entry | {"instance": self._instance})
 
     def why(self, look: Results, step: Step) -> str:
         """For a step that is stale."""

@@ -10,7 +10,11 @@ from anarres.panels import chain, derived
 from anarres.panels.layout import Layout
 from anarres.panels.step import STALE, Result, Step, result
 from anarres.panels.verdicts import objection, ungated
+from anarres.store.backend import Folder
+from anarres.threads import in_threads
 from anarres_adapters.worker.slots import PROCESSORS
+
+_REMOTE_LOOK_UPS = 16
 
 
 class Results:
@@ -21,6 +25,14 @@ class Results:
         self._compute = compute
         self._found: dict[Step, Result] = {}
         self._locks: dict[Step, threading.Lock] = {}
+
+    @classmethod
+    def look(cls, layout: Layout, steps: Sequence[Step] | None = None) -> "Results":
+        """With the steps, by default all, looked up already: many at once if the store is far away."""
+        results = cls(layout)
+        jobs = 1 if isinstance(layout.project.store.backend, Folder) else _REMOTE_LOOK_UPS
+        list(in_threads(results._all, _chains(layout.steps() if steps is None else steps), jobs))
+        return results
 
     def __getitem__(self, step: Step) -> Result:
         with self._locks.setdefault(step, threading.Lock()):
@@ -49,12 +61,9 @@ class Results:
         """Work on several environments at once meanwhile, so that asking for them in order waits less."""
         from concurrent.futures import ThreadPoolExecutor
 
-        chains: dict[tuple[bool, str], list[Step]] = {}
-        for step in steps:
-            chains.setdefault((step.kind == "comparison", step.owner), []).append(step)
         pool = ThreadPoolExecutor(PROCESSORS + 1)  # one more, to store a result while the others wait
         try:
-            for own in chains.values():
+            for own in _chains(steps):
                 pool.submit(self._all, own)
             yield
         finally:
@@ -104,3 +113,10 @@ class Results:
                 missing[self.layout.members[parent.owner].id] = cause
                 del records[parent]
         return derived.comparison(self.project, records, missing, self._compute)
+
+
+def _chains(steps: Iterable[Step]) -> list[list[Step]]:
+    chains: dict[tuple[bool, str], list[Step]] = {}
+    for step in steps:
+        chains.setdefault((step.kind == "comparison", step.owner), []).append(step)
+    return list(chains.values())

@@ -64,6 +64,7 @@ def _stale_probe(results: Results, step: Step) -> Probe | None:
         return None
     with contextlib.suppress(AnarresError):
         probe = chain.probe(results.environment(step), results.layout.trials[step.trial])
-        if isinstance(probe, Probe) and probe.stored() is None and probe.shard_count:
-            return probe
+        if isinstance(probe, Probe) and probe.stored() is None:
+            chain.require_qualified(probe)
+            return probe if probe.shard_count else None
     return None

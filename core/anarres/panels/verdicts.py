@@ -1,9 +1,11 @@
 """What a step's value holds against its environment or panel, in words."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from anarres.finding import SEVERITIES
 from anarres.panels.step import Result, Step
+from anarres.qualification import is_failure
 
 
 def objection(step: Step, result: Result) -> str | None:
@@ -11,9 +13,12 @@ def objection(step: Step, result: Result) -> str | None:
     if result.value is None and step.kind != "drift":
         return result.reason or None
     if step.kind == "qualification" and not result.value["ready"]:
-        return f"it does not qualify. {_causes(result.value, ('fail',))}"
+        failures = (check for check in result.value["qualification_checks"] if is_failure(check))
+        return f"it does not qualify. {causes(failures)}"
     if step.kind == "record" and not result.value.get("ready", True):
-        return f"its record is not ready. {_causes(result.value, ('fail', 'unknown'))}"
+        checks = result.value["qualification_checks"]
+        unmet = (check for check in checks if check["severity"] == "error" and check["status"] != "pass")
+        return f"its record is not ready. {causes(unmet)}"
     if step.kind == "comparison":
         comparison = result.value["comparison"]
         if comparison is None:
@@ -48,8 +53,5 @@ def tasks_needing_action(document: dict[str, Any]) -> list[dict[str, Any]]:
     return [{"reason": "", **task} for task in tasks]
 
 
-def _causes(report: dict[str, Any], statuses: tuple[str, ...]) -> str:
-    checks = [
-        c for c in report["qualification_checks"] if c["severity"] == "error" and c["status"] in statuses
-    ]
+def causes(checks: Iterable[Mapping[str, Any]]) -> str:
     return " ".join(f"`{check['check_id']}`: {check['summary'].rstrip('.')}." for check in checks)
