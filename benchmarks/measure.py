@@ -90,7 +90,9 @@ def call(function: str, folder: Path, *more: int) -> tuple[float, float, str]:
 
 def main() -> None:
     from anarres.canonical import digest
+    from benchmarks.timing import compile_ours
 
+    compile_ours()
     with tempfile.TemporaryDirectory() as scratch:
         small, large = Path(scratch, "small"), Path(scratch, "large")
         call("write_run", small, MILLION)

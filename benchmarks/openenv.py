@@ -9,9 +9,9 @@ import os
 import shutil
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.timing import compile_ours, seconds
 from tests.interpreters import interpreter
 from tests.workspace import REPOSITORY, Workspace
 
@@ -46,13 +46,8 @@ finally:
 """
 
 
-def timed(workspace: Workspace, *words: object) -> tuple[float, str]:
-    began = time.perf_counter()
-    printed = workspace.anarres(*words).stdout
-    return time.perf_counter() - began, printed
-
-
 def main() -> None:
+    compile_ours()
     python = interpreter("openenv==0.10.*")
     with tempfile.TemporaryDirectory() as folder:
         workspace = Workspace(folder)
@@ -65,8 +60,8 @@ def main() -> None:
         )
         started, theirs = json.loads(peer.stdout.splitlines()[-1])
 
-        cold, _ = timed(workspace, "check")
-        warm, _ = timed(workspace, "check")
+        cold = seconds(lambda: workspace.anarres("check"), repeats=1)
+        warm = seconds(lambda: workspace.anarres("check"))
         print(
             f"check OpenEnv: {cold:.2f} s, and {warm:.2f} s when nothing changed; uvicorn to /schema "
             f"{started:.2f} s; {started / cold:.2f}x (target {TARGET:g}x)",
@@ -74,14 +69,13 @@ def main() -> None:
         )
         workspace.anarres("qualify", "guess")
         policy = ("--policy", "random", "--policy-revision", "builtin:1")
-        seconds, printed = timed(
-            workspace, "probe", "guess", *policy, "--json", "-o", "out", "--", "--tasks", TASKS
-        )
-        measured = json.loads(printed)
+        words = ("probe", "guess", *policy, "-o", "out", "--", "--tasks", TASKS)
+        took = seconds(lambda: workspace.anarres(*words), repeats=1)
+        measured = json.loads((workspace / "out/profile-input.json").read_text())
         cost = next(each["value"] for each in measured["coordinates"] if each["name"] == "mean_cost")
-        ours = cost * measured["attributes"]["attempts"] / seconds
+        ours = cost * measured["attributes"]["attempts"] / took
         print(
-            f"probe OpenEnv: {ours:,.0f} steps/s over {seconds:.1f} s; "
+            f"probe OpenEnv: {ours:,.0f} steps/s over {took:.1f} s; "
             f"GenericEnvClient {theirs:,.0f} steps/s; {ours / theirs:.2f}x (target {TARGET:g}x)"
         )
 

@@ -9,10 +9,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from anarres.canonical import sha256
+from benchmarks.timing import compile_ours, seconds
 from tests.interpreters import interpreter
 from tests.workspace import Workspace
 
@@ -65,22 +65,22 @@ def compare(folder: Path, python: str, env_id: str, training: int, tasks: int) -
     )
     workspace.anarres("qualify", "env")
     revision = sha256((folder / "agent.zip").read_bytes())
-    began, cpu_before = time.perf_counter(), sum(os.times()[2:4])
-    measured = workspace.json(
-        *("probe", "env", "--policy", "sb3:agent.zip", "--policy-revision", revision, "--output", "out"),
-        *("--", "--tasks", tasks),
-    )
-    seconds, cpu = time.perf_counter() - began, sum(os.times()[2:4]) - cpu_before
+    words = ("probe", "env", "--policy", "sb3:agent.zip", "--policy-revision", revision, "--output", "out")
+    cpu_before = sum(os.times()[2:4])
+    took = seconds(lambda: workspace.anarres(*words, "--", "--tasks", tasks), repeats=1)
+    cpu = sum(os.times()[2:4]) - cpu_before
+    measured = json.loads((folder / "out/profile-input.json").read_text())
     mean_cost = next(each["value"] for each in measured["coordinates"] if each["name"] == "mean_cost")
     steps = mean_cost * measured["attributes"]["attempts"]
-    ours, theirs = steps / seconds, json.loads(peer.stdout.splitlines()[-1])
+    ours, theirs = steps / took, json.loads(peer.stdout.splitlines()[-1])
     return (
-        f"{ours:,.0f} steps/s over {seconds:.1f} s ({steps / cpu:,.0f} for each CPU second); "
+        f"{ours:,.0f} steps/s over {took:.1f} s ({steps / cpu:,.0f} for each CPU second); "
         f"evaluate_policy {theirs:,.0f} steps/s; {ours / theirs:.2f}x (target {TARGET:g}x)"
     )
 
 
 def main() -> None:
+    compile_ours()
     python = interpreter(*REQUIREMENTS)
     for name, case in CASES.items():
         if sys.argv[1:] and name not in sys.argv[1:]:

@@ -7,13 +7,14 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 import zlib
 from collections import Counter
 from pathlib import Path
 
 import h5py
 import numpy as np
+
+from benchmarks import timing
 
 DEMOS = 5_000
 OBSERVATIONS = {"object": 10, "robot0_eef_pos": 3, "robot0_eef_quat": 4, "robot0_gripper_qpos": 2}
@@ -102,9 +103,8 @@ def peer(path: str) -> None:
     print(json.dumps(sorted(faulty)))
 
 
-def timed(*words: object, folder: Path = Path(), memory: int | None = None) -> tuple[float, str]:
-    """Seconds and output of one whole Python process. `memory` limits it, and each that it starts."""
-    start = time.perf_counter()
+def python(*words: object, folder: Path = Path(), memory: int | None = None) -> str:
+    """The output of one whole Python process. `memory` limits it, and each that it starts."""
     done = subprocess.run(
         [sys.executable, *map(str, words)],
         cwd=folder,
@@ -114,11 +114,16 @@ def timed(*words: object, folder: Path = Path(), memory: int | None = None) -> t
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"} if memory else None,
         preexec_fn=(lambda: resource.setrlimit(resource.RLIMIT_AS, (memory, memory))) if memory else None,
     )
-    return time.perf_counter() - start, done.stdout
+    return done.stdout
 
 
-def anarres(folder: Path, *words: str, memory: int | None = None) -> tuple[float, str]:
-    return timed("-m", "anarres_cli", *words, folder=folder, memory=memory)
+def timed(*words: object, repeats: int = 1, **options) -> tuple[float, str]:
+    printed = []
+    return timing.seconds(lambda: printed.append(python(*words, **options)), repeats=repeats), printed[-1]
+
+
+def anarres(folder: Path, *words: str, **options) -> tuple[float, str]:
+    return timed("-m", "anarres_cli", *words, folder=folder, **options)
 
 
 def adopt(folder: Path) -> None:
@@ -131,9 +136,9 @@ def speed(folder: Path) -> None:
     write_demos(folder / "demos.hdf5")
     adopt(folder)
     script = f"from benchmarks.robomimic import peer; peer({str(folder / 'demos.hdf5')!r})"
-    peer_seconds, faulty = min(timed("-c", script) for _ in range(2))
+    peer_seconds, faulty = timed("-c", script, repeats=3)
     for label, more, target in (("", (), "target 2×"), (" in one process", ("--jobs", "1"), "no target")):
-        seconds, report = min(anarres(folder, "qualify", "--json", "--no-cache", *more) for _ in range(3))
+        seconds, report = anarres(folder, "qualify", "--json", "--no-cache", *more, repeats=3)
         found = sorted(task["task_id"] for task in json.loads(report)["tasks"] if task["status"] != "sound")
         if found != json.loads(faulty) or len(found) != 3:
             raise SystemExit(f"the peer finds {faulty}, and `qualify` {found}")
@@ -143,7 +148,7 @@ def speed(folder: Path) -> None:
         )
     accepting, _ = anarres(folder, "accept")
     anarres(folder, "check")
-    checking, _ = min(anarres(folder, "check") for _ in range(3))
+    checking, _ = anarres(folder, "check", repeats=3)
     print(f"robomimic accept, {DEMOS:,} demos: {accepting:.2f} s; check, file unchanged: {checking:.2f} s")
 
 
@@ -161,6 +166,7 @@ def memory(folder: Path) -> None:
 
 
 def main() -> None:
+    timing.compile_ours()
     for part in (speed, memory):
         with tempfile.TemporaryDirectory() as scratch:
             part(Path(scratch))

@@ -7,11 +7,13 @@ most of it is hashed into a record. A run with nothing to do imports these modul
 """
 
 import argparse
+import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 from anarres_adapters.protocol import Session
+from anarres_adapters.redaction import redacted
 
 Arguments = dict[str, Any]
 """The parsed words after `--`, by argparse `dest`, defaults filled in. Values are JSON."""
@@ -186,7 +188,7 @@ progress: ContextVar[Callable[[int], None]] = ContextVar("progress", default=lam
 
 
 def failed(failure: str, ending: Ending = "failed") -> Outcome:
-    return {"reward": None, "cost": None, "ending": ending, "failure": failure, "start": None}
+    return {"reward": None, "cost": None, "ending": ending, "failure": redacted(failure), "start": None}
 
 
 def derived_seed(*parts: object) -> int:
@@ -206,3 +208,15 @@ def at_least(minimum: int, at_most: int = 10**9) -> Callable[[str], int]:
 
     whole_number.__name__ = "whole number"  # argparse words its message with the name
     return whole_number
+
+
+def number_within(least: float = -math.inf, most: float = math.inf) -> Callable[[str], float]:
+    """An argument's `type`: a finite number within limits."""
+
+    def number(word: str) -> float:
+        if not (math.isfinite(float(word)) and least <= float(word) <= most):
+            wanted = f"number from {least:g} to {most:g}" if math.isfinite(most) else "finite number"
+            raise argparse.ArgumentTypeError(f"must be a {wanted}, not {word}")
+        return float(word)
+
+    return number

@@ -319,3 +319,16 @@ def test_the_docs_list_exactly_the_rules():
     page = (REPOSITORY / "docs" / "drift-rules.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `([a-z-]+)` \| (error|breaking|behavior|compatible|info) \| (.+) \|$", page, re.M)
     assert rows == [tuple(rule) for rule in (*all_rules.RULES, *gymnasium_rules.RULES, *traces.RULES)]
+
+
+class Metres(Box):
+    def __init__(self, scale):
+        super().__init__(0, 1, (2,))
+        self.scale = scale
+
+
+def test_a_subclass_of_a_standard_space_shows_its_own_attributes_and_no_others():
+    used = Metres(1)
+    used.sample()
+    assert whole_space(used)["attributes"] == {"scale": 1}
+    assert "`scale` 1 → 2" in str(said(registered({"A-v0": used}), registered({"A-v0": Metres(2)})))

@@ -153,7 +153,8 @@ def test_trials_see_only_what_the_revision_covers_and_a_reward_can_be_chosen(pro
 def test_docker_is_the_default_and_without_an_engine_nothing_runs(project):
     write_task(project, "a", solve=script(f"touch {project / 'ran'}"))
     init(project)
-    done = project.anarres("qualify", "tasks", status=1)
+    done = project.anarres("qualify", "tasks")
+    assert "unknown  sandbox_ready" in done.output
     assert "Docker daemon is not running" in done.output and "--sandbox bubblewrap" in done.output
     assert set((project / "../bin/docker.calls").read_text().split()) == {"info"}
     assert not (project / "ran").exists()

@@ -6,6 +6,8 @@ import pytest
 
 from anarres_adapters.harbor import scripts
 from anarres_adapters.harbor.checks import STATIC, TRIED
+from anarres_adapters.harbor.facts import unfinished
+from anarres_adapters.harbor.reading import read
 from anarres_adapters.harbor.sandbox import dockerfile
 from tests.harbor.specimens import REWARD, SETTINGS, graded, init, script, write_task
 from tests.workspace import REPOSITORY, Workspace
@@ -23,6 +25,7 @@ FAULTS = {
         "`agent.timeout_sec` is -5",
     ),
     "not-toml": ({"settings": "="}, "invalid_task", "task.toml:1"),
+    "huge": ({"settings": "source = 0x" + "f" * 5000}, "invalid_task", "too large"),
     "bom": ({"settings": "\ufeff" + SETTINGS}, "invalid_task", "byte-order mark"),
     "crlf": ({"test": graded().replace("\n", "\r\n")}, "unrunnable_script", "CRLF"),
     "set-e": ({"test": script("set -euo pipefail", "pytest", BY_STATUS)}, "set_e", "tests/test.sh:3"),
@@ -78,6 +81,40 @@ def test_without_harbor_no_task_is_called_sound(report):
     assert "Install `harbor" in report["checks"]["sandbox_ready"]["summary"]
     assert report["checks"]["oracle_passes"]["status"] == "unknown"
     assert {task["status"] for task in report["tasks"]} == {"repair"}
+
+
+def test_without_harbor_trials_are_unknown_unless_they_are_all_that_was_asked_for(workspace):
+    workspace.write("pyproject.toml", f'[tool.anarres]\npython = "{sys.executable}"\n')
+    write_task(workspace, "a")
+    init(workspace)
+    workspace.commit()
+    found = workspace.json("qualify", "tasks")["qualification_checks"]
+    unpassed = {(check["status"], check["severity"]) for check in found if check["status"] != "pass"}
+    assert unpassed == {("unknown", "warning")}
+    write_task(workspace, "a", instruction="Otherwise.")
+    workspace.anarres("pin")
+    assert (
+        "no trial can run"
+        in workspace.anarres("qualify", "tasks", "--", "--changed-since", "HEAD", status=1).output
+    )
+    policy = ["--policy", "noop", "--policy-revision", "builtin:1"]
+    assert "no trial can run" in workspace.anarres("probe", "tasks", *policy, "-o", "out", status=1).output
+
+
+def trial_with(**stage):
+    facts = unfinished(None, "", agent_ran=True)
+    return facts | {"is_valid": True, "whole": facts["whole"] | stage}
+
+
+@pytest.mark.parametrize(("tokens", "reward"), [(None, None), (0, None), (12, 0)])
+def test_an_agent_that_exits_badly_is_graded_only_if_its_model_answered(tokens, reward):
+    facts = trial_with(error="NonZeroAgentExitCodeError", tokens=tokens, rewards={"reward": 0})
+    assert read(facts, {"reward_key": "reward", "pass_reward": 1}).reward == reward
+
+
+def test_a_mistyped_reward_key_does_not_choose_another_reward():
+    facts = trial_with(rewards={"reward": 1, "accuracy": 0})
+    assert read(facts, {"reward_key": "acuracy", "pass_reward": 1}).fault.reason == "ambiguous_reward"
 
 
 def test_inspect_says_what_to_install(project):

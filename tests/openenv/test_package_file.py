@@ -1,8 +1,12 @@
+import shutil
+import sys
+
 import pytest
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.openenv.package import read_package
 from anarres_adapters.openenv.source import locate
+from tests.openenv.conftest import EXAMPLE
 
 DECLARED = """\
 name: café
@@ -76,3 +80,30 @@ def test_a_source_is_a_folder_with_the_file(tmp_path):
             locate(uri, str(tmp_path))
     read(tmp_path, "name: a")
     assert locate("openenv.yaml", str(tmp_path))["path"] == str(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [('name: "\\UFFFFFFFF"', "a value is not"), ("name:\u00a0a\napp: a:b", "no-break space")],
+)
+def test_a_fault_that_is_hard_to_see_is_named(tmp_path, content, cause):
+    with pytest.raises(AnarresError, match=cause):
+        read(tmp_path, content)
+
+
+def test_a_package_that_cannot_start_here_is_excused_by_unchecked(workspace):
+    shutil.copytree(EXAMPLE, workspace / "guess", ignore=shutil.ignore_patterns(".*"))
+    settings = f'[tool.anarres]\npython = "{sys.executable}"\n'  # it has no OpenEnv
+    workspace.write("pyproject.toml", settings)
+    workspace.commit()
+    assert {each["rule"] for each in workspace.json("check", status=1)["findings"]} - {"runtime"} == {
+        "cannot-build"
+    }
+    workspace.anarres("qualify", "guess", status=1)
+    workspace.write("pyproject.toml", f'{settings}environments.guess-openenv.unchecked = ["*"]\n')
+    assert {each["rule"] for each in workspace.json("check")["findings"]} - {"runtime"} == {"unchecked"}
+    workspace.anarres("accept", status=None)
+    assert not workspace.git("diff", "--name-only", "--", "guess").stdout
+    assert {each["status"] for each in workspace.json("qualify", "guess")["qualification_checks"]} == {
+        "unknown"
+    }

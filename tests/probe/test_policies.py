@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -255,3 +258,11 @@ def test_actions_are_cast_to_nested_spaces_and_only_a_box_is_clipped():
 def test_a_policy_can_serve_as_a_plain_function():
     env = gymnasium.make("Pendulum-v1")
     assert single("noop", env)(env.reset(seed=0)[0]).tolist() == [0]
+
+
+def test_numpys_global_generator_is_seeded_before_its_first_use():
+    code = (
+        "import numpy; from anarres_adapters.policies.seeding import seed_globals; "
+        "seed_globals(3); print(numpy.random.rand())"
+    )
+    assert float(subprocess.check_output([sys.executable, "-c", code])) == np.random.RandomState(3).rand()

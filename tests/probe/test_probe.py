@@ -282,3 +282,37 @@ def test_a_terminal_gets_a_progress_bar(workspace):
     os.close(theirs)
     assert "/256 [" in os.read(ours, 1 << 16).decode()
     os.close(ours)
+
+
+def test_a_key_or_endpoint_that_an_environment_quotes_is_neither_shown_nor_kept(workspace):
+    key, host = "sk-made-up-0123456789", "models.example.invalid"
+    variables = {"OPENAI_API_KEY": key, "OPENAI_BASE_URL": f"https://{host}/v1"}
+    source(
+        workspace,
+        """
+import os
+
+KEY, URL = os.environ["OPENAI_API_KEY"], os.environ["OPENAI_BASE_URL"]
+
+
+class Judged(Walk):
+    def __init__(self, key=KEY, url=URL):
+        super().__init__()
+
+    def reward(self, action):
+        if self.seed_given % 2:
+            raise ConnectionError(f"{URL} refuses {KEY}")
+        return 1.0
+"""
+        + register("Judged"),
+    )
+    commands = [("accept",), ("qualify", "walk"), ("probe", *probe_words("walk", "--tasks", "2"))]
+    said = "".join(
+        workspace.anarres(words[0], "--python", sys.executable, *words[1:], env=variables, status=None).output
+        for words in commands
+    )
+    assert "${OPENAI_BASE_URL} refuses ${OPENAI_API_KEY}" in said
+    assert '"${OPENAI_API_KEY}"' in (workspace / "walk/anarres.lock.json").read_text()
+    files = [path.read_bytes() for path in workspace.root.rglob("*") if path.is_file()]
+    kept = b"".join([said.encode(), str(rows(workspace)).encode(), *files])
+    assert key.encode() not in kept and host.encode() not in kept

@@ -234,3 +234,8 @@ def test_gymnasiums_own_environments_qualify(workspace):
     ids = ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1", "Blackjack-v1", "Taxi-v*", "MountainCar-v0"]
     report = workspace.json("qualify", "stock", "--", *(f"--variant={name}" for name in ids))
     assert [task["status"] for task in report["tasks"]] == ["sound"] * len(ids)
+
+
+def test_warnings_are_unknown_when_check_env_stops_early(zoo):
+    found = checks(one(zoo, "NoInfo").report)
+    assert (found["check_env"]["status"], found["check_env_warnings"]["status"]) == ("fail", "unknown")

@@ -138,6 +138,7 @@ def test_a_dataset_without_demos_fails_and_passes_nothing_that_was_not_checked(d
         file.create_group("data").attrs["env_args"] = '{"env_name": "", "type": 2}'
     report = dataset.qualify()
     assert report["errors"] == {"demos_not_empty": "`data` holds no demos"}
+    assert report["checks"]["lengths_agree"]["status"] == "unknown"
     assert report["checks"]["finite_values"]["status"] == "unknown"
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from anarres_adapters.gather.spaces import env_spec, is_vector, whole_space
 from anarres_adapters.gather.values import stable
 from anarres_adapters.protocol import DescribeRequest
+from anarres_adapters.redaction import redacted
 from anarres_adapters.tracing.trace import trace
 from anarres_adapters.worker import failure, packages
 from anarres_adapters.worker.isolation import emit, isolated
@@ -42,7 +43,7 @@ def gather_entries(
     if len(makers) == 1:  # this process is already its own
         found = {name: _or_error(one, name) for name in makers}
     else:
-        found = {name: done.value or {"entry": {"error": done.error}} for name, done in isolated(one, makers)}
+        found = {name: done.value or _failed(str(done.error)) for name, done in isolated(one, makers)}
     return Built(
         {name: found[name]["entry"] for name in makers},
         {name: found[name]["env_spec"] for name in makers if "env_spec" in found[name]},
@@ -54,7 +55,11 @@ def _or_error(one: Callable[[str], dict[str, Any]], name: str) -> dict[str, Any]
     try:
         return one(name)
     except (Exception, SystemExit) as error:
-        return {"entry": {"error": failure.of_exception(error)}}
+        return _failed(failure.of_exception(error))
+
+
+def _failed(cause: str) -> dict[str, Any]:
+    return {"entry": {"error": redacted(cause)}}
 
 
 def _gather(

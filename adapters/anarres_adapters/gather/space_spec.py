@@ -80,12 +80,13 @@ def _edge(bounds: Any) -> list[float | None]:
     return [bound if math.isfinite(bound) else None for bound in bounds.astype(float).tolist()]
 
 
-def _require_shape(name: str, shape: Any) -> None:
+def _require_shape(name: str, shape: Any, path: str = "") -> None:
     if len(shape) == 0:
-        raise ValueError(f"$: [{name}] shape must be set (rank >= 1)")
+        raise ValueError(f"${path}: [{name}] shape must be set (rank >= 1)")
     for axis, size in enumerate(shape):
         if size <= 0:
-            raise ValueError(f"$: [{name}] {name}.shape[{axis}] must be > 0")
+            owner = "" if path else f"{name}."
+            raise ValueError(f"${path}: [{name}] {owner}shape[{axis}] must be > 0")
 
 
 def _discrete(space: Any) -> _Parts:
@@ -122,11 +123,21 @@ def _dict(space: Any) -> _Parts:
     spaces = {str(key): space_spec(child) for key, child in space.spaces.items()}
     if "" in spaces:
         raise ValueError("$: [Dict] keys must be non-empty")
+    _require_boxes({f".{key}": spaces[key] for key in sorted(spaces)})
     return (), "float32", {"spaces": spaces}
 
 
 def _tuple(space: Any) -> _Parts:
-    return (), "float32", {"spaces": [space_spec(child) for child in space.spaces]}
+    spaces = [space_spec(child) for child in space.spaces]
+    _require_boxes({f"[{index}]": child for index, child in enumerate(spaces)})
+    return (), "float32", {"spaces": spaces}
+
+
+def _require_boxes(members: dict[str, Spec]) -> None:
+    """Some shapes that a Box may have by itself are refused in a Dict or a Tuple."""
+    for path, member in members.items():
+        if member["kind"] == "box":
+            _require_shape("Box", member["shape"], path)
 
 
 _BUILDERS: dict[str, Callable[[Any], _Parts]] = {

@@ -4,8 +4,11 @@ A whole space is a flat object with a `kind`. Its arrays (`low`, `high`, `nvec`,
 packed: one value if all are equal, else a list in which `{"count": N, "value": V}` stands for a run.
 """
 
+import dis
+import functools
+import inspect
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -53,6 +56,8 @@ def whole_space(space: Any) -> Whole:
     whole = {"kind": KINDS[base.__name__], **_FACTS[base.__name__](space)}
     if type(space) is not base:
         whole["class"] = type(space).__name__
+        if own := _data(space, _set_by(base)):
+            whole["attributes"] = own
     return whole
 
 
@@ -116,12 +121,28 @@ def _dict(space: Any) -> Whole:
 
 def _custom(space: Any) -> Whole:
     """A space of somebody's own class is what its attributes say; what its functions do, traces show."""
+    return {"kind": "custom", "class": type(space).__name__, "attributes": _data(space, ["_np_random"])}
+
+
+def _data(space: Any, skipped: Container[str]) -> Any:
     facts = {
         name.lstrip("_"): value
         for name, value in attributes(space).items()
-        if name != "_np_random" and value is not None and not callable(value)
+        if name not in skipped and value is not None and not callable(value)
     }
-    return {"kind": "custom", "class": type(space).__name__, "attributes": stable(facts)}
+    return stable(facts)
+
+
+@functools.cache
+def _set_by(base: type) -> set[str]:
+    """The attributes that a standard space sets itself. They vary by version, so its code is asked."""
+    return {
+        instruction.argval
+        for ancestor in base.__mro__
+        for method in filter(inspect.isfunction, vars(ancestor).values())
+        for instruction in dis.get_instructions(method)
+        if instruction.opname == "STORE_ATTR"
+    }
 
 
 _FACTS: dict[str, Callable[[Any], Whole]] = {

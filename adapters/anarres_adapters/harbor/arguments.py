@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import hashlib
 import json
-import math
 import os
 import re
 import stat
@@ -12,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres_adapters.errors import UsageError
-from anarres_adapters.measuring import Arguments, PathName, at_least
+from anarres_adapters.measuring import Arguments, PathName, at_least, number_within
 
 BUBBLEWRAP = "bubblewrap"
 SHARED = ("sandbox", "rootfs", "sandbox_option", "only", "reward_key", "pass_reward", "agent_timeout")
@@ -41,7 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--reward-key", default="reward", metavar="KEY", help="the reward, where a verifier writes several"
     )
     parser.add_argument(
-        "--pass-reward", type=_finite, default=1.0, metavar="NUMBER", help="the least reward that is a pass"
+        "--pass-reward",
+        type=number_within(),
+        default=1.0,
+        metavar="NUMBER",
+        help="the least reward that is a pass",
     )
     parser.add_argument(
         "--agent-timeout",
@@ -119,10 +122,3 @@ def _option(word: str) -> str:
             f"`{key}` looks like a key or an address, and options are recorded. Set it in the environment"
         )
     return word
-
-
-def _finite(word: str) -> float:
-    with contextlib.suppress(ValueError):
-        if math.isfinite(float(word)):
-            return float(word)
-    raise argparse.ArgumentTypeError(f"must be a number, not {word}")

@@ -7,8 +7,8 @@ from anarres_adapters.harbor.reading import INFRASTRUCTURE, Fault, read
 from anarres_adapters.harbor.running import run_trial
 from anarres_adapters.harbor.tasks import task_in
 from anarres_adapters.measuring import Arguments, Outcome, PolicySpec, Verdict, derived_seed, failed
-from anarres_adapters.policies.openai import ENDPOINT
 from anarres_adapters.protocol import Session
+from anarres_adapters.redaction import ENDPOINT
 
 
 def attempt_at(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from anarres_adapters.checks import first_few
 from anarres_adapters.harbor.reading import INFRASTRUCTURE, Fault
 from anarres_adapters.measuring import Check, Verdict
 
@@ -106,12 +107,11 @@ def _check(test: Test, faults: Mapping[str, list[Fault]], count: int) -> Check:
         for name, found in faults.items()
         for fault in [fault for fault in found if fault.reason in test.reasons][:1]
     ]
-    more = f"; and {len(failing) - _NAMED:,} more" if len(failing) > _NAMED else ""
     summary = f"{test.claim} in {counted(count)}" if count else "no task came this far"
     return {
         "check_id": test.check_id,
         "category": test.category,
         "status": "fail" if failing else "pass" if count else "unknown",
-        "severity": "error" if test.status else "warning",
-        "summary": "; ".join(failing[:_NAMED]) + more if failing else summary,
+        "severity": "error" if test.status and (failing or count) else "warning",
+        "summary": first_few(failing, _NAMED) or summary,
     }

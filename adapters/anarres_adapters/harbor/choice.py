@@ -1,29 +1,25 @@
 """Which tasks a run is about."""
 
 import os
-from fnmatch import fnmatchcase
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.harbor.tasks import Task
 from anarres_adapters.measuring import Arguments
 from anarres_adapters.protocol import Session
+from anarres_adapters.rollouts.variants import matches
 
 
 def chosen(session: Session, tasks: list[Task], arguments: Arguments) -> list[Task]:
     if arguments["only"]:
-        tasks = [task for task in tasks if _matches(task, arguments["only"])]
+        tasks = [task for task in tasks if matches(task.id, arguments["only"])]
         if not tasks:
             raise AnarresError("--only matches no task. A task's id is its folder, from the source's.")
-    tasks = [task for task in tasks if not _matches(task, arguments["unchecked"])]
+    tasks = [task for task in tasks if not matches(task.id, arguments["unchecked"])]
     if arguments.get("changed_since") is None:
         return tasks
     changed = session.changed_since(arguments["changed_since"])
     touched = changed.union(*map(_above, changed))
     return [task for task in tasks if _is_touched(task, changed, touched)]
-
-
-def _matches(task: Task, patterns: list[str]) -> bool:
-    return any(task.id == pattern or fnmatchcase(task.id, pattern) for pattern in patterns)
 
 
 def _is_touched(task: Task, changed: set[str], touched: set[str]) -> bool:

@@ -2,6 +2,12 @@
 
 from typing import Any, TypedDict
 
+from anarres_adapters.errors import AnarresError
+
+
+class Unavailable(AnarresError):
+    """This machine lacks Harbor or an engine, which is no fault of a task or of the arguments."""
+
 
 class Agent(TypedDict):
     name: str

@@ -33,7 +33,7 @@ def refuse(policy: PolicySpec, arguments: Arguments) -> None:
     if kind == "openai":
         openai.endpoint()
     elif arguments["max_steps"] != MAX_STEPS or (
-        _sampling_is_set(arguments) and not _passes_sampling(arguments)
+        not openai.SAMPLING.items() <= arguments.items() and not _passes_sampling(arguments)
     ):
         raise UsageError(
             "--max-steps, --temperature and --max-tokens are for openai:MODEL. A Harbor agent has limits of "
@@ -53,19 +53,13 @@ def agent_of(policy: PolicySpec, arguments: Arguments, seed: int) -> Agent:
         }
     options: dict[str, Any] = options_of(arguments["agent_option"])
     if _passes_sampling(arguments):
-        options |= {name: arguments[name] for name in ("temperature", "max_tokens")}
+        options |= {name: arguments[name] for name in openai.SAMPLING}
     return {"name": policy["target"] or "nop", "model": arguments["model"], "options": options}
 
 
 def _passes_sampling(arguments: Arguments) -> bool:
     """A probe run's contract states both values, so the agent must be given them."""
     return arguments.get("interchange") is not None
-
-
-def _sampling_is_set(arguments: Arguments) -> bool:
-    parser = argparse.ArgumentParser()
-    openai.add_arguments(parser)
-    return any(arguments[name] != parser.get_default(name) for name in ("temperature", "max_tokens"))
 
 
 def _model(word: str) -> str:

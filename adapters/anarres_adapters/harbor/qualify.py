@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from anarres_adapters.errors import AnarresError, UsageError
 from anarres_adapters.harbor import arguments as shared
 from anarres_adapters.harbor import policies
+from anarres_adapters.harbor.facts import Unavailable
 from anarres_adapters.harbor.tasks import Listing, Task, task_in
 from anarres_adapters.measuring import Arguments, Check, PolicyName, Qualification, Verdict, at_least
 from anarres_adapters.protocol import Session
@@ -80,17 +81,17 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
 
 def _examine_all(
     session: Session, tasks: list[Task], arguments: Arguments, recorded: dict[str, Any]
-) -> tuple[dict[str, "Examined"], str | None]:
+) -> tuple[dict[str, "Examined"], AnarresError | None]:
     """The results by task, and what kept the others from being tried."""
     from tqdm import tqdm
 
     from anarres_adapters.harbor.examination import examine
 
-    obstacles: list[str] = []
+    obstacles: list[AnarresError] = []
 
     def compute(task_id: str) -> "Examined":
         if obstacles:
-            raise AnarresError(obstacles[0])
+            raise AnarresError(str(obstacles[0]))
         return examine(session, task_in(session, task_id), arguments)
 
     def one(task: Task) -> "Examined | None":
@@ -99,7 +100,7 @@ def _examine_all(
                 ["trials", task.id, task.digest, recorded, arguments["repeats"]], lambda: compute(task.id)
             )
         except AnarresError as error:
-            obstacles.append(str(error))
+            obstacles.append(error)
             return None
 
     results = session.map(one, tasks, arguments["jobs"])
@@ -133,7 +134,9 @@ def _with_policy(
     return list(session.map(one, verdicts, arguments["jobs"]))
 
 
-def _coverage(listing: Listing, count: int, arguments: Arguments, obstacle: str | None) -> Iterator[Check]:
+def _coverage(
+    listing: Listing, count: int, arguments: Arguments, obstacle: AnarresError | None
+) -> Iterator[Check]:
     """What the other checks leave out."""
     from anarres_adapters.harbor.checks import counted
 
@@ -147,12 +150,15 @@ def _coverage(listing: Listing, count: int, arguments: Arguments, obstacle: str 
         + "".join(f"; {name} has no task.toml beside it" for name in strays[:3]),
     }
     if obstacle:
+        # With these two, trials are all that was asked for, and a run without any must not pass.
+        needs_trials = arguments["changed_since"] is not None or arguments["policy"]
+        is_excused = isinstance(obstacle, Unavailable) and not needs_trials
         yield {
             "check_id": "sandbox_ready",
             "category": "infrastructure",
-            "status": "fail",
-            "severity": "error",
-            "summary": obstacle,
+            "status": "unknown" if is_excused else "fail",
+            "severity": "warning" if is_excused else "error",
+            "summary": f"no trial can run: {obstacle}",
         }
     elif arguments["sandbox"] == shared.BUBBLEWRAP:
         yield {

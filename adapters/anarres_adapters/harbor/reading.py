@@ -6,6 +6,7 @@ from anarres_adapters.harbor import logs
 from anarres_adapters.harbor.arguments import BUBBLEWRAP
 from anarres_adapters.harbor.facts import Facts, Stage
 from anarres_adapters.measuring import Arguments
+from anarres_adapters.policies.openai import total
 
 INFRASTRUCTURE = "infrastructure_invalid"
 _REASONS = {
@@ -60,8 +61,7 @@ class Reading(NamedTuple):
     @property
     def tokens(self) -> int | None:
         """Unknown if any step's count is, where Harbor would add up the others."""
-        counts = [stage["tokens"] for stage in self.stages if stage["agent_ran"]]
-        return None if None in counts else sum(filter(None, counts))
+        return total([stage["tokens"] for stage in self.stages if stage["agent_ran"]])
 
 
 def read(facts: Facts, arguments: Arguments) -> Reading:
@@ -84,8 +84,9 @@ def read(facts: Facts, arguments: Arguments) -> Reading:
 
 
 def reward_in(rewards: dict[str, float] | None, arguments: Arguments) -> float | None:
+    """The one asked for, or the only one: among several, a mistyped key must not choose another."""
     rewards = rewards or {}
-    for key in (arguments["reward_key"], "reward", *(rewards if len(rewards) == 1 else ())):
+    for key in (arguments["reward_key"], *(rewards if len(rewards) == 1 else ())):
         if key in rewards:
             return float(rewards[key])
     return None
@@ -109,6 +110,10 @@ def _fault(stage: Stage, arguments: Arguments) -> Fault | None:
         return Fault(
             INFRASTRUCTURE, f"{step}the agent's time ran out while it waited for the model's endpoint"
         )
+    if error == "NonZeroAgentExitCodeError" and not stage["tokens"]:
+        # Harbor knows only some of the words in which agents report a dead endpoint.
+        said = logs.telling(stage["message"])
+        return Fault(INFRASTRUCTURE, f"{step}the agent failed with no sign that its model answered: {said}")
     if error is None or error in _CUT_SHORT:
         # Harbor counts a step's `{}` as 0 in the mean of the steps.
         is_empty = step and not stage["rewards"]

@@ -10,10 +10,11 @@ import tempfile
 from anarres_adapters.errors import WorkerError
 from anarres_adapters.harbor import settings, trial
 from anarres_adapters.harbor.arguments import BUBBLEWRAP, options_of
-from anarres_adapters.harbor.facts import Agent, Facts, Order, unfinished
+from anarres_adapters.harbor.facts import Agent, Facts, Order, Unavailable, unfinished
 from anarres_adapters.harbor.tasks import Task
 from anarres_adapters.measuring import Arguments
 from anarres_adapters.protocol import Session
+from anarres_adapters.redaction import replaced
 
 ORACLE: Agent = {"name": "oracle", "model": None, "options": {}}
 NOP: Agent = {"name": "nop", "model": None, "options": {}}
@@ -45,10 +46,12 @@ def run_trial(session: Session, task: Task, agent: Agent, arguments: Arguments) 
             )
         except WorkerError as error:
             _remove_containers(order)
-            return unfinished("WorkerError", str(error), agent_ran=True)
+            return unfinished("WorkerError", replaced(str(error), trial.stand_ins(order)), agent_ran=True)
         except KeyboardInterrupt:
             _remove_containers(order)
             raise
+    if facts["whole"]["error"] == Unavailable.__name__:
+        raise Unavailable(facts["whole"]["message"])
     session.rely_on(*(f"file:{path}" for path in facts["modules"]))
     return facts
 

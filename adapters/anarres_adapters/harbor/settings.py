@@ -103,7 +103,7 @@ class Settings:
         steps = document.get("steps", [])
         if not isinstance(steps, list) or not all(isinstance(s, dict) and "name" in s for s in steps):
             raise AnarresError(f"{SETTINGS}: each step must be a [[steps]] table with a `name`")
-        self.steps = [str(step["name"]) for step in steps]
+        self.steps = [str(_plain(step["name"])) for step in steps]
         for name, step in zip(self.steps, steps, strict=True):
             self._gather(step, _STEP, f"steps.{name}.")
         self.values = {key: value for part in self.parts.values() for key, value in part.items()}
@@ -202,4 +202,6 @@ def _plain(value: Any, depth: int = 0) -> Any:
         return [_plain(item, depth + 1) for item in value]
     if isinstance(value, float) and math.isfinite(value):
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise AnarresError(f"{SETTINGS} holds a whole number that is too large for TOML. Put it in quotes")
     return value if isinstance(value, (str, int)) else str(value)

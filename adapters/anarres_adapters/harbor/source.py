@@ -25,10 +25,9 @@ def locate(uri: str, folder: str) -> Source:
 
 
 def needs(source: Source, python: str) -> list[str]:
-    import glob
+    from anarres_adapters.requirements import is_installed
 
-    prefix = glob.escape(os.path.dirname(os.path.dirname(python)))
-    if glob.glob(f"{prefix}/lib/python*/*-packages/harbor-*.dist-info"):
+    if is_installed("harbor", python):
         return []
     return [
         f"The gate needs nothing more. `qualify` and `probe` need Harbor, which {python} lacks. {INSTALL}"

@@ -3,37 +3,42 @@
 import asyncio
 import importlib
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.harbor.facts import Facts, Order, Stage, unfinished
+from anarres_adapters.harbor.facts import Facts, Order, Stage, Unavailable, unfinished
 from anarres_adapters.harbor.source import INSTALL
+from anarres_adapters.redaction import replaced, secrets
 from anarres_adapters.worker import watch
 from anarres_adapters.worker.isolation import emit
 from anarres_adapters.worker.places import is_users
 
 _LOG_ENDS = 1 << 18
-_SHORTEST_KEY = 8
-_SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|BASE_URL|API_BASE|ENDPOINT")
 _NO_ENGINE = "Without a container engine, pass `-- --sandbox bubblewrap --rootfs DIR`."
 
 
 def run(order: Order) -> Facts:
-    """Raises `AnarresError` where no trial could run at all."""
+    """Raises `AnarresError` for a sandbox or an agent that cannot be used as given."""
+    try:
+        return _run(order)
+    except Unavailable as error:  # an exception would cross as its message alone
+        return unfinished(Unavailable.__name__, str(error))
+
+
+def _run(order: Order) -> Facts:
     try:
         importlib.import_module("anarres_adapters.harbor.library")
     except ImportError as error:
-        raise AnarresError(f"{sys.executable} cannot import Harbor ({error}). {INSTALL}") from None
+        raise Unavailable(f"{sys.executable} cannot import Harbor ({error}). {INSTALL}") from None
     with watch.unobserved():
         config = _config(order)
         # Not `asyncio.run`, which would wait for a thread that still waits for a model.
         facts = asyncio.new_event_loop().run_until_complete(_with_heartbeat(config, order))
         paths = filter(None, map(watch.module_file, list(sys.modules)))
         facts["modules"] = sorted(path for path in paths if is_users(path))
-        scrubbed: Facts = _scrubbed(facts, _secrets(order))
+        scrubbed: Facts = _scrubbed(facts, stand_ins(order))
     return scrubbed | {"modules": facts["modules"]}
 
 
@@ -68,7 +73,9 @@ def _config(order: Order) -> Any:
         chosen = config.environment
         EnvironmentFactory.run_preflight(chosen.type, chosen.import_path, chosen.kwargs)
     except (SystemExit, ValueError, ImportError) as error:
-        raise AnarresError(f"Harbor cannot use `{sandbox}`: {str(error).rstrip('.')}. {_NO_ENGINE}") from None
+        is_mistaken = isinstance(error, ValueError) or (isinstance(error, ImportError) and ":" in sandbox)
+        kind = AnarresError if is_mistaken else Unavailable
+        raise kind(f"Harbor cannot use `{sandbox}`: {str(error).rstrip('.')}. {_NO_ENGINE}") from None
     return config
 
 
@@ -143,25 +150,22 @@ def _log(path: Path) -> str:
         return b"\n".join([start, file.read().partition(b"\n")[2]]).decode(errors="replace")
 
 
-def _secrets(order: Order) -> list[tuple[str, str]]:
-    """What must not be written down, the longest first, each with what stands for it."""
-    values: dict[str, str] = {}
-    for name, value in os.environ.items():
-        if name in order["variables"] or (_SECRET_NAME.search(name) and len(value) >= _SHORTEST_KEY):
-            hosts = re.findall(r"://([^/\s]+)", value)  # an error may name the host alone
-            values |= dict.fromkeys([value.strip(), *hosts], f"${{{name}}}")
-    values |= {f"{order['task']}/": "", f"{order['scratch']}/trials/{order['name']}/": "/logs/"}
-    values |= {order["task"]: ".", order["scratch"]: "<tmp>", order["name"]: "<trial>"}
-    return sorted((pair for pair in values.items() if len(pair[0]) >= 4), key=lambda pair: -len(pair[0]))
+def stand_ins(order: Order) -> dict[str, str]:
+    """What must not be written down, each with what stands for it."""
+    return secrets(order["variables"]) | {
+        f"{order['task']}/": "",
+        f"{order['scratch']}/trials/{order['name']}/": "/logs/",
+        order["task"]: ".",
+        order["scratch"]: "<tmp>",
+        order["name"]: "<trial>",
+    }
 
 
-def _scrubbed(value: Any, secrets: list[tuple[str, str]]) -> Any:
+def _scrubbed(value: Any, hidden: dict[str, str]) -> Any:
     if isinstance(value, dict):
         return {
-            key: item if key in ("name", "error") else _scrubbed(item, secrets) for key, item in value.items()
+            key: item if key in ("name", "error") else _scrubbed(item, hidden) for key, item in value.items()
         }
     if isinstance(value, list):
-        return [_scrubbed(item, secrets) for item in value]
-    for secret, name in secrets if isinstance(value, str) else ():
-        value = value.replace(secret, name)
-    return value
+        return [_scrubbed(item, hidden) for item in value]
+    return replaced(value, hidden) if isinstance(value, str) else value

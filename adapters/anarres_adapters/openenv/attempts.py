@@ -64,7 +64,7 @@ def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attem
                 except Exception as error:
                     server.require_running()
                     connection.close()  # an instance that raised is not to be trusted again
-                    outcomes.append(failed(openai.redacted(of_exception(error))))
+                    outcomes.append(failed(of_exception(error)))
     return outcomes
 
 

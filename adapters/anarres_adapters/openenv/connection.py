@@ -2,18 +2,16 @@
 
 import json
 import socket
-import time
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 from anarres_adapters.errors import WorkerError
+from anarres_adapters.heartbeat import beat
 from anarres_adapters.openenv.server import HOST, Server
-from anarres_adapters.policies.openai import redacted
+from anarres_adapters.redaction import redacted
 from anarres_adapters.worker.failure import of_exception
-from anarres_adapters.worker.isolation import emit
 
 _LARGEST_MESSAGE = 128 << 20
-_BEAT = 0.1
 
 
 class Step(NamedTuple):
@@ -48,7 +46,6 @@ class Connection:
         self.server = server
         self._socket: Any = None
         self._opened = ExitStack()
-        self._beat_at = 0.0
 
     def __enter__(self) -> "Connection":
         return self
@@ -108,9 +105,7 @@ class Connection:
             reply = json.loads(self._receive())
         except ConnectionClosed as closed:
             reply = {"type": "error", "data": {"message": f"the server hung up ({closed})"}}
-        if time.monotonic() > self._beat_at:
-            self._beat_at = time.monotonic() + _BEAT
-            emit(None)
+        beat()
         match reply:
             case {"type": "observation", "data": {"observation": dict(observation), **rest}} if isinstance(
                 reward := rest.get("reward"), (int, float, type(None))

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.gather.catalog import NOT_BUILT
 from anarres_adapters.gather.names import DEFAULT
 from anarres_adapters.gather.portable import portable
 from anarres_adapters.gather.runtime import runtime
@@ -19,6 +21,7 @@ from anarres_adapters.openenv.traced import JsonRepertoire, Relay, Traced
 from anarres_adapters.policies import names
 from anarres_adapters.policies.load import single
 from anarres_adapters.protocol import DescribeRequest, Gathered, Session
+from anarres_adapters.redaction import redacted
 from anarres_adapters.tracing.trace import trace
 from anarres_adapters.worker import packages
 
@@ -32,7 +35,18 @@ _TELLING = ("openenv", "pydantic", "fastmcp", "numpy")
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
-    return session.call(gather, package_of(session), request)
+    package = package_of(session)
+    try:
+        return session.call(gather, package, request)
+    except AnarresError as error:  # as the entry's failure, which the setting `unchecked` can excuse
+        session.spoil()
+        pieces = {
+            "target": _TARGET,
+            "env_spec": NOT_BUILT,
+            "env_tags": None,
+            "runtime": session.call(runtime),
+        }
+        return {"pieces": pieces, "entries": {DEFAULT: {"error": redacted(str(error))}}, "postponed": []}
 
 
 def gather(package: Package, request: DescribeRequest) -> Gathered:

@@ -12,7 +12,6 @@ from anarres_adapters.openenv.contract import Contract
 from anarres_adapters.openenv.episodes import steps
 from anarres_adapters.openenv.observations import comparable
 from anarres_adapters.openenv.package import Package
-from anarres_adapters.policies.openai import redacted
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.tracing.summary import observed
 from anarres_adapters.worker.isolation import emit
@@ -77,7 +76,7 @@ class Examination:
     def report(self, check: Check) -> None:
         """A check's first failure stands."""
         if check["check_id"] not in self._failed:
-            emit({"check": check | {"summary": redacted(check["summary"])}})
+            emit({"check": check})
         if check["status"] == "fail":
             self._failed.add(check["check_id"])
 

@@ -39,10 +39,11 @@ def read_package(source: Source) -> Package:
     app = file.get("app", str) or "server.app:app"
     if not re.fullmatch(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*", app):
         file.refuse("`app` must be MODULE:NAME, such as server.app:app. Correct it.")
+    name = file.get("name", (str, int))
     return {
         "source": source,
         "path": path,
-        "name": str(file.get("name", (str, int)) or os.path.basename(path)),
+        "name": name if name and isinstance(name, str) else os.path.basename(path),
         "app": app,
         "reward_range": _reward_range(file),
         "oracle_tolerance": file.number(
@@ -89,10 +90,17 @@ class _File:
         except OSError as error:
             self.refuse(f"{error.strerror}. Check the manifest's uri.")
         except yaml.MarkedYAMLError as error:
-            self.refuse(f"not valid YAML ({error.problem}). Correct it there.", error.problem_mark)
+            is_pasted = ":\N{NO-BREAK SPACE}".encode() in content
+            advice = "A no-break space follows a colon. Type it again." if is_pasted else "Correct it there."
+            self.refuse(f"not valid YAML ({error.problem}). {advice}", error.problem_mark)
         except yaml.YAMLError:
             self.refuse("not UTF-8 text. Save the file as UTF-8.")
-        except (ValueError, LookupError, AttributeError) as error:  # as for the date 2020-13-45
+        except (
+            ValueError,
+            LookupError,
+            AttributeError,
+            OverflowError,
+        ) as error:  # as for the date 2020-13-45
             self.refuse(f"a value is not of the kind that it looks ({error}). Put it in quotes.")
         if not isinstance(self._document, dict):
             self.refuse("holds no keys. Write at least `name: NAME`.")

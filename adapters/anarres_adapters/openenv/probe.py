@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from anarres_adapters.errors import UsageError, WorkerError
+from anarres_adapters.errors import UsageError
 from anarres_adapters.measuring import (
     Attempt,
     Outcome,
@@ -69,10 +69,7 @@ def attempt(
     from anarres_adapters.openenv.attempts import play_shard
 
     timeout = request["arguments"]["timeout"]
-    try:
-        outcomes = session.call(play_shard, package_of(session), request, list(attempts), timeout=timeout)
-    except WorkerError as error:  # it is stored, with whatever the server last printed
-        raise WorkerError(openai.redacted(str(error))) from None
+    outcomes = session.call(play_shard, package_of(session), request, list(attempts), timeout=timeout)
     if setup["hidden_start"]:  # the seed sets something that the first observation does not show
         for outcome in outcomes:
             outcome["start"] = None

@@ -3,14 +3,14 @@
 import argparse
 from typing import Any
 
-from anarres_adapters.errors import AnarresError, WorkerError
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.gather.names import DEFAULT
 from anarres_adapters.measuring import Arguments, Check, Qualification, progress
 from anarres_adapters.openenv.checks import RULES, result
 from anarres_adapters.openenv.package import package_of
 from anarres_adapters.policies import arguments as policy_arguments
-from anarres_adapters.policies.openai import redacted
 from anarres_adapters.protocol import Session
-from anarres_adapters.rollouts import checks, qualifying
+from anarres_adapters.rollouts import qualifying, variants
 
 _ORACLE_KINDS = ("random", "noop", "python")
 
@@ -41,11 +41,13 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
 
     try:
         session.call(examine, package, arguments, timeout=arguments["timeout"], on_event=on_event)
-    except (AnarresError, WorkerError) as error:
+    except AnarresError as error:
+        if "starts" not in found and variants.matches(DEFAULT, arguments["unchecked"]):
+            return {"checks": list(RULES.not_run(RULES, qualifying.EXCUSED).values()), "transient": True}
         check_id = "episodes_run" if "starts" in found else "starts"
         reproduce = f"In the package's folder: uvicorn {package['app']} --host 127.0.0.1"
-        found[check_id] = result(check_id, "fail", redacted(f"{doing[0]} failed: {error}"), reproduce)
-        rest = checks.not_run(found, f"{doing[0]} failed", rules=RULES)
+        found[check_id] = result(check_id, "fail", f"{doing[0]} failed: {error}", reproduce)
+        rest = RULES.not_run(RULES, f"{doing[0]} failed", None) | found
         return {"checks": list(rest.values()), "transient": True}
     return {
         "checks": [found[check_id] for check_id in RULES],

@@ -35,9 +35,8 @@ def locate(uri: str, folder: str) -> Source:
 
 
 def needs(source: Source, python: str) -> list[str]:
-    import glob
+    from anarres_adapters.requirements import is_installed
 
-    prefix = glob.escape(os.path.dirname(os.path.dirname(python)))
-    if glob.glob(f"{prefix}/lib/python*/*-packages/openenv*.dist-info"):
+    if is_installed("openenv", python):
         return []
     return [f"openenv is not among the packages of {python}. Install it there, and what the package needs."]

@@ -57,5 +57,5 @@ def _statistics_beside(checkpoint: Path) -> Path | None:
         if path.is_file():
             with path.open("rb") as file:
                 if b"VecNormalize" in file.read(256) or "vecnorm" in path.name.lower().replace("_", ""):
-                    return path
+                    return path.relative_to(checkpoint.parent)
     return None

@@ -14,15 +14,14 @@ from typing import Any, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.measuring import Arguments, at_least
+from anarres_adapters.measuring import Arguments, at_least, number_within
+from anarres_adapters.redaction import ENDPOINT, KEY
 from anarres_adapters.worker import watch
 
-ENDPOINT, KEY = "OPENAI_BASE_URL", "OPENAI_API_KEY"
 UNRECORDED = ("retries",)
 SAMPLING = {"temperature": 1.0, "max_tokens": 1024}
 """The defaults."""
 _LARGEST_REPLY = 16 << 20
-_SHORTEST_SECRET = 6  # a placeholder such as "x" would match in any text
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _PASSING = (408, 409, 425, 429, 500, 502, 503, 504, 529)
 _ADVICE = {
@@ -58,18 +57,12 @@ class Reply(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """For a probe that takes `openai:` policies. Its own `UNRECORDED` should include this module's."""
-    parser.add_argument("--temperature", type=_temperature, help="of an openai: policy")
+    parser.add_argument("--temperature", type=number_within(0, 2), help="of an openai: policy")
     parser.add_argument("--max-tokens", type=at_least(1), help="the longest answer of an openai: policy")
     parser.add_argument(
         "--retries", type=at_least(0, 10), default=4, help="more tries when the endpoint is busy or down"
     )
     parser.set_defaults(**SAMPLING)
-
-
-def _temperature(word: str) -> float:
-    if not re.fullmatch(r"\d*\.?\d+", word) or float(word) > 2:
-        raise argparse.ArgumentTypeError(f"must be a number from 0 to 2, not {word}")
-    return float(word)
 
 
 def endpoint() -> SplitResult:
@@ -88,17 +81,6 @@ def endpoint() -> SplitResult:
         f"an `openai:` policy needs its server's address in {ENDPOINT}, as http(s)://HOST[:PORT]/v1 with no "
         f"user or password. Set that, and {KEY} if the server wants a key."
     )
-
-
-def redacted(text: str) -> str:
-    """For text that is to be stored and is not ours: an environment's own judge may use the same server."""
-    with watch.unobserved():
-        key, address = (os.environ.get(name, "").strip() for name in (KEY, ENDPOINT))
-    host = address.partition("://")[2].partition("/")[0]
-    for secret, name in ((key, KEY), (address, ENDPOINT), (host, ENDPOINT)):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, f"${name}")
-    return text
 
 
 def total(counts: Sequence[int | None]) -> int | None:
@@ -124,11 +106,11 @@ class Client:
         self._limit_name = "max_tokens"
         self._is_down = False
 
-    def chat(self, messages: Sequence[dict[str, Any]], seed: int, **more: Any) -> Reply:
-        """One completion. `more` adds fields to the request, such as `tools`. Raises `EndpointError`."""
+    def chat(self, messages: Sequence[dict[str, Any]], seed: int) -> Reply:
+        """One completion. Raises `EndpointError`."""
         # Once a request has used up its tries, waiting as long again for each later one helps nobody.
         retries = 0 if self._is_down else self._arguments["retries"]
-        body = {"model": self._model, "messages": messages, "seed": seed % 2**31, **more}
+        body = {"model": self._model, "messages": messages, "seed": seed % 2**31}
         tries = 0
         with self._slots:
             while True:

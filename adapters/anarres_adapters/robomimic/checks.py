@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from anarres_adapters.checks import Rule, Rules, Severity, first_few
 from anarres_adapters.measuring import Check, Verdict
-from anarres_adapters.rollouts.checks import Rule, Severity, Status
 
 STATIC = {
     "readable": Rule("source", "error", "the file opens, and every array can be read"),
@@ -28,7 +28,8 @@ SIMULATED = {
     "replay_follows": Rule("measurement", "warning", "replays pass through the recorded states"),
     "noop_fails": Rule("verifier", "error", "doing nothing does not solve it"),
 }
-RULES = STATIC | SIMULATED
+RULES = Rules(STATIC | SIMULATED)
+result, not_run = RULES.result, RULES.not_run
 _UNPLAYABLE = (
     "readable",
     "self_contained",
@@ -53,21 +54,6 @@ class Problem(NamedTuple):
         return (self.severity or RULES[self.check_id].severity) == "error"
 
 
-def result(check_id: str, status: Status, summary: str = "", severity: Severity | None = None) -> Check:
-    category, usual, passed = RULES[check_id]
-    return Check(
-        check_id=check_id,
-        category=category,
-        status=status,
-        severity=severity or usual,
-        summary=summary or passed,
-    )
-
-
-def not_run(check_ids: Iterable[str], why: str, severity: Severity = "warning") -> dict[str, Check]:
-    return {check_id: result(check_id, "unknown", f"not run: {why}", severity) for check_id in check_ids}
-
-
 def failures(problems: Iterable[Problem]) -> dict[str, Check]:
     """A result for each check that has problems, naming the first few."""
     by_check: dict[str, list[Problem]] = defaultdict(list)
@@ -76,11 +62,10 @@ def failures(problems: Iterable[Problem]) -> dict[str, Check]:
     results = {}
     for check_id, found in by_check.items():
         found.sort(key=lambda problem: not problem.is_error)
-        named = "; ".join(f"{each.demo}: {each.text}" if each.demo else each.text for each in found[:_NAMED])
-        more = f"; and {len(found) - _NAMED:,} more" if len(found) > _NAMED else ""
-        results[check_id] = result(
-            check_id, "fail", named + more, "error" if found[0].is_error else "warning"
+        summary = first_few(
+            [f"{each.demo}: {each.text}" if each.demo else each.text for each in found], _NAMED
         )
+        results[check_id] = result(check_id, "fail", summary, severity=found[0].severity)
     return results
 
 

@@ -3,7 +3,7 @@
 import argparse
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.measuring import Arguments, Qualification, at_least
+from anarres_adapters.measuring import Arguments, Qualification, at_least, number_within
 from anarres_adapters.protocol import Session
 from anarres_adapters.robomimic import arguments as shared
 
@@ -19,20 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--replay-success",
-        type=_share,
+        type=number_within(0, 1),
         default=0.9,
         metavar="SHARE",
         help="the share of replays that must succeed; above it a miss is a warning",
     )
-
-
-def _share(word: str) -> float:
-    try:
-        if 0 <= float(word) <= 1:
-            return float(word)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"must be a number from 0 to 1, not {word}")
 
 
 def qualify(session: Session, arguments: Arguments) -> Qualification:

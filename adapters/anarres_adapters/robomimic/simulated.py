@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from anarres_adapters.checks import Severity
 from anarres_adapters.errors import WorkerError
 from anarres_adapters.measuring import Arguments, Check
 from anarres_adapters.protocol import Session
@@ -13,7 +14,6 @@ from anarres_adapters.robomimic.names import listed
 from anarres_adapters.robomimic.replay import Replay, Replays, replay_all
 from anarres_adapters.robomimic.simulator import recipe_of
 from anarres_adapters.robomimic.survey import Survey
-from anarres_adapters.rollouts.checks import Severity
 
 
 class Simulated(NamedTuple):
@@ -98,7 +98,7 @@ def _success(replays: dict[str, Replay], least_share: float) -> tuple[Check, lis
     expected = [name for name, r in replays.items() if r["solved_at"] or not r["recorded_failure"]]
     if not expected:
         why = "every replayed demo is recorded as a failure, so none serves as an oracle"
-        return checks.result("oracle_succeeds", "unknown", why, "warning"), []
+        return checks.result("oracle_succeeds", "unknown", why, severity="warning"), []
     missed = [name for name in expected if not replays[name]["solved_at"]]
     solved = len(expected) - len(missed)
     summary = f"{solved} of {len(expected)} replayed demos succeed"
@@ -108,7 +108,9 @@ def _success(replays: dict[str, Replay], least_share: float) -> tuple[Check, lis
         return checks.result("oracle_succeeds", "pass", summary), []
     severity: Severity = "error" if solved / len(expected) < least_share else "warning"
     problems = [Problem("oracle_succeeds", "its actions do not solve it", name, severity) for name in missed]
-    return checks.result("oracle_succeeds", "fail", f"{summary}; not {listed(missed)}", severity), problems
+    return checks.result(
+        "oracle_succeeds", "fail", f"{summary}; not {listed(missed)}", severity=severity
+    ), problems
 
 
 def _divergence(replays: dict[str, Replay]) -> tuple[Check, list[Problem]]:
@@ -135,6 +137,6 @@ def _noops(noops: dict[str, int | None]) -> tuple[Check, list[Problem]]:
         if step
     ]
     if not noops:
-        return checks.not_run(["noop_fails"], "the simulator failed", "error")["noop_fails"], []
+        return checks.RULES.unknown("noop_fails", "the simulator failed", "error"), []
     passed = checks.result("noop_fails", "pass", f"doing nothing solves none of {len(noops)} first states")
     return checks.failures(problems).get("noop_fails", passed), problems

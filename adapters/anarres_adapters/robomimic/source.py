@@ -52,14 +52,10 @@ def dataset_path(source: Source) -> str:
 
 
 def needs(source: Source, python: str) -> list[str]:
-    """Goes by the names of the installed distributions, since `inspect` runs nothing."""
-    from pathlib import Path
+    from anarres_adapters.requirements import is_installed
 
-    prefix = Path(python).parent.parent
-    folders = [*prefix.glob("lib/python3*/*-packages"), *prefix.glob("local/lib/python3*/*-packages")]
-    installed = {entry.partition("-")[0] for folder in folders for entry in os.listdir(folder)}
     return [
         f"{name} is not among the packages of {python}. Without it {loss}: pip install {requirements}"
         for name, (loss, requirements) in _NEEDED.items()
-        if name not in installed
+        if not is_installed(name, python)
     ]

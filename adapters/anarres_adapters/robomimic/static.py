@@ -80,7 +80,13 @@ def _with_nothing_to_check(found: Survey, arguments: Arguments, has_demos: bool)
     if "actions" not in found["layouts"][0]:
         results |= checks.not_run(["actions_in_range"], "there is no array `actions`")
     if not has_demos:
-        about_demos = ("layouts_agree", "finite_values", "actions_in_range", "demos_distinct")
+        about_demos = (
+            "lengths_agree",
+            "layouts_agree",
+            "finite_values",
+            "actions_in_range",
+            "demos_distinct",
+        )
         results |= checks.not_run(about_demos, "no demo has steps that can be read")
     return results
 

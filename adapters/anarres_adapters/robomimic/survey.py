@@ -2,12 +2,12 @@
 
 import functools
 import json
-import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.heartbeat import beat
 from anarres_adapters.protocol import Session
 from anarres_adapters.robomimic.demos import Demo, Depth, Layout, read_demo
 from anarres_adapters.robomimic.dialects import DIALECTS
@@ -15,10 +15,9 @@ from anarres_adapters.robomimic.header import Header, read_header
 from anarres_adapters.robomimic.links import decoded, links, member
 from anarres_adapters.robomimic.opening import open_dataset
 from anarres_adapters.robomimic.source import dataset_path
-from anarres_adapters.worker.isolation import emit, isolated
+from anarres_adapters.worker.isolation import isolated
 
 _MOST_BATCHES, _FEWEST_DEMOS = 12, 8
-_BEAT = 0.2
 
 
 class Survey(TypedDict):
@@ -75,7 +74,7 @@ def _read_batch(
     """The demos, and the layouts that they refer to as JSON texts."""
     import h5py
 
-    demos, beat_at = [], time.monotonic() + _BEAT
+    demos = []
     layouts: dict[str, int] = {}
     with open_dataset(path) as file:
         _shrink_cache(file, len(header["demos"]))
@@ -87,9 +86,7 @@ def _read_batch(
                 layout["states"] = (layout["states"][0], [-1])
             demo["layout"] = layouts.setdefault(json.dumps(layout, sort_keys=True), len(layouts))
             demos.append(demo)
-            if time.monotonic() > beat_at:
-                emit(None)
-                beat_at = time.monotonic() + _BEAT
+            beat()
     return demos, list(layouts)
 
 

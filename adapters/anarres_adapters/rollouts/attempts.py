@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
+from anarres_adapters.heartbeat import INTERVAL
 from anarres_adapters.measuring import Attempt, Ending, Outcome, failed
 from anarres_adapters.policies.policy import NonFinite, Policy
 from anarres_adapters.policies.seeding import seed_globals
@@ -13,7 +14,6 @@ from anarres_adapters.rollouts.values import fingerprint, holds_nan, success
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import emit
 
-_BEAT = 0.1
 _SHORT = 64
 
 
@@ -89,7 +89,7 @@ class _Shard:
     def _until_a_lane_is_idle(self, running: list[_Lane]) -> None:
         act, now = self._policy.act, time.monotonic
         numbers = [lane.number for lane in running]
-        beat_at, busy = now() + _BEAT, True
+        beat_at, busy = now() + INTERVAL, True
         while busy:
             try:
                 actions = act(numbers, [lane.seen for lane in running])
@@ -114,7 +114,7 @@ class _Shard:
                     busy &= self._next(lane)
                 if now() > beat_at:
                     self._beat()
-                    beat_at = now() + _BEAT
+                    beat_at = now() + INTERVAL
 
     def _beat(self) -> None:
         """Show that the work goes on, and how many more attempts are done."""

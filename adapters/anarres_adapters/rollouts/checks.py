@@ -1,69 +1,33 @@
 """The checks of an environment that is played, and how their results over many variants become one."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
 
+from anarres_adapters.checks import Rule, Rules
 from anarres_adapters.measuring import Check, Verdict
 
-Status = Literal["pass", "fail", "unknown"]
-Severity = Literal["error", "warning"]
-
-
-class Rule(NamedTuple):
-    category: str
-    severity: Severity
-    passed: str
-
-
-RULES = {
-    "builds": Rule("source", "error", "it can be made"),
-    "check_env": Rule("source", "error", "Gymnasium's check_env finds no error"),
-    "check_env_warnings": Rule("source", "warning", "Gymnasium's check_env gives no warning"),
-    "renders": Rule("source", "warning", "each declared render mode but `human` gives what it should"),
-    "episodes_run": Rule("infrastructure", "error", "whole episodes run without an exception, crash or hang"),
-    "observations_in_space": Rule("source", "error", "every observation lies in its space"),
-    "finite_rewards": Rule("verifier", "error", "every reward is finite"),
-    "fresh_observations": Rule("source", "error", "no observation changes after it is returned"),
-    "seeds_repeat": Rule("measurement", "error", "a seed and its actions give the same episode again"),
-    "seeds_matter": Rule("measurement", "warning", "another seed gives another episode"),
-    "reset_clears_state": Rule("measurement", "error", "a used instance plays as a fresh one does"),
-    "instances_independent": Rule("measurement", "warning", "two instances do not affect each other"),
-    "episodes_end": Rule("source", "error", "episodes end"),
-    "noop_fails": Rule("verifier", "error", "doing nothing does not solve it"),
-    "oracle_succeeds": Rule("verifier", "error", "the oracle solves it"),
-}
+RULES = Rules(
+    {
+        "builds": Rule("source", "error", "it can be made"),
+        "check_env": Rule("source", "error", "Gymnasium's check_env finds no error"),
+        "check_env_warnings": Rule("source", "warning", "Gymnasium's check_env gives no warning"),
+        "renders": Rule("source", "warning", "each declared render mode but `human` gives what it should"),
+        "episodes_run": Rule(
+            "infrastructure", "error", "whole episodes run without an exception, crash or hang"
+        ),
+        "observations_in_space": Rule("source", "error", "every observation lies in its space"),
+        "finite_rewards": Rule("verifier", "error", "every reward is finite"),
+        "fresh_observations": Rule("source", "error", "no observation changes after it is returned"),
+        "seeds_repeat": Rule("measurement", "error", "a seed and its actions give the same episode again"),
+        "seeds_matter": Rule("measurement", "warning", "another seed gives another episode"),
+        "reset_clears_state": Rule("measurement", "error", "a used instance plays as a fresh one does"),
+        "instances_independent": Rule("measurement", "warning", "two instances do not affect each other"),
+        "episodes_end": Rule("source", "error", "episodes end"),
+        "noop_fails": Rule("verifier", "error", "doing nothing does not solve it"),
+        "oracle_succeeds": Rule("verifier", "error", "the oracle solves it"),
+    }
+)
+result, unknown, not_run = RULES.result, RULES.unknown, RULES.not_run
 _NAMED = 5
-
-
-def result(
-    check_id: str,
-    status: Status,
-    summary: str = "",
-    reproduce: str = "",
-    severity: Severity | None = None,
-    rules: Mapping[str, Rule] = RULES,
-) -> Check:
-    rule = rules[check_id]
-    check: Check = {
-        "check_id": check_id,
-        "category": rule.category,
-        "status": status,
-        "severity": severity or rule.severity,
-        "summary": summary or rule.passed,
-    }
-    if reproduce:
-        check["reproduce"] = reproduce
-    return check
-
-
-def not_run(
-    found: Mapping[str, Check], why: str, severity: Severity | None = None, rules: Mapping[str, Rule] = RULES
-) -> dict[str, Check]:
-    """`found`, with every check that it lacks as unknown."""
-    return {
-        name: found.get(name) or result(name, "unknown", f"not run: {why}", "", severity, rules)
-        for name in rules
-    }
 
 
 def _gravity(check: Check) -> tuple[bool, bool, bool]:

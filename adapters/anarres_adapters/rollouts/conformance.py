@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres_adapters.measuring import Check
-from anarres_adapters.rollouts.checks import result
+from anarres_adapters.rollouts.checks import not_run, result, unknown
 from anarres_adapters.rollouts.foreign import is_gymnasium
 from anarres_adapters.rollouts.variants import Configured
 from anarres_adapters.worker.failure import of_exception
@@ -23,10 +23,7 @@ def reproduction(variant: Configured, renders: bool = False) -> str:
 
 def api_checks(variant: Configured, env: Any) -> Iterator[Check]:
     if not is_gymnasium(env):
-        for check_id in ("check_env", "check_env_warnings"):
-            yield result(
-                check_id, "unknown", "not run: it is not a gymnasium.Env on NumPy", severity="warning"
-            )
+        yield from not_run(("check_env", "check_env_warnings"), "it is not a gymnasium.Env on NumPy").values()
         return
     from gymnasium.utils.env_checker import check_env
 
@@ -44,6 +41,8 @@ def api_checks(variant: Configured, env: Any) -> Iterator[Check]:
     said = list(dict.fromkeys(_DECORATION.sub("", text).partition(" See http")[0] for text in texts))
     if said:
         yield result("check_env_warnings", "fail", " ".join(said)[:1000], reproduce)
+    elif outcome["status"] == "fail":
+        yield unknown("check_env_warnings", "check_env stopped at its first error")
     else:
         yield result("check_env_warnings", "pass")
 
@@ -58,7 +57,7 @@ def _render_modes(env: Any) -> list[str]:
 def render_check(variant: Configured, env: Any) -> Check:
     modes = _render_modes(env)
     if not modes:
-        return result("renders", "unknown", "not run: it has no render mode that can be tried unseen")
+        return unknown("renders", "it has no render mode that can be tried unseen")
     import gymnasium
     from gymnasium.utils.passive_env_checker import env_render_passive_checker
 
@@ -82,9 +81,9 @@ def render_check(variant: Configured, env: Any) -> Check:
 
 def _render_failure(variant: Configured, mode: str, error: Exception) -> Check:
     if isinstance(error, ImportError) or type(error).__name__ == "DependencyNotInstalled":
-        return result("renders", "unknown", f"not run: `{mode}` needs a library that is not installed")
+        return unknown("renders", f"`{mode}` needs a library that is not installed")
     raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
     if is_users(raised_in) or "env_checker" in raised_in or isinstance(error, NotImplementedError):
         summary = f"`{mode}`: {of_exception(error)}"
         return result("renders", "fail", summary, reproduction(variant, renders=True), "error")
-    return result("renders", "unknown", f"not run: `{mode}` fails in a library, as it can without a display")
+    return unknown("renders", f"`{mode}` fails in a library, as it can without a display")

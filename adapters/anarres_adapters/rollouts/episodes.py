@@ -3,14 +3,11 @@
 import copy
 import math
 import reprlib
-import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from anarres_adapters.heartbeat import beat
 from anarres_adapters.rollouts.values import fingerprint, holds_nan, success
-from anarres_adapters.worker.isolation import emit
-
-_BEAT = 0.1
 
 PLAY = """\
 def play(env, seed, steps, act=lambda space: space.sample()):
@@ -77,7 +74,6 @@ class Episode:
         )
 
     def _turns(self, env: Any, max_steps: int, watched: bool) -> Iterator[None]:
-        beat_at = time.monotonic() + _BEAT
         seen, _ = env.reset(seed=self.script.seed)
         space = env.action_space  # only now: some environments replace it at every reset
         space.seed(self.script.seed)
@@ -101,9 +97,7 @@ class Episode:
                     self._fault("fresh_observations", "the observation returned before it was overwritten")
             mark = fingerprint(seen)
             self.prints.append(f"{mark} {reward} {bool(terminated)} {bool(truncated)}")
-            if time.monotonic() > beat_at:
-                emit(None)
-                beat_at = time.monotonic() + _BEAT
+            beat()
 
     def _watch_observation(self, space: Any, seen: Any) -> None:
         if "observations_in_space" not in self.faults and not space.contains(seen):

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from anarres_adapters.checks import Severity
 from anarres_adapters.measuring import Arguments, Check
-from anarres_adapters.rollouts.checks import Severity, result
+from anarres_adapters.rollouts.checks import result
 from anarres_adapters.rollouts.episodes import PLAY, Episode, Script
 from anarres_adapters.rollouts.variants import Configured
 from anarres_adapters.worker.isolation import emit

@@ -1,7 +1,6 @@
 """Qualifying any source whose variants are played with `reset` and `step`."""
 
 import argparse
-import math
 from collections import defaultdict
 from typing import Any
 
@@ -13,11 +12,14 @@ from anarres_adapters.measuring import (
     PolicyName,
     Qualification,
     at_least,
+    number_within,
     progress,
 )
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.protocol import Session
 from anarres_adapters.rollouts import checks, variants
+
+EXCUSED = "it does not build here, which the settings allow"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +37,7 @@ def add_episode_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--oracle", type=PolicyName, metavar="POLICY", help="a policy that should solve it")
     parser.add_argument(
         "--reward-threshold",
-        type=_finite,
+        type=number_within(),
         metavar="RETURN",
         help="the mean return that solves it (default: what the environment declares)",
     )
@@ -50,12 +52,6 @@ def add_episode_arguments(parser: argparse.ArgumentParser) -> None:
         help="where an episode that has not ended is given up",
     )
     parser.add_argument("--seed", type=at_least(0), default=0, help="the first episode's seed")
-
-
-def _finite(word: str) -> float:
-    if not math.isfinite(float(word)):
-        raise argparse.ArgumentTypeError("must be a finite number")
-    return float(word)
 
 
 def refuse(arguments: Arguments) -> None:
@@ -90,7 +86,7 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
         failure = checks.result(
             "builds", "fail", f"it does not load: {error}", f"import {module or 'gymnasium'}"
         )
-        unloaded = checks.not_run({"builds": failure}, "it does not load")
+        unloaded = checks.not_run(checks.RULES, "it does not load", None) | {"builds": failure}
         return {"checks": list(unloaded.values()), "transient": True}
 
     transient = False
@@ -113,9 +109,9 @@ def _after_failure(
     """A variant's checks when its process raised, crashed or hung, and whether that counts against it."""
     check_id, what, reproduce = doing
     if check_id == "builds" and unchecked:
-        return checks.not_run({}, "it does not build here, which the settings allow", "warning"), False
+        return checks.not_run(checks.RULES, EXCUSED), False
     if check_id == "renders":
-        why = "not run: rendering ends the process, as it can on a machine without a display"
-        return {**found, "renders": checks.result("renders", "unknown", why)}, False
+        why = "rendering ends the process, as it can on a machine without a display"
+        return {**found, "renders": checks.unknown("renders", why)}, False
     failure = checks.result(check_id, "fail", f"{what} failed: {error}", reproduce)
-    return checks.not_run({**found, check_id: failure}, f"{what} failed"), True
+    return checks.not_run(checks.RULES, f"{what} failed", None) | found | {check_id: failure}, True

@@ -3,7 +3,7 @@
 from typing import Any
 
 from anarres_adapters import actions
-from anarres_adapters.rollouts.checks import result
+from anarres_adapters.rollouts.checks import result, unknown
 from anarres_adapters.rollouts.episodes import Episode, Script, interference
 from anarres_adapters.rollouts.examiner import HELD_STEPS, Examiner
 from anarres_adapters.worker.failure import of_exception
@@ -21,8 +21,7 @@ def _replay(exam: Examiner, script: Script, steps: int) -> Episode:
 def check_repeating(exam: Examiner, used: Any, played: list[Episode]) -> None:
     if getattr(getattr(used, "spec", None), "nondeterministic", False):
         for check_id in ("seeds_repeat", "seeds_matter", "reset_clears_state", "instances_independent"):
-            why = "not run: it is registered as nondeterministic"
-            exam.report(result(check_id, "unknown", why, severity="warning"))
+            exam.report(unknown(check_id, "it is registered as nondeterministic"))
         return
     # A reset in mid-episode can leave behind what one at the end does not.
     abandoned = exam.play(used, played[0].script, _ABANDONED_AT)
@@ -47,7 +46,7 @@ def _explain_difference(exam: Examiner, before: list[Episode], fresh: Episode, s
         summary = f"two fresh instances differ at {script.place(again)}. Draw only on `self.np_random`"
         exam.fail("seeds_repeat", summary, shown, shown)
         for check_id in ("seeds_matter", "reset_clears_state", "instances_independent"):
-            exam.report(result(check_id, "unknown", "not run: its episodes do not repeat", "", "warning"))
+            exam.report(unknown(check_id, "its episodes do not repeat"))
         return
     exam.report(result("seeds_repeat", "pass"))
     exam.fail(
@@ -59,7 +58,7 @@ def _explain_difference(exam: Examiner, before: list[Episode], fresh: Episode, s
         f"print({script.code(step)})",
     )
     for check_id in ("seeds_matter", "instances_independent"):
-        exam.report(result(check_id, "unknown", "not run: state survives `reset`"))
+        exam.report(unknown(check_id, "state survives `reset`"))
 
 
 def _check_seeds_matter(exam: Examiner, used: Any, played: list[Episode]) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 from anarres_adapters import actions
 from anarres_adapters.policies.load import load
 from anarres_adapters.policies.seeding import seed_globals
-from anarres_adapters.rollouts.checks import result
+from anarres_adapters.rollouts.checks import result, unknown
 from anarres_adapters.rollouts.episodes import Episode, Script, holding
 from anarres_adapters.rollouts.examiner import ORACLE, Examiner
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import emit
 
-_NO_CRITERION = "not run: it has no reward threshold and reports no `is_success`; give --reward-threshold"
+_NO_CRITERION = "it has no reward threshold and reports no `is_success`; give --reward-threshold"
 
 
 def _threshold(exam: Examiner, env: Any) -> float | None:
@@ -30,7 +30,7 @@ def check_noop(exam: Examiner, env: Any) -> list[Episode]:
             break
     judged = _solved(idle, threshold)
     if judged is None:
-        exam.report(result("noop_fails", "unknown", _NO_CRITERION, severity="warning"))
+        exam.report(unknown("noop_fails", _NO_CRITERION))
     elif judged[0]:
         first = idle[0]
         action_code = first.script.action_code
@@ -44,8 +44,7 @@ def check_noop(exam: Examiner, env: Any) -> list[Episode]:
 
 def check_oracle(exam: Examiner, env: Any) -> None:
     if exam.arguments["oracle"] is None:
-        why = "not run: no --oracle was given"
-        exam.report(result("oracle_succeeds", "unknown", why, severity="warning"))
+        exam.report(unknown("oracle_succeeds", "no --oracle was given"))
         return
     recipe = exam.oracle_recipe(exam.seeds[0])
     exam.doing("oracle_succeeds", "the oracle's episodes", recipe)
@@ -56,7 +55,7 @@ def check_oracle(exam: Examiner, env: Any) -> None:
         return
     judged = _solved(played, _threshold(exam, env))
     if judged is None:
-        exam.report(result("oracle_succeeds", "unknown", _NO_CRITERION, severity="warning"))
+        exam.report(unknown("oracle_succeeds", _NO_CRITERION))
     elif judged[0]:
         exam.report(result("oracle_succeeds", "pass", f"the oracle solves it: {judged[1]}"))
     else:

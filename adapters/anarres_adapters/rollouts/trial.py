@@ -9,6 +9,7 @@ from anarres_adapters.policies.load import load
 from anarres_adapters.policies.policy import Misfit, NonFinite, Policy, Scripted
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.protocol import Source
+from anarres_adapters.redaction import redacted
 from anarres_adapters.rollouts import variants
 from anarres_adapters.rollouts.attempts import play
 from anarres_adapters.rollouts.episodes import interference
@@ -38,7 +39,7 @@ def try_all(opener: str, source: Source, request: ProbeRequest) -> dict[str, Any
     for name in used:
         if trials[name].error:
             way_out = " To probe only some variants, give --variant." if len(used) > 1 else ""
-            raise AnarresError(f"{name}: {str(trials[name].error).rstrip('.')}.{way_out}")
+            raise AnarresError(f"{name}: {redacted(str(trials[name].error)).rstrip('.')}.{way_out}")
     return {
         "variants": len(names),
         "lanes": {name: trials[name].value["lanes"] for name in used},

@@ -1,12 +1,11 @@
 """Plays scripts on an environment and writes down what it answers."""
 
-import random
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.tracing.episode import ABSENT, MISFIT, UNFINISHED, Episode, Script
 from anarres_adapters.tracing.repertoire import Repertoire, SpaceRepertoire
 from anarres_adapters.tracing.summary import number, observed, summary
@@ -60,7 +59,7 @@ class Player:
     def __init__(self, subject: Subject, salt: int = 0) -> None:
         subject.tick()
         self._subject, self._salt = subject, salt
-        _seed_globals(salt)
+        seed_globals(salt)
         self.env = subject.make()
         subject.repertoire = subject.repertoire or SpaceRepertoire(self.env.action_space)
         self.repertoire: Repertoire = subject.repertoire
@@ -109,7 +108,7 @@ class Player:
     def reset(self, seed: int) -> None:
         self._subject.tick()
         self.seed, self.actions, self.rows, self.ending = seed, [], [], UNFINISHED
-        _seed_globals(seed + self._salt)
+        seed_globals(seed + self._salt)
         try:
             self.observation, _ = self.env.reset(seed=seed)
         except Exception as error:
@@ -170,14 +169,6 @@ def _reward(reward: Any) -> str:
 def _raised(error: Exception) -> str:
     """Only the type: messages differ between versions of Python, and may hold paths and addresses."""
     return "raised " + next(base.__name__ for base in type(error).__mro__ if base.__name__[0] != "_")
-
-
-def _seed_globals(seed: int) -> None:
-    random.seed(seed)
-    if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(seed % 2**32)
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(seed)
 
 
 def _by_signal(rows: Sequence[dict[str, str]]) -> dict[str, list[str]]:

@@ -10,6 +10,7 @@ from harbor.environments.base import BaseEnvironment, ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities, EnvironmentResourceCapabilities
 
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.harbor.facts import Unavailable
 from anarres_adapters.harbor.sandbox import dockerfile, transfer
 from anarres_adapters.harbor.sandbox.dockerfile import Unreproducible
 from anarres_adapters.harbor.sandbox.image import Image
@@ -41,10 +42,10 @@ class Bubblewrap(BaseEnvironment):  # type: ignore[misc]
         words = command(kwargs["rootfs"], "--", "bash", "-c", "hash tar xargs chroot")
         try:
             done = subprocess.run(words, capture_output=True, text=True, check=False)
-            cause = done.returncode and done.stderr.strip().rstrip(".")
         except FileNotFoundError:
-            cause = "there is no `bwrap` on PATH"
-        if cause:
+            raise Unavailable("there is no `bwrap` on PATH. Install bubblewrap 0.11 or later.") from None
+        if done.returncode:
+            cause = done.stderr.strip().rstrip(".")
             raise AnarresError(
                 f"the sandbox does not start ({cause}). It needs Linux, bubblewrap 0.11 or later, and as "
                 "--rootfs a tree with bash, tar and coreutils, such as debootstrap makes."
