@@ -1,17 +1,18 @@
 """Working out the snapshot that approves what is there now, and changes nothing else."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from anarres.describing import Target
 from anarres.drift.compare import compare
 from anarres.drift.traces import REPEATABLE, compare_traces
+from anarres.drift.values import identical
 from anarres.errors import AnarresError, NewerFormat
 from anarres.finding import Change
 from anarres.snapshot import Snapshot, sides
 from anarres.splice import splice
-from anarres.verdict import Verdict, verdict
+from anarres.verdict import Verdict, about, verdict
 
 
 class NothingChosen(AnarresError):
@@ -25,22 +26,27 @@ class Approval(NamedTuple):
     """None after an error: a failure never overwrites a good snapshot."""
 
 
-def approve(target: Target, only: Sequence[str] = ()) -> Approval:
-    """`only` holds globs of the entries to approve; by default everything is."""
+def approve(target: Target, only: Sequence[str] = (), search: bool = False) -> Approval:
+    """`only` holds globs of the entries to approve, by default all. With `search` they all get new traces."""
     committed = _committed(target)
     if not committed:
         return _first(target, only)
     base = committed[0]
     changes, now = verdict(target, base, target.describe(base))
+    chosen = _chosen(target, only, [*base.entries, *now.entries]) if only else set(now.entries)
     if only:
-        chosen = _chosen(target, only, [*base.entries, *now.entries])
         wanted = [
             change for change in changes if chosen.intersection(change.entries) or change.rule == "badge"
         ]
         changes, now = _narrowed(target, base, splice(base, now, chosen), wanted)
     if _has_error(changes):
         return Approval(changes, None)
-    snapshot = _settled(target, base, now, changes)
+    snapshot, stale = _settled(base, now, changes)
+    snapshot = _searched(target, base, snapshot, stale | chosen if search else stale)
+    if renewed := [
+        name for name in sorted(chosen - stale) if search and _trace(snapshot, name) != _trace(base, name)
+    ]:
+        changes = [*changes, about(renewed, Change("info", "trace-searched", "has a new trace"))]
     if len(committed) > 1:
         changes, snapshot = _with_theirs(target, committed[1], changes, snapshot)
     return Approval(changes, snapshot)
@@ -66,7 +72,7 @@ def _first(target: Target, only: Sequence[str]) -> Approval:
         return Approval(changes, None)
     count = len(now.entries)
     text = "a new snapshot" + (f" of {count:,} entries" if count > 1 else "")
-    if not target.paths.missing():
+    if any(path and path.exists() for path in target.paths):
         text += ", in place of one that could not be read and so was not compared"
     return Approval(
         [Change("compatible", "new-snapshot", f"{text}."), *changes], _repeated(target, now, now.entries)
@@ -90,29 +96,43 @@ def _has_error(changes: Iterable[Change]) -> bool:
     return any(change.severity == "error" for change in changes)
 
 
-def _settled(target: Target, base: Snapshot, now: Snapshot, changes: list[Change]) -> Snapshot:
-    """`now`, but as committed wherever only rounding or the runtime differs, and with new traces searched."""
+def _settled(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snapshot, set[str]]:
+    """`now`, but as committed wherever only rounding or the runtime differs; and who needs a new trace."""
     drift = [change for change in changes if change.severity != "info" or change.rule == REPEATABLE.name]
     if not drift:
-        return base
+        return base, set()
     named = {name for change in drift for name in change.entries}
     is_everywhere = any(not change.entries for change in drift)
     entries = dict(now.entries)
-    stale = []
+    stale = set()
     for name, entry in now.entries.items():
         old = base.entries.get(name, {})
-        same_facts = _facts(old) == _facts(entry)
+        same_facts = identical(_facts(old), _facts(entry))
         if "trace" in entry and (compare_traces(old.get("trace"), entry["trace"]) or not same_facts):
-            stale.append(name)
+            stale.add(name)
         elif old and (same_facts or (name not in named and not is_everywhere)):
             entries[name] = old
     envelope = now.envelope
     if not is_everywhere and "runtime" in base.envelope:  # or two branches would conflict over it
         envelope = envelope | {"runtime": base.envelope["runtime"]}
-    if stale:
-        searched = target.describe(base, search=True, only=stale).snapshot.entries
-        entries |= {name: searched[name] for name in stale if name in searched}
-    return _repeated(target, Snapshot(envelope, entries), stale)
+    return Snapshot(envelope, entries), stale
+
+
+def _searched(target: Target, base: Snapshot, snapshot: Snapshot, names: Collection[str]) -> Snapshot:
+    """`snapshot` with new traces for `names`. The interface gate leaves traces as they were committed."""
+    traced = [name for name in sorted(names) if _trace(snapshot, name) is not None]
+    if not traced or target.settings.gate == "interface":
+        return snapshot
+    fresh = target.describe(base, search=True, only=traced)
+    for name in traced:
+        if name in fresh.failures and not target.excuses(name):
+            raise AnarresError(f"the search for a trace of `{name}` failed: {fresh.failures[name]}")
+    found = {name: fresh.snapshot.entries[name] for name in traced if name in fresh.snapshot.entries}
+    return _repeated(target, Snapshot(snapshot.envelope, snapshot.entries | found), found)
+
+
+def _trace(snapshot: Snapshot, name: str) -> object:
+    return snapshot.entries.get(name, {}).get("trace")
 
 
 def _facts(entry: dict[str, object]) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """Describing what is in the working tree: an environment, or a policy in the settings."""
 
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -41,6 +42,10 @@ class Target(NamedTuple):
         from anarres.snapshot import Paths
 
         return Paths(self.envelope, self.lock)
+
+    def excuses(self, name: str) -> bool:
+        """Whether the settings say that this entry need not build on every machine."""
+        return any(fnmatchcase(name, pattern) for pattern in self.settings.unchecked)
 
     def describe(
         self,
@@ -106,9 +111,15 @@ def policy_target(project: Project, name: str) -> Target | None:
     if module in ("sb3", "onnx", "openai", "harbor") or not attribute:
         return None
     stems = (Path(project.root, layout, *module.split(".")) for layout in (".", "src"))
-    places = (path for stem in stems for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")))
+    places = [path for stem in stems for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))]
     file = next((path for path in places if path.is_file()), None)
     if file is None:
+        left = (place.parent / f"{name}.describe.json" for place in places)
+        if snapshot := next(filter(Path.is_file, left), None):
+            raise AnarresError(
+                f"the policy `{name}` has the snapshot {project.relative(snapshot)}, and its module "
+                f"`{module}` is gone. Restore it, mend `policy` in {PYPROJECT}, or delete the snapshot."
+            )
         return None
     if "/" in name or name == "anarres":
         raise AnarresError(f"{PYPROJECT}: the policy name `{name}` cannot name its snapshot file. Rename it.")

@@ -1,9 +1,9 @@
 """A project: its settings, its manifests, and the store and workers that serve them."""
 
 import os
+import threading
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -60,6 +60,8 @@ class Project:
         self.store = Store(self._backend())
         unseen = Unseen(self.tree, self.contents, self._policy_files())
         self.cache = Cache(self.store, Inputs(self.tree, self.contents, unseen))
+        self._workers: Workers | None = None
+        self._starting = threading.Lock()
 
     @classmethod
     def find(cls, start: Path | str = ".", python: str | None = None, cache: bool = True) -> "Project":
@@ -69,16 +71,18 @@ class Project:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if "workers" in vars(self):
-            self.workers.close()
+        if self._workers is not None:
+            self._workers.close()
         self._digests.save()
         self.parsed.save()
 
-    @cached_property
+    @property
     def workers(self) -> "Workers":
         from anarres.workers import Workers
 
-        return Workers()
+        with self._starting:  # from Python 3.12, `cached_property` would give each thread its own
+            self._workers = self._workers or Workers()
+            return self._workers
 
     def manifests(self, below: Path | None = None) -> list[Path]:
         """The manifests that git does not ignore and the settings do not exclude."""

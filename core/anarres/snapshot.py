@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from anarres import files
 from anarres.canonical import to_json
+from anarres.drift.values import identical
 from anarres.envelope import checked_envelope
 from anarres.errors import AnarresError, NewerFormat
 
@@ -95,7 +96,7 @@ def _text(path: Path) -> str:
 def _holds(path: Path, text: str) -> bool:
     """Whether the file says the same, however a checkout or a formatter has spelled it."""
     try:
-        return bool(json.loads(_text(path)) == json.loads(text))
+        return identical(json.loads(_text(path)), json.loads(text))
     except (AnarresError, ValueError, RecursionError):
         return False
 

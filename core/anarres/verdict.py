@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from anarres.describing import Fresh, Target
 from anarres.drift.causes import said_of
 from anarres.drift.compare import compare
-from anarres.drift.entries import content_only
+from anarres.drift.entries import content_only, with_ungathered
 from anarres.drift.traces import remarks
 from anarres.finding import Change
 from anarres.snapshot import Snapshot
@@ -29,8 +28,7 @@ def verdict(target: Target, committed: Snapshot | None, fresh: Fresh) -> Verdict
     now = splice(now, committed, fresh.failures.keys() & committed.entries.keys())
     ungathered = committed.entries.keys() if target.settings.gate == "interface" else fresh.postponed
     entries = now.entries | {
-        name: now.entries[name]
-        | {k: v for k, v in committed.entries[name].items() if k not in now.entries[name]}
+        name: with_ungathered(now.entries[name], committed.entries[name], target.adapter)
         for name in ungathered
         if name in now.entries and name in committed.entries
     }
@@ -42,7 +40,7 @@ def verdict(target: Target, committed: Snapshot | None, fresh: Fresh) -> Verdict
     changes = [*failures, *compare(committed, now, target.adapter)]
     if fresh.postponed:
         text = "the trace did not fit the time budget, and is left to CI"
-        changes.append(_about(fresh.postponed, Change("info", "trace-postponed", text)))
+        changes.append(about(fresh.postponed, Change("info", "trace-postponed", text)))
     return Verdict(changes, now)
 
 
@@ -54,17 +52,16 @@ def trace_remarks(snapshot: Snapshot) -> list[Change]:
         for remark in remarks(entry["trace"]) if "trace" in entry else ():
             causes[remark[:2]].append(name)
             first.setdefault(remark[:2], remark)
-    return [_about(causes[cause], remark) for cause, remark in first.items()]
+    return [about(causes[cause], remark) for cause, remark in first.items()]
 
 
 def _failures(target: Target, fresh: Fresh) -> Iterator[Change]:
     causes: dict[tuple[bool, str], list[str]] = defaultdict(list)
     for name, cause in fresh.failures.items():
-        is_excused = any(fnmatchcase(name, pattern) for pattern in target.settings.unchecked)
-        causes[is_excused, cause.rstrip(".")].append(name)
+        causes[target.excuses(name), cause.rstrip(".")].append(name)
     for (is_excused, cause), ids in causes.items():
         if is_excused:
-            yield _about(
+            yield about(
                 ids, Change("info", "unchecked", f"not checked, for it cannot be built here: {cause}")
             )
         else:
@@ -72,7 +69,7 @@ def _failures(target: Target, fresh: Fresh) -> Iterator[Change]:
                 f"cannot be built: {cause}. Mend that or, if it need not build on every machine, list it "
                 f"as `unchecked` in [tool.anarres.environments.{target.id}]"
             )
-            yield _about(ids, Change("error", "cannot-build", text))
+            yield about(ids, Change("error", "cannot-build", text))
 
 
 def _badges(committed: Snapshot | None, now: Snapshot) -> Iterator[Change]:
@@ -89,5 +86,5 @@ def _badges(committed: Snapshot | None, now: Snapshot) -> Iterator[Change]:
         )
 
 
-def _about(ids: list[str], change: Change) -> Change:
+def about(ids: list[str], change: Change) -> Change:
     return change._replace(message=f"{said_of(ids, change.message)}.", entries=tuple(ids))

@@ -20,11 +20,11 @@ def accept(
     *,
     python: str | None = None,
     only: Sequence[str] = (),
+    search: bool = False,
     progress: Progress | None = None,
 ) -> Outcome:
-    outcome = joined(
-        [part for selection in discover(paths, python) for part in _accept_project(selection, only, progress)]
-    )
+    selections = discover(paths, python)
+    outcome = joined([part for each in selections for part in _accept_project(each, only, search, progress)])
     if only and not outcome.checked:
         raise AnarresError(
             f"--only {' '.join(only)} matches no id in an existing snapshot or source. "
@@ -33,9 +33,9 @@ def accept(
     return outcome
 
 
-def approval_of(target: Target, only: Sequence[str] = ()) -> Approval:
+def approval_of(target: Target, only: Sequence[str] = (), search: bool = False) -> Approval:
     try:
-        return approve(target, only)
+        return approve(target, only, search)
     except NothingChosen:
         raise
     except AnarresError as error:
@@ -50,14 +50,14 @@ def write_compatible(target: Target) -> list[str]:
 
 
 def _accept_project(
-    selection: Selection, only: Sequence[str], progress: Progress | None
+    selection: Selection, only: Sequence[str], search: bool, progress: Progress | None
 ) -> Iterator[Outcome]:
     with selection.project as project:
         environments, findings = survey(project, selection.manifests)
         subjects, more = targets(selection, environments)
         yield Outcome(findings + more)
         follow(subjects, progress)
-        yield from in_threads(lambda target: _accept(target, only), subjects)
+        yield from in_threads(lambda target: _accept(target, only, search), subjects)
         for removal, files in () if only else orphans(selection).items():
             for path in files:
                 path.unlink()
@@ -66,9 +66,9 @@ def _accept_project(
             )
 
 
-def _accept(target: Target, only: Sequence[str]) -> Outcome:
+def _accept(target: Target, only: Sequence[str], search: bool) -> Outcome:
     try:
-        approval = approval_of(target, only)
+        approval = approval_of(target, only, search)
     except NothingChosen:
         return Outcome([])
     written = _write(target, approval)

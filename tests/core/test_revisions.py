@@ -91,3 +91,36 @@ def test_pin_repairs_a_moving_revision(workspace):
     workspace.write("envs/walk/anarres.toml", manifest(revision="main"))
     workspace.anarres("pin")
     assert read_manifest(workspace / "envs/walk").revision == revision(workspace, "envs/walk")
+
+
+def test_a_pinned_commit_is_opened_through_the_finder_of_an_editable_install(workspace, tmp_path):
+    workspace.write("libs/prizes/__init__.py", "from prizes.values import PRIZE\n")
+    workspace.write("libs/prizes/values.py", "PRIZE = 1.0\n")
+    add_walk(workspace, top="import prizes", prize="prizes.PRIZE")
+    workspace.write("envs/walk/anarres.toml", manifest(revision=f"git:{workspace.commit()}"))
+    Workspace(tmp_path / "site").write(
+        "sitecustomize.py",
+        f"""
+        import importlib.util, sys
+
+        class Editable:
+            def find_spec(name, path=None, target=None):
+                if name == "prizes":
+                    return importlib.util.spec_from_file_location(
+                        name, {str(workspace / "libs/prizes/__init__.py")!r}
+                    )
+
+        sys.meta_path.append(Editable)
+        """,
+    )
+    workspace.env["PYTHONPATH"] = str(tmp_path / "site")
+    workspace.write("libs/prizes/values.py", "PRIZE = -1.0\n")
+    assert mean_return(workspace) > 0
+
+
+def test_qualify_suggests_no_probe_of_what_cannot_be_built_here(workspace):
+    add_walk(workspace)
+    workspace.edit("envs/walk/walk.py", "self.size = size", "raise OSError('no GPU')")
+    workspace.write("pyproject.toml", '[tool.anarres.environments.walk]\nunchecked = ["*"]\n')
+    said = workspace.anarres("qualify", "envs/walk").stdout
+    assert "anarres probe" not in said and said.endswith("Next: anarres accept envs/walk\n")

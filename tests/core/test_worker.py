@@ -7,6 +7,9 @@ import time
 import psutil
 import pytest
 
+from anarres import workers
+from anarres.project import Project
+from anarres.threads import in_threads
 from tests.interpreters import interpreter
 from tests.specimens import add_walk, drift, gated_walk, walk
 from tests.workspace import BIN
@@ -117,3 +120,9 @@ def test_a_missing_library_is_reported_with_the_interpreter_that_lacks_it(worksp
     bare = interpreter()
     output = workspace.anarres("accept", "--python", bare, status=1).stdout
     assert f"No module named 'gymnasium'. The interpreter {bare} lacks it" in output
+
+
+def test_threads_that_ask_at_once_share_one_set_of_workers(workspace, monkeypatch):
+    monkeypatch.setattr(workers, "Workers", lambda real=workers.Workers: time.sleep(0.05) or real())
+    with Project.find(workspace.root) as project:
+        assert len(set(in_threads(lambda _: project.workers, range(4), jobs=4))) == 1

@@ -99,6 +99,64 @@ def test_the_interface_gate_ignores_behaviour(workspace):
     assert severities(workspace) == ["breaking"]
 
 
+def test_the_interface_gate_keeps_a_trace_that_it_does_not_replay(workspace):
+    gated_walk(workspace)
+    settings = workspace.write("pyproject.toml", '[tool.anarres]\ngate = "interface"\n')
+    workspace.write(CODE, walk(prize="-1.0").replace("size=5", "size=5, wind=0"))
+    workspace.anarres("accept")
+    settings.unlink()
+    assert severities(workspace) == ["behavior"]
+
+
+def test_the_interface_gate_sees_a_task_lose_its_name(workspace):
+    workspace.write("pyproject.toml", '[tool.anarres]\ngate = "interface"\n')
+    workspace.write("tasks/a/task.toml", '[task]\nname = "lab/a"\n')
+    for name in ("instruction.md", "tests/test.sh", "environment/Dockerfile"):
+        workspace.write(f"tasks/a/{name}", "true")
+    workspace.anarres("init", "tasks", "--adapter", "harbor", "--license", "MIT")
+    workspace.anarres("accept")
+    workspace.write("tasks/a/task.toml", "")
+    assert "lab/a" in drift(workspace)[0]["message"]
+
+
+def test_one_that_becomes_true_is_drift_and_can_be_accepted(workspace):
+    gated_walk(workspace, ids={"Walk-v0": {}})
+    workspace.edit(CODE, "size=5", "size=5, wind=1")
+    workspace.anarres("accept")
+    workspace.edit(CODE, "wind=1", "wind=True")
+    assert "1 → true" in drift(workspace)[0]["message"]
+    workspace.anarres("accept")
+    assert drift(workspace) == []
+
+
+def test_search_finds_new_traces_for_the_chosen_ids_although_nothing_has_drifted(workspace):
+    far = {"A-v0": {"size": 30}, "B-v0": {"size": 30}}
+    gated_walk(workspace, ids=far)
+    lock = read(workspace, LOCK)
+    for entry in lock["entries"].values():
+        del entry["trace"]["episodes"][1:]
+    workspace.write(LOCK, json.dumps(lock))
+    assert "Nothing to approve" in workspace.anarres("accept").stdout
+    assert "`A-v0`: has a new trace" in workspace.anarres("accept", "--search", "--only", "A-*").stdout
+    before, after = lock["entries"], read(workspace, LOCK)["entries"]
+    assert len(after["A-v0"]["trace"]["episodes"]) > 1 and after["B-v0"] == before["B-v0"]
+    assert drift(workspace) == []
+
+
+def test_a_search_that_fails_is_reported_and_writes_nothing(workspace):
+    gated_walk(workspace)
+    workspace.write("pyproject.toml", '[tool.anarres.environments.walk]\nqualify = ["--oracle", "gone:P"]\n')
+    workspace.edit(CODE, "1.0", "2.0")
+    assert "gone" in workspace.anarres("accept", status=1).stdout
+    assert LOCK not in changed_files(workspace)
+
+
+def test_half_a_snapshot_is_replaced_with_a_warning(workspace):
+    gated_walk(workspace)
+    (workspace / LOCK).unlink()
+    assert "was not compared" in workspace.anarres("accept").stdout
+
+
 def test_noise_drawn_at_import_is_untraced_and_never_fails(workspace):
     gated_walk(workspace, top="import numpy; PRIZE = numpy.random.uniform(1, 1000)", prize="PRIZE")
     assert "untraced" in read(workspace, LOCK)["entries"]["Walk-v0"]["trace"]
@@ -208,3 +266,5 @@ def test_a_policy_in_the_settings_has_a_snapshot_beside_its_module(workspace):
     assert read(workspace, "policies/baseline.describe.json")["native_chunk"] == 4
     workspace.edit("policies/linear.py", "4", "8")
     assert severities(workspace) == ["breaking"]
+    (workspace / "policies/linear.py").rename(workspace / "policies/affine.py")
+    assert [finding["rule"] for finding in drift(workspace)] == ["invalid-policy"]

@@ -44,6 +44,30 @@ ROUTES = {
 }
 
 
+SPAWNS = """
+import multiprocessing, pathlib
+with multiprocessing.get_context("spawn").Pool(1) as pool:
+    PRIZE = float(pool.apply(pathlib.Path("prize").read_text))
+"""
+MAKES_A_DEFAULT = """
+import pathlib
+path = pathlib.Path("prize")
+path.exists() or path.write_text("1")
+PRIZE = float(path.read_text())
+"""
+# The same, for code that also writes or spawns; the file is absent before the check unless it holds a prize.
+SIDE_EFFECTS = {
+    "makes sure of a folder": (
+        "import os; os.makedirs('levels', exist_ok=True); PRIZE = 1.0 + len(os.listdir('levels'))",
+        "levels/2",
+        None,
+    ),
+    "makes sure of a file": ("open('prize', 'a').close(); PRIZE = float(open('prize').read())", "prize", "1"),
+    "makes a default": (MAKES_A_DEFAULT, "prize", None),
+    "spawns": (SPAWNS, "prize", "1"),
+}
+
+
 def rewrite(path, text):
     """An edit that keeps the file's time, as two within one second do."""
     before = path.stat() if path.exists() else None
@@ -82,6 +106,47 @@ def test_every_route_to_a_change_is_seen_and_going_back_is_a_hit(workspace, run)
         assert run()[0] == [(name, "behavior")]
         rewrite(workspace / file, before)
         assert run() == ([], len(ROUTES)), name
+
+
+@pytest.mark.parametrize("name", SIDE_EFFECTS)
+def test_an_input_is_seen_behind_a_side_effect(workspace, run, name):
+    top, file, before = SIDE_EFFECTS[name]
+    workspace.write("prize", "1")
+    gated_walk(workspace, top=top, prize="PRIZE")
+    rewrite(workspace / file, before)
+    assert run()[0] == []
+    rewrite(workspace / file, "2")
+    assert run()[0] == [("walk", "behavior")]
+
+
+def test_scratch_files_and_logs_leave_an_environment_cached(workspace, run):
+    top = """
+import os, pathlib, tempfile
+os.makedirs("logs", exist_ok=True)
+open("logs/run.log", "a").write("started")
+model = pathlib.Path(tempfile.mkdtemp(dir="logs"), "model.xml")
+model.write_text("1")
+PRIZE = float(model.read_text())
+"""
+    gated_walk(workspace, top=top, prize="PRIZE")
+    run()
+    assert run() == ([], 1)
+
+
+def test_a_file_that_joins_a_listed_folder_while_the_check_runs_is_not_taken_as_checked(workspace, run):
+    workspace.write("levels/1", "")
+    arrival = "try:\n    os.link('go', 'levels/2')\nexcept OSError:\n    pass"
+    gated_walk(workspace, top=f"import os; PRIZE = len(os.listdir('levels'))\n{arrival}", prize="PRIZE")
+    workspace.write("go", "")
+    assert run()[0] == []
+    assert run() == ([("walk", "behavior")], 0)
+
+
+def test_a_variable_that_only_a_fork_reads_counts(workspace):
+    top = "import os; PRIZE = 1 + os.wait()[1] if os.fork() else os._exit(len(os.getenv('BONUS', '')))"
+    gated_walk(workspace, top=top, prize="PRIZE")
+    assert severities(workspace) == []
+    assert severities(workspace, env={"BONUS": "1"}) == ["behavior"]
 
 
 def test_an_environment_variable_that_was_read_counts_and_is_not_stored(workspace):

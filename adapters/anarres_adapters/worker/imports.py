@@ -2,9 +2,10 @@
 
 import importlib
 import importlib.machinery
+import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import CodeType, ModuleType
 from typing import Any, TypedDict
@@ -52,6 +53,40 @@ def enter(place: Place) -> None:
     _working_path[:] = [root, os.path.join(root, "src"), *sys.path]
     sys.path[:] = dict.fromkeys([*place["import_roots"], *(_opened(place, entry) for entry in _working_path)])
     os.chdir(_opened(place, root))
+    if place["opened_top"] != place["top"]:
+        sys.meta_path[:] = [
+            _Pinned(finder, place) if _is_added(finder) else finder for finder in sys.meta_path
+        ]
+
+
+def _is_added(finder: Any) -> bool:
+    """Whether it is neither Python's own nor ours."""
+    module = getattr(finder, "__module__", "")
+    return hasattr(finder, "find_spec") and not module.startswith(("_frozen_importlib", "anarres_adapters."))
+
+
+class _Pinned:
+    """An editable install may add a finder and no path. This moves its answers into the pinned commit."""
+
+    is_suspended = False
+
+    def __init__(self, finder: Any, place: Place) -> None:
+        self._finder, self._place = finder, place
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._finder, name)
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> Any:
+        if self.is_suspended:
+            return self._finder.find_spec(name, path, target)
+        with watch.unobserved():  # it examines the working tree, on which nothing here depends
+            spec = self._finder.find_spec(name, path, target)
+        if not (spec and spec.origin and spec.origin.endswith(".py")):
+            return spec
+        pinned = _opened(self._place, spec.origin)
+        if pinned == spec.origin or is_within(spec.origin, self._place["opened_top"]):
+            return spec
+        return importlib.util.spec_from_file_location(name, pinned) if os.path.exists(pinned) else None
 
 
 def _opened(place: Place, path: str) -> str:
@@ -72,9 +107,11 @@ def working_tree() -> Iterator[None]:
     path, folder, before = sys.path[:], os.getcwd(), set(sys.modules)
     sys.path[:] = _working_path
     os.chdir(_place["root"])
+    was_suspended, _Pinned.is_suspended = _Pinned.is_suspended, True
     try:
         yield
     finally:
+        _Pinned.is_suspended = was_suspended
         for name in [name for name in sys.modules.keys() - before if _comes_from(name, _place["top"])]:
             del sys.modules[name]
         sys.modules.update(pinned)

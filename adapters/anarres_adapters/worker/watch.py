@@ -13,6 +13,7 @@
 
 import functools
 import os
+import site
 import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -24,10 +25,17 @@ from typing import Any
 from anarres_adapters.worker.places import is_installed, is_ours, is_standard, is_users
 
 _KERNEL = ("/proc/", "/sys/", "/dev/")
+# multiprocessing imports one of these to start a fresh interpreter, which raises no audit event.
+_SPAWNERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
 _real_stat = os.stat
 _paused = ContextVar("paused", default=False)
 _seen: set[str] = set()
 _written: set[str] = set()
+"""Paths whose content is the code's own doing: an effect, not a cause."""
+_created: set[str] = set()
+"""Paths that the project's code made for want of them. Had they been there, it would have used them."""
+_missed: set[str] = set()
+"""Paths that the project's code looked for in vain."""
 _known_modules: set[str] = set()
 
 
@@ -50,6 +58,8 @@ def take() -> list[str]:
     """What was seen since the last call."""
     for name in sys.modules.keys() - _known_modules:
         _known_modules.add(name)
+        if name in _SPAWNERS:
+            _on_fork()
         path = module_file(name)
         if path is None or is_standard(path) or is_ours(path):
             continue
@@ -82,6 +92,9 @@ def _absolute(path: Any) -> str | None:
     if _paused.get() or not isinstance(path, (str, bytes, os.PathLike)):
         return None
     absolute = os.path.abspath(os.fsdecode(path))
+    if absolute in _created:
+        _seen.add(f"absent:{absolute}")
+        return None
     skipped = absolute.startswith(_KERNEL) or "/__pycache__" in absolute or absolute in _written
     return None if skipped or is_standard(absolute) or is_ours(absolute) else absolute
 
@@ -94,22 +107,37 @@ def _note_path(path: Any) -> None:
         mode = _real_stat(absolute).st_mode
     except (OSError, ValueError):
         _seen.add(f"absent:{absolute}")
+        if _caller_is_users():
+            _missed.add(absolute)
         return
     if stat.S_ISREG(mode) or stat.S_ISDIR(mode):
         _seen.add(f"{'file' if stat.S_ISREG(mode) else 'folder'}:{absolute}")
 
 
 def _note_written(path: Any) -> None:
-    """What the code makes itself is an effect, not a cause."""
     absolute = _absolute(path)
     if absolute is not None:
         _written.add(absolute)
-        _seen.discard(f"absent:{absolute}")
+        if absolute not in _missed:
+            _seen.discard(f"absent:{absolute}")
+
+
+def _note_ensured(path: Any) -> None:
+    """Making a folder, or appending to a file, leaves whatever was there to be read."""
+    if not _caller_is_users():
+        _note_written(path)
+    elif absolute := _absolute(path):
+        try:
+            _real_stat(absolute)
+        except (OSError, ValueError):
+            _created.add(absolute)
 
 
 def _on_open(path: Any, mode: Any, flags: int) -> None:
-    if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+    if flags & os.O_TRUNC:
         _note_written(path)
+    elif flags & (os.O_WRONLY | os.O_EXCL):
+        _note_ensured(path)
     else:
         _note_path(path)
 
@@ -122,8 +150,8 @@ def _on_list(path: Any) -> None:
 
 
 def _caller_is_users() -> bool:
-    frame: FrameType | None = sys._getframe(3)
-    while frame and is_standard(frame.f_code.co_filename):
+    frame: FrameType | None = sys._getframe()
+    while frame and (frame.f_globals is globals() or is_standard(frame.f_code.co_filename)):
         frame = frame.f_back
     return frame is not None and is_users(frame.f_code.co_filename)
 
@@ -133,7 +161,7 @@ def _on_program(*_: Any) -> None:
 
 
 def _on_fork(*_: Any) -> None:
-    add(["unseen:program"])
+    add(["unseen:program", "env:*"])
 
 
 def _on_native(*_: Any) -> None:
@@ -158,7 +186,9 @@ def _on_symbol(*_: Any) -> None:
 
 _EVENTS: dict[str, Callable[..., None]] = {
     "open": _on_open,
-    "os.mkdir": lambda path, *_: _note_written(path),
+    "os.mkdir": lambda path, *_: _note_ensured(path),
+    "tempfile.mkdtemp": _note_written,
+    "tempfile.mkstemp": _note_written,
     "os.listdir": _on_list,
     "os.scandir": _on_list,
     "os.fork": _on_fork,
@@ -224,6 +254,8 @@ def start() -> None:
         if os.path.isdir(folder):
             _seen.add(f"list:{folder}")  # its names hold every installed version
             _seen.update(f"file:{folder}/{name}" for name in os.listdir(folder) if name.endswith(".pth"))
+    if site.ENABLE_USER_SITE:  # it joins the import path once the first `pip install --user` makes it
+        _note_path(site.USER_SITE)
     for name in ("stat", "lstat", "access"):
         _watch_examination(name)
     _watch_variables()

@@ -12,12 +12,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--only", action="append", default=[], metavar="GLOB", help="approve only these ids; may be repeated"
     )
+    parser.add_argument(
+        "--search", action="store_true", help="search for new traces also where nothing has drifted"
+    )
     options.add_python(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     with progress_bar("ids") as progress:
-        outcome = accept(args.paths, python=args.python, only=args.only, progress=progress)
+        outcome = accept(
+            args.paths, python=args.python, only=args.only, search=args.search, progress=progress
+        )
     terminal.report(outcome.findings)
     for path in outcome.written:
         say(f"updated {path}")

@@ -24,6 +24,7 @@ from anarres_cli.progress import progress_bar
 TAKES_REST = True
 _MARKS = {"pass": ("pass", "green"), "unknown": ("unknown", None), "fail": ("FAIL", "red")}
 _SHOWN_TASKS = 40
+_NEEDED_TO_PROBE = ("builds", "simulator_builds")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -120,7 +121,11 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
     cached = " (stored result)" if qualified.cached else ""
     if qualified.ready:
         say(f"\n{environment.id} qualifies{cached}.")
-        say(f"Next: anarres probe {folder} --policy {_first_policy(environment)} --output measurement")
+        if any(check["check_id"] in _NEEDED_TO_PROBE and check["status"] != "pass" for check in checks):
+            say("No simulator ran here, and measuring needs one.")
+            say(f"Next: anarres accept {folder}")
+        else:
+            say(f"Next: anarres probe {folder} --policy {_first_policy(environment)} --output measurement")
     else:
         again = shlex.join(["--", *words]) if words else ""
         say(f"\n{environment.id} does not qualify{cached}.")

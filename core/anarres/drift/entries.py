@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from anarres.drift.rule import Rule, about
-from anarres.drift.values import UNKNOWN, details, differing_keys, guarded
+from anarres.drift.values import UNKNOWN, details, differing_keys, guarded, identical
 from anarres.finding import Change
 
 REMOVED = Rule("entry-removed", "breaking", "an entry of the lock file is gone")
@@ -23,20 +23,21 @@ FORMATS = {
 """By adapter, the module with its entry rules; `anarres.drift.rule.EntryRule` says what one holds."""
 
 _ALL_CONTENT = {"robomimic": {"steps", "digests"}}
+_OPTIONAL_INTERFACE = {"harbor": {"name", "steps"}}
 
 Entries = dict[str, dict[str, Any]]
 
 
 def compare_entries(old: Entries, new: Entries, adapter: str | None, accounted: Set[str]) -> Iterator[Change]:
     """`accounted` are the names whose coming or going the envelope's rules have dealt with."""
-    if old == new:
+    if identical(old, new):
         return
     module = importlib.import_module(FORMATS.get(adapter, "anarres.drift.third_party"))
     gone, come = sorted(old.keys() - new.keys() - accounted), sorted(new.keys() - old.keys() - accounted)
     yield from about(getattr(module, "ENTRY_REMOVED", REMOVED).change("removed"), *gone)
     yield from about(getattr(module, "ENTRY_ADDED", ADDED).change("added"), *come)
     for name, entry in new.items():
-        if old.get(name, entry) != entry:
+        if name in old and not identical(old[name], entry):
             for change in _compare_entry(module, old[name], entry):
                 yield change._replace(entries=(name,))
 
@@ -47,10 +48,18 @@ def content_only(entries: Entries, adapter: str | None) -> Entries:
     return {name: entry for name, entry in entries.items() if entry.keys() == keys}
 
 
+def with_ungathered(entry: dict[str, Any], committed: dict[str, Any], adapter: str | None) -> dict[str, Any]:
+    """`entry`, with the committed facts that it lacks only because behaviour was not gathered."""
+    interface = entry.keys() | _OPTIONAL_INTERFACE.get(adapter or "", set())
+    return entry | {key: value for key, value in committed.items() if key not in interface}
+
+
 def _compare_entry(module: Any, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
     rules = getattr(module, "ENTRY_RULES", {})
     changes = []
-    unequal = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)} - {"packages"}
+    unequal = {
+        key for key in (old.keys() | new.keys()) - {"packages"} if not identical(old.get(key), new.get(key))
+    }
     for key in differing_keys(*({key: side.get(key) for key in unequal} for side in (old, new))):
         if key in rules:
             changes += guarded(rules[key], f"`{key}`", old.get(key), new.get(key))

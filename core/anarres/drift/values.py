@@ -30,6 +30,11 @@ def same(old: Any, new: Any) -> bool:
     return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
 
 
+def identical(old: Any, new: Any) -> bool:
+    """`==` that tells true from 1, and is quick where nothing differs."""
+    return bool(old == new) and (repr(old) == repr(new) or same(old, new))
+
+
 def show(value: Any) -> str:
     text = _spelled(value)
     return text if len(text) <= _WIDEST else text[: _WIDEST - 1] + "…"

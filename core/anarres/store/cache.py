@@ -77,7 +77,7 @@ class Cache:
         if self.store.backend is None or seen.is_incomplete:
             return
         inputs = self._steady_states(seen.names, python)
-        groups = [self._stored_group(group, python) for group in seen.shared]
+        groups = [self._stored_group(group, python) for group in list(seen.shared)]
         if inputs is not None and None not in groups:
             blob = self.store.add_blob(json.dumps(value).encode())
             result = Result(inputs, sorted(filter(None, groups)), seen.packages, blob)

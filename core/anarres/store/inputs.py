@@ -89,7 +89,12 @@ class Inputs:
             is_new = (
                 path.endswith("-packages") and os.path.isdir(path) and not is_settled(os.stat(path), since)
             )
-            return state == key_of(_list(path)) and not is_new
+            names = _list(path)
+            if is_new or state != key_of(names):
+                return False
+            if os.path.isdir(path) and not is_settled(os.stat(path), since):
+                # It may have gained only litter, so what tells is whether a file in it is new.
+                paths = filter(os.path.exists, (f"{path}/{name}" for name in names))
         elif kind == "source":
             paths = (
                 [f"{path}/{name}" for name in self._contents.of_source(path).states]
@@ -122,9 +127,10 @@ class Inputs:
         return content.state if content and not content.is_our_output else None
 
     def _listing(self, folder: str) -> list[str]:
-        if folder not in self._listings:
-            self._listings[folder] = _list(folder)
-        return self._listings[folder]
+        names = self._listings.get(folder)  # one look, since another thread may drop it
+        if names is None:
+            names = self._listings[folder] = _list(folder)
+        return names
 
     def _candidates(self, stem: str) -> list[str]:
         """The files and folders that could answer an import, given as FOLDER/NAME."""
