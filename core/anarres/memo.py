@@ -19,8 +19,10 @@ class Memo:
 
     def get(self, name: str, stamp: str) -> Any:
         """What was put under `name` with this very `stamp`, or None."""
-        kept = self._values.get(name)
-        return kept[1] if kept is not None and kept[0] == stamp else None
+        match self._values.get(name):
+            case [kept, value] if kept == stamp:
+                return value
+        return None
 
     def put(self, name: str, stamp: str, value: Any) -> None:
         self._values[name] = [stamp, value]

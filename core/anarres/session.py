@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from anarres import canonical, git
+from anarres.checkouts import refuse_other_checkout
 from anarres.errors import AnarresError, WorkerError
 from anarres.store.cache import Hit, Seen
 from anarres.threads import in_threads
@@ -97,7 +98,8 @@ class Session:
         self._record(seen)
         if "error" in result:
             raise (AnarresError if result["refused"] else WorkerError)(result["error"])
-        self._refuse_other_checkout(seen.names)
+        outside = (name for name in seen.names if name.startswith("file:/") and name.endswith(".py"))
+        refuse_other_checkout(self.project.tree.top, map(self._inputs.path, outside), subject.python)
         return cast(T, result["value"])
 
     def files(self, path: str, opens: bool = True) -> dict[str, str]:
@@ -194,17 +196,6 @@ class Session:
         subject = self.subject
         paths = [subject.folder, subject.python, self.root, *self.source["import_roots"]]
         return [subject.adapter, self.source["uri"], [self._inputs.name("", path) for path in paths], key]
-
-    def _refuse_other_checkout(self, names: set[str]) -> None:
-        """An editable install goes on pointing at the clone or worktree where it was made."""
-        tree = self.project.tree
-        for path in (name[5:] for name in names if name.startswith("file:/") and name.endswith(".py")):
-            other = git.top_of(path)
-            if other and "/" in (name := os.path.relpath(path, other)) and name in tree.tracked:
-                raise AnarresError(
-                    f"{path} was imported in place of this checkout's {name}. Install this checkout in "
-                    f"{self.subject.python}, or give it a .venv of its own."
-                )
 
     def _source_names(self) -> list[str]:
         return [self._inputs.name("source", self.source["path"])] if self.source["path"] else []

@@ -234,6 +234,21 @@ def test_a_shared_module_from_another_checkout_is_an_error(workspace, tmp_path):
     workspace.git("worktree", "add", "-q", tmp_path / "second")
     (finding,) = drift(Workspace(tmp_path / "second"), env=editable)
     assert "in place of this checkout's libs/common/prizes.py" in finding["message"]
+    second = Workspace(tmp_path / "second")
+    second.git("rm", "-q", "libs/common/prizes.py")
+    assert severities(second, env=editable) == ["error"]
+
+
+def test_neither_a_link_to_this_checkout_nor_an_unrelated_one_is_another_copy(workspace, tmp_path):
+    unrelated = Workspace(tmp_path / "unrelated")
+    unrelated.git("init", "-q")
+    for each in (workspace, unrelated):
+        each.write("libs/prizes.py", "PRIZE = 1.0")
+        each.commit(f"start {each.root}")
+    add_walk(workspace, top="from prizes import PRIZE", prize="PRIZE")
+    (tmp_path / "link").symlink_to(workspace.root)
+    workspace.anarres("accept", env={"PYTHONPATH": str(tmp_path / "link/libs")})
+    assert drift(workspace, env={"PYTHONPATH": str(unrelated / "libs")}) == []
 
 
 @pytest.mark.parametrize("name", [LOCK, ENVELOPE])

@@ -1,5 +1,6 @@
 """A stale pass is the worst fault that the gate can have."""
 
+import json
 import os
 import random
 import sys
@@ -186,6 +187,8 @@ def test_a_damaged_store_is_noticed(workspace, run):
         path.write_text("[]")
     (workspace / ".anarres/digests.json").write_text('{"half": ')
     assert run() == ([("walk", "behavior")], 0)
+    assert run() == ([("walk", "behavior")], 1)
+    (workspace / ".anarres/digests.json").write_text(json.dumps({str(workspace / "envs/walk/walk.py"): 5}))
     assert run() == ([("walk", "behavior")], 1)
 
 
