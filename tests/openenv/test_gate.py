@@ -30,7 +30,7 @@ FOUND = {
     "ending": {("behavior", "trace-ending")},
     "unseeded": {("behavior", "trace-unrepeatable")},
     "spaceless": {("compatible", "observation-narrowed"), ("behavior", "trace-observation")},
-    "broken": {("error", "cannot-describe")},
+    "broken": {("error", "cannot-build")},
 }
 
 

@@ -155,3 +155,12 @@ def test_a_real_model_is_probed(workspace, packages):
         measured, rows = probe(workspace, f"openai:{REAL_MODEL}", *words, env=variables)
     assert len(rows) == 4 and measured["by_name"]["invalid_share"] == 0
     assert all(0 < row["cost"] <= 24 * 4 and row["reward"] in (0, 1) for row in rows)
+
+
+def test_a_nan_from_a_policy_is_no_reward_of_zero(workspace, packages):
+    packages.add()
+    workspace.write(
+        "odd.py", "def act(seen):\n    return {'number': 8 if seen['hint'] == 'start' else float('nan')}\n"
+    )
+    _, rows = probe(workspace, "odd:act", *SMALL, status=None)
+    assert {(row["ending"], row["reward"]) for row in rows} - {("terminated", 1)} == {("non_finite", None)}

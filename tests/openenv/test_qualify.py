@@ -119,3 +119,10 @@ def test_a_tool_environments_reset_is_held_to_the_schema_that_it_publishes(works
     )
     workspace.anarres("pin")
     assert statuses(checks(workspace, name="desk"), "fail") == {"seeds_matter"}
+
+
+def test_rewards_are_not_trusted_where_a_script_is_the_verifier(workspace, packages):
+    packages.add("guess", ("openenv.yaml", "kind: reward_channel", "kind: script"))
+    assert statuses(checks(workspace, *ORACLE), "unknown") == {"noop_fails", "oracle_succeeds"}
+    policy = ("--policy", "random", "--policy-revision", "builtin:1")
+    assert "`script`" in workspace.anarres("probe", "guess", *policy, "-o", "out", status=1).output

@@ -44,4 +44,4 @@ def specs_of(envelope: Mapping[str, Any]) -> dict[str, Spec] | None:
         return {
             branch["params"].get("id"): branch["env_spec"] for branch in envelope["env_contracts"]["branches"]
         }
-    return {item["id"]: envelope["env_spec"] for item in envelope.get("variants", {}).get("catalog", ())}
+    return {item["id"]: envelope["env_spec"] for item in (envelope.get("variants") or {}).get("catalog", ())}

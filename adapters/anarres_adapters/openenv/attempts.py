@@ -17,7 +17,7 @@ from anarres_adapters.openenv.observations import comparable
 from anarres_adapters.openenv.package import Package
 from anarres_adapters.openenv.server import serving
 from anarres_adapters.policies import openai
-from anarres_adapters.policies.policy import Policy
+from anarres_adapters.policies.policy import NonFinite, Policy
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollouts.values import fingerprint
 from anarres_adapters.worker.failure import of_exception
@@ -90,6 +90,8 @@ class _Play:
             ending: Ending = "terminated" if last.done else "capped"
         except Rejected:
             ending, malformed = "terminated", True
+        except NonFinite as error:
+            return failed(str(error), "non_finite")
         except openai.ContextFull:
             if not self._rewards:  # the model never had a chance
                 raise

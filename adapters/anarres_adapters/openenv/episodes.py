@@ -11,7 +11,8 @@ from anarres_adapters.openenv.conversation import Conversation
 from anarres_adapters.openenv.server import Server, working_in
 from anarres_adapters.policies import openai
 from anarres_adapters.policies.load import load
-from anarres_adapters.policies.policy import Policy, Scripted
+from anarres_adapters.policies.policy import NonFinite, Policy, Scripted
+from anarres_adapters.rollouts.values import holds_nan
 from anarres_adapters.worker.isolation import emit
 
 
@@ -56,6 +57,8 @@ def steps(
         if step.done:
             return
         action = actions.plain(policy.act((0,), (step.whole,))[0])
+        if holds_nan(action):
+            raise NonFinite("the policy's action holds a NaN")
         if sending:
             sending(action)
         step = connection.step(action)

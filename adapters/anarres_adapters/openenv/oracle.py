@@ -11,6 +11,7 @@ from anarres_adapters.openenv.checks import result, unknown
 from anarres_adapters.openenv.connection import Rejected
 from anarres_adapters.openenv.episodes import holding, policy_for
 from anarres_adapters.openenv.examination import ROUNDING, Episode, Examination
+from anarres_adapters.openenv.package import SCRIPT_JUDGED
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.worker.failure import of_exception
 
@@ -19,6 +20,8 @@ _ADVICE = ", and nothing says what would solve it; give --reward-threshold"
 
 def oracle_succeeds(exam: Examination, random: list[Episode], root: str) -> tuple[Check, list[Episode]]:
     declared = exam.package["oracle"]
+    if exam.package["script_judged"]:
+        return unknown("oracle_succeeds", SCRIPT_JUDGED), []
     try:
         if exam.arguments["oracle"]:
             played = _oracle_episodes(exam, root)

@@ -12,6 +12,7 @@ from anarres_adapters.protocol import Session, Source
 _LARGEST = 64 << 10
 _MOST_ALIASES = 20  # merge keys can double a mapping's size with every second one
 _DEEPEST = 50
+SCRIPT_JUDGED = "openenv.yaml declares a verifier of the kind `script`, which needs its container"
 _KINDS = {dict: "a mapping", list: "a list", str: "text", bool: "true or false"}
 
 
@@ -26,6 +27,8 @@ class Package(TypedDict):
     oracle: dict[str, str] | None
     """Its `form` and `location`."""
     llm_judged: bool
+    script_judged: bool
+    """Whether a script in its container grades it, and not the rewards that the server gives."""
 
 
 def package_of(session: Session) -> Package:
@@ -51,6 +54,7 @@ def read_package(source: Source) -> Package:
         ),
         "oracle": _oracle(file),
         "llm_judged": bool(file.get("validation.capabilities.llm_judged", bool)),
+        "script_judged": file.get("validation.capabilities.verifier.kind", str) == "script",
     }
 
 

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from anarres_adapters.errors import UsageError
+from anarres_adapters.errors import AnarresError, UsageError
 from anarres_adapters.measuring import (
     Attempt,
     Outcome,
@@ -14,7 +14,7 @@ from anarres_adapters.measuring import (
     Qualification,
     derived_seed,
 )
-from anarres_adapters.openenv.package import package_of
+from anarres_adapters.openenv.package import SCRIPT_JUDGED, package_of
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.policies import openai
 from anarres_adapters.protocol import Session
@@ -48,8 +48,10 @@ def refuse(request: ProbeRequest) -> None:
 def plan(session: Session, request: ProbeRequest, qualification: Qualification) -> Plan:
     from anarres_adapters.openenv.attempts import try_policy
 
-    arguments = request["arguments"]
-    look_alike = session.call(try_policy, package_of(session), request, timeout=arguments["timeout"])
+    arguments, package = request["arguments"], package_of(session)
+    if package["script_judged"]:
+        raise AnarresError(f"{SCRIPT_JUDGED}. To probe it, serve its rewards and declare `reward_channel`.")
+    look_alike = session.call(try_policy, package, request, timeout=arguments["timeout"])
     passed = {check["check_id"] for check in qualification["checks"] if check["status"] == "pass"}
     first_seed = derived_seed(arguments["seed"], "reset")
     count = arguments["tasks"] * arguments["group_size"]

@@ -11,7 +11,7 @@ from anarres_adapters.openenv.contract import contract_of
 from anarres_adapters.openenv.episodes import Random, holding
 from anarres_adapters.openenv.examination import ROUNDING, Episode, Examination
 from anarres_adapters.openenv.oracle import oracle_succeeds
-from anarres_adapters.openenv.package import Package
+from anarres_adapters.openenv.package import SCRIPT_JUDGED, Package
 from anarres_adapters.openenv.server import serving
 from anarres_adapters.policies.policy import Policy, Scripted
 
@@ -33,7 +33,8 @@ def examine(package: Package, arguments: Arguments) -> None:
             _seeds_matter(exam, random) if is_steady else unknown("seeds_matter", "seeds do not repeat")
         )
         empty, idle = _noop_fails(exam)
-        exam.report(empty)
+        is_ungraded = package["script_judged"] and empty["status"] == "pass"
+        exam.report(unknown("noop_fails", SCRIPT_JUDGED) if is_ungraded else empty)
         verdict, solved = oracle_succeeds(exam, random, root)
         exam.report(verdict)
         exam.report(_episodes_end(exam, [*random, *idle, *solved]))
