@@ -1,6 +1,8 @@
 """Working out the selected steps, and telling Dagster of each."""
 
+import functools
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
 
 import dagster as dg
 
@@ -34,6 +36,7 @@ def events(
     It fails its check and not the run, or it would stop those that depend on other environments too.
     """
     assets, checks = context.selected_asset_keys, context.selected_asset_check_keys
+    _list_outputs_once(context)
     ledger = Ledger(results.project)
     try:
         for step in steps:
@@ -58,3 +61,10 @@ def events(
                 ledger.note(results, step)
     finally:
         ledger.save()
+
+
+def _list_outputs_once(context: Context) -> None:
+    """Dagster lists a step's assets again for each one, in cubic time: minutes, for 500 environments."""
+    step: Any = context.get_step_execution_context()
+    if hasattr(step, "get_output_asset_keys"):
+        step.get_output_asset_keys = functools.cache(step.get_output_asset_keys)

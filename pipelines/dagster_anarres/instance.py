@@ -54,7 +54,8 @@ def home(generated: Path) -> Path:
 def open_instance(generated: Path) -> Iterator[dg.DagsterInstance]:
     folder = home(generated)
     try:
-        with dg.DagsterInstance.from_ref(quicker(InstanceRef.from_dir(str(folder)))) as instance:
+        reference = InstanceRef.from_dir(str(folder), overrides={"telemetry": {"enabled": False}})
+        with dg.DagsterInstance.from_ref(quicker(reference)) as instance:
             _fail_orphans(instance)
             yield instance
     except (DBAPIError, sqlite3.Error) as error:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from anarres.errors import AnarresError
 from anarres.files import ignored_folder, shown
 from anarres.panels.layout import Layout
+from anarres.policy import module_path
 from anarres.project import Project
 from anarres.revision import departure
 from anarres.store.results import key_of
@@ -56,6 +57,8 @@ def _uri_and_name(source: str, adapter: str) -> tuple[str, str]:
         )
     if "/" in source and os.path.isdir(source.partition("/")[0]):  # not a namespace, then
         raise AnarresError(f"{source}: no such file or folder. For an id, write gymnasium://{source}.")
+    if ":" in source and (local := module_path(os.getcwd(), source)):
+        raise AnarresError(f"`{source}` is in this project. Name it by its path, {shown(local[0])}.")
     return f"gymnasium://{source}", source.rpartition(":")[2]
 
 
