@@ -7,6 +7,9 @@ import sys
 
 import pytest
 
+from anarres.checking import drift
+from anarres.describing import environment_target
+from anarres.project import Project
 from anarres_hooks.check import Options, check
 from tests.specimens import add_walk, gated_walk, severities, walk
 
@@ -140,6 +143,18 @@ def test_a_file_that_joins_a_listed_folder_while_the_check_runs_is_not_taken_as_
     gated_walk(workspace, top=f"import os; PRIZE = len(os.listdir('levels'))\n{arrival}", prize="PRIZE")
     workspace.write("go", "")
     assert run()[0] == []
+    assert run() == ([("walk", "behavior")], 0)
+
+
+def test_a_module_that_is_away_while_the_check_runs_is_not_taken_as_checked(workspace, run):
+    optional, file, _, text = ROUTES["optional import"]
+    gated_walk(workspace, top=optional, prize="PRIZE")
+    workspace.write(file, text)
+    with Project.find(workspace.root, sys.executable) as project:
+        project.cache.inputs.state("module:local", sys.executable)  # as a look into the store does
+        (workspace / file).unlink()
+        assert drift(environment_target(project.environment(workspace / "envs/walk"))) == []
+    workspace.write(file, text)
     assert run() == ([("walk", "behavior")], 0)
 
 

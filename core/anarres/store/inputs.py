@@ -37,7 +37,7 @@ class Inputs:
             "folder": lambda path: "folder" if os.path.isdir(path) else ABSENT,
             "absent": lambda path: "present" if os.path.exists(path) else ABSENT,
             "list": lambda path: key_of(self._listing(path)),
-            "module": lambda path: " ".join(map(os.path.basename, self._candidates(path))),
+            "module": lambda path: _bare_names(self._candidates(path)),
             "source": lambda path: contents.of_source(path).state(),
             "digests": lambda path: self.state(self.name("source", path), ""),
         }
@@ -85,16 +85,10 @@ class Inputs:
         elif kind == "module":
             self._listings.pop(os.path.dirname(path), None)
             paths = self._candidates(path)
-        elif kind == "list":
-            is_new = (
-                path.endswith("-packages") and os.path.isdir(path) and not is_settled(os.stat(path), since)
-            )
-            names = _list(path)
-            if is_new or state != key_of(names):
+            if state != _bare_names(paths):
                 return False
-            if os.path.isdir(path) and not is_settled(os.stat(path), since):
-                # It may have gained only litter, so what tells is whether a file in it is new.
-                paths = filter(os.path.exists, (f"{path}/{name}" for name in names))
+        elif kind == "list":
+            return _listing_was_steady(path, state, since)
         elif kind == "source":
             paths = (
                 [f"{path}/{name}" for name in self._contents.of_source(path).states]
@@ -103,10 +97,7 @@ class Inputs:
             )
         elif kind in ("native", "program"):
             paths = filter(self._data, self._unseen.files(kind, rest))
-        try:
-            return all(os.path.isdir(path) or is_settled(os.stat(path), since) for path in paths)
-        except OSError:
-            return False
+        return _are_settled(paths, since)
 
     def _file(self, path: str) -> str:
         try:
@@ -160,6 +151,28 @@ class Inputs:
         configuration = os.path.join(os.path.dirname(os.path.dirname(python)), "pyvenv.cfg")
         variables = {k: v for k, v in self._variables_of(python).items() if k.startswith(_READ_UNSEEN)}
         return key_of([real, self._file(real), self._file(configuration), variables, os.uname().machine])
+
+
+def _are_settled(paths: Iterable[str], since: int) -> bool:
+    try:
+        return all(os.path.isdir(path) or is_settled(os.stat(path), since) for path in paths)
+    except OSError:
+        return False
+
+
+def _listing_was_steady(folder: str, state: str, since: int) -> bool:
+    names = _list(folder)
+    if state != key_of(names):
+        return False
+    if not os.path.isdir(folder) or is_settled(os.stat(folder), since):
+        return True
+    # A project's folder may have gained only litter, so what tells is whether a file in it is new.
+    paths = filter(os.path.exists, (f"{folder}/{name}" for name in names))
+    return not folder.endswith("-packages") and _are_settled(paths, since)
+
+
+def _bare_names(paths: Iterable[str]) -> str:
+    return " ".join(map(os.path.basename, paths))
 
 
 def _list(folder: str) -> list[str]:
