@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import sys
 
 import pytest
@@ -126,13 +127,15 @@ def test_an_input_is_seen_behind_a_side_effect(workspace, run, name):
 def test_scratch_files_and_logs_leave_an_environment_cached(workspace, run):
     top = """
 import os, pathlib, tempfile
-os.makedirs("logs", exist_ok=True)
-open("logs/run.log", "a").write("started")
+for line in ("started", "loaded"):
+    os.makedirs("logs", exist_ok=True)
+    open("logs/run.log", "a").write(line)
 model = pathlib.Path(tempfile.mkdtemp(dir="logs"), "model.xml")
 model.write_text("1")
 PRIZE = float(model.read_text())
 """
     gated_walk(workspace, top=top, prize="PRIZE")
+    shutil.rmtree(workspace / "logs")
     run()
     assert run() == ([], 1)
 

@@ -33,7 +33,7 @@ _seen: set[str] = set()
 _written: set[str] = set()
 """Paths whose content is the code's own doing: an effect, not a cause."""
 _created: set[str] = set()
-"""Paths that the project's code made for want of them. Had they been there, it would have used them."""
+"""Paths that the project's code made for want of them. Reading one depends on its having been absent."""
 _missed: set[str] = set()
 """Paths that the project's code looked for in vain."""
 _known_modules: set[str] = set()
@@ -92,9 +92,6 @@ def _absolute(path: Any) -> str | None:
     if _paused.get() or not isinstance(path, (str, bytes, os.PathLike)):
         return None
     absolute = os.path.abspath(os.fsdecode(path))
-    if absolute in _created:
-        _seen.add(f"absent:{absolute}")
-        return None
     skipped = absolute.startswith(_KERNEL) or "/__pycache__" in absolute or absolute in _written
     return None if skipped or is_standard(absolute) or is_ours(absolute) else absolute
 
@@ -110,8 +107,10 @@ def _note_path(path: Any) -> None:
         if _caller_is_users():
             _missed.add(absolute)
         return
-    if stat.S_ISREG(mode) or stat.S_ISDIR(mode):
-        _seen.add(f"{'file' if stat.S_ISREG(mode) else 'folder'}:{absolute}")
+    if stat.S_ISREG(mode):
+        _seen.add(f"{'absent' if absolute in _created else 'file'}:{absolute}")
+    elif stat.S_ISDIR(mode) and absolute not in _created:
+        _seen.add(f"folder:{absolute}")
 
 
 def _note_written(path: Any) -> None:
@@ -146,7 +145,7 @@ def _on_list(path: Any) -> None:
     absolute = _absolute(path or ".")
     # The import system lists whole folders but uses one name, which `_Lookups` notes.
     if absolute and not sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
-        _seen.add(f"list:{absolute}")
+        _seen.add(f"{'absent' if absolute in _created else 'list'}:{absolute}")
 
 
 def _caller_is_users() -> bool:

@@ -24,7 +24,7 @@ from anarres_cli.progress import progress_bar
 TAKES_REST = True
 _MARKS = {"pass": ("pass", "green"), "unknown": ("unknown", None), "fail": ("FAIL", "red")}
 _SHOWN_TASKS = 40
-_NEEDED_TO_PROBE = ("builds", "simulator_builds")
+_NEEDED_TO_PROBE = ("builds", "simulator_builds", "sandbox_ready")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -120,11 +120,12 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
     folder = shlex.quote(os.path.relpath(environment.folder))
     cached = " (stored result)" if qualified.cached else ""
     if qualified.ready:
-        say(f"\n{environment.id} qualifies{cached}.")
         if any(check["check_id"] in _NEEDED_TO_PROBE and check["status"] != "pass" for check in checks):
-            say("No simulator ran here, and measuring needs one.")
+            say(f"\n{environment.id} qualifies as far as it could be checked{cached}.")
+            say("No simulator or sandbox ran here, and measuring needs one.")
             say(f"Next: anarres accept {folder}")
         else:
+            say(f"\n{environment.id} qualifies{cached}.")
             say(f"Next: anarres probe {folder} --policy {_first_policy(environment)} --output measurement")
     else:
         again = shlex.join(["--", *words]) if words else ""
