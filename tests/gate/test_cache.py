@@ -5,10 +5,12 @@ import os
 import random
 import shutil
 import sys
+import time
 
 import pytest
 
 from anarres.checking import drift
+from anarres.contents import CLOCK_TICK
 from anarres.describing import environment_target
 from anarres.project import Project
 from anarres_hooks.check import Options, check
@@ -240,3 +242,11 @@ def test_a_check_with_nothing_stale_imports_nothing_heavy(workspace):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "anarres.project" in imported
     assert not imported & {"pydantic", "pydantic_core", "dagster", "numpy", "dataclasses", "anarres.workers"}
+
+
+def test_the_newest_file_that_native_code_may_read_is_named(workspace):
+    for name in ("b.xml", "a.xml", "README.md"):
+        workspace.write(name, "")
+        time.sleep(CLOCK_TICK / 1e9)
+    with Project.find(workspace.root) as project:
+        assert project.cache.inputs.newest_unseen("native:.") == "a.xml"

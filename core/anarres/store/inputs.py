@@ -67,6 +67,13 @@ class Inputs:
                 self._states[name] = self._readers[kind](self.path(name))
         return self._states[name]
 
+    def newest_unseen(self, name: str) -> str:
+        """Of the files behind a `native:` or `program:` input, the one changed last, from the top."""
+        kind, _, folder = name.partition(":")
+        paths = filter(self._data, self._unseen.files(kind, folder))
+        newest = max(paths, key=lambda path: os.stat(path).st_ctime_ns, default=None)
+        return (self._tree.relative(newest) or newest) if newest else "gone"
+
     def was_steady(self, name: str, state: str, since: int) -> bool:
         """Whether `state` is what work that began after the moment `since` must have seen."""
         kind, _, rest = name.partition(":")
