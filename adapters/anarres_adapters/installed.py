@@ -24,7 +24,7 @@ def revision_of(module: str) -> str:
     if provider is None:
         raise AnarresError(
             f"`{module}` loads from {getattr(top, '__file__', None) or 'a namespace package'}, which is "
-            "neither beside the manifest nor an installed distribution. Put the manifest beside it, or "
-            "give --revision."
+            "neither in this project's root or src/ nor an installed distribution. Put the manifest "
+            "beside it, or give --revision."
         )
     return "pypi:{}=={}".format(*provider)

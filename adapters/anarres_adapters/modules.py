@@ -1,6 +1,7 @@
 """Finding a Python source on disk without importing it."""
 
 import os
+from collections.abc import Iterator
 
 from anarres_adapters.errors import AnarresError
 
@@ -26,21 +27,38 @@ def name_of(path: str) -> tuple[str, str]:
 
 
 def find(module: str, folder: str) -> tuple[str | None, list[str]]:
-    """Where `module` lies from a manifest's folder (None: it must be installed), and its import roots.
+    """Where `module` lies in a manifest's project (None: it must be installed), and its import roots.
 
     The path is that of the top-level package, or the manifest's own package where that holds the module.
     """
-    roots = [import_root(folder)]
-    if os.path.isdir(source_layout := os.path.join(folder, "src")):
-        roots.append(source_layout)
-    for root in roots:
+    own = [import_root(folder), *_source_layout(folder)]
+    for root in [
+        *own,
+        *(root for project in _projects_above(folder) for root in (project, *_source_layout(project))),
+    ]:
+        roots = list(dict.fromkeys([*own, root]))
         stem = os.path.join(root, *module.split("."))
         top = os.path.join(root, module.partition(".")[0])
         if _is_package(stem) or os.path.isfile(f"{stem}.py"):
             if _is_package(folder) and f"{stem}/".startswith(f"{folder}/"):
                 return folder, roots
             return (top if os.path.isdir(top) and (top != stem or _is_package(top)) else f"{top}.py"), roots
-    return None, roots
+    return None, own
+
+
+def _source_layout(folder: str) -> list[str]:
+    return list(filter(os.path.isdir, [os.path.join(folder, "src")]))
+
+
+def _projects_above(folder: str) -> Iterator[str]:
+    """The folders with a `pyproject.toml`, up to and with the top of the repository or of a pinned commit."""
+    while folder != (parent := os.path.dirname(folder)):
+        is_top = os.path.exists(f"{folder}/.git") or parent.endswith("/.anarres/commits")
+        if is_top or os.path.isfile(f"{folder}/pyproject.toml"):
+            yield folder
+        if is_top:
+            return
+        folder = parent
 
 
 def is_module_name(text: str) -> bool:

@@ -6,6 +6,7 @@ touches users' code or the format's own libraries goes through `Session.call`, w
 same module in the environment's interpreter. So these modules import only the standard library at the top.
 """
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar
 
@@ -48,10 +49,15 @@ class DescribeRequest(TypedDict):
     """Whether to search for an entry's actions where no plan serves: `accept` does."""
     only: list[str] | None
     """The entries whose traces are wanted, or None for all. The others need no `trace`."""
-    deadline: float | None
-    """The `time.time()` after which traces are given up and listed in `postponed`."""
+    budget: float | None
+    """Seconds, from when the source has loaded, after which traces are given up and listed in `postponed`."""
     policy: str | None
     """The environment's oracle policy, if the settings give one, to guide that search."""
+
+
+def deadline_of(request: DescribeRequest) -> float | None:
+    """The `time.time()` at which the budget ends if it starts now."""
+    return None if request["budget"] is None else time.time() + request["budget"]
 
 
 class Gathered(TypedDict):
@@ -62,7 +68,7 @@ class Gathered(TypedDict):
     entries: dict[str, dict[str, Any]]
     """The lock file's facts by id, branch, task or demo; `{"error": message}` for one that failed."""
     postponed: list[str]
-    """The entries whose trace did not fit before the deadline."""
+    """The entries whose trace did not fit the budget."""
 
 
 class Session(Protocol):

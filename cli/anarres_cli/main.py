@@ -4,10 +4,11 @@ import argparse
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
-from anarres.errors import AnarresError, UsageError
+from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.terminal import note
 from anarres.version import __version__
 
@@ -59,7 +60,9 @@ def build_parser(loaded: Iterable[str] = ()) -> argparse.ArgumentParser:
         if loaded:
             module = importlib.import_module(f"anarres_cli.commands.{name.replace('-', '_')}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run, takes_rest=getattr(module, "TAKES_REST", False))
+            command.set_defaults(
+                run=module.run, usage=command.format_usage, takes_rest=getattr(module, "TAKES_REST", False)
+            )
     return parser
 
 
@@ -81,9 +84,13 @@ def dispatch(words: list[str]) -> int:
         return run_shorthand(name, words[position + 1 :], COMMANDS)
     parser = build_parser([name] if name else [])
     cut = words.index("--") if "--" in words else len(words)
-    args = parser.parse_args(words[:cut])
+    args, unknown = parser.parse_known_args(words[:cut])
     if not args.takes_rest and cut < len(words):
-        args = parser.parse_args(words)
+        args, unknown = parser.parse_known_args(words)
+    if unknown:
+        advice = suggestion(unknown[0].partition("=")[0], re.findall(r"--[\w-]+", args.usage()))
+        rest = " An adapter's arguments go after `--`." if args.takes_rest else ""
+        raise UsageError(f"`{name}` takes no `{unknown[0]}`.{advice}{rest} See `anarres {name} --help`.")
     args.rest = words[cut + 1 :]
     color = getattr(args, "color", "auto")
     if color != "auto":

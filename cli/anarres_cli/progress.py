@@ -1,22 +1,41 @@
-"""A progress bar on a terminal's stderr."""
+"""Progress on stderr: a bar on a terminal, and elsewhere a line now and then."""
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from anarres.terminal import note
+
+_SECONDS_A_LINE = 15
+
+
+class _Lines:
+    """For a log, where a bar's carriage returns would pile up. Quick work prints nothing."""
+
+    def __init__(self, unit: str) -> None:
+        self._unit, self._said_at = unit, time.monotonic()
+        self.reset(None)
+
+    def reset(self, total: int | None) -> None:
+        self.total, self._done = total, 0
+
+    def update(self, count: int) -> None:
+        self._done += count
+        if time.monotonic() - self._said_at > _SECONDS_A_LINE:
+            self._said_at = time.monotonic()
+            note(f"{self._done:,}{f' of {self.total:,}' if self.total else ''} {self._unit} done")
+
 
 @contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[..., None] | None]:
+def progress_bar(unit: str) -> Iterator[Callable[..., None]]:
     """It hears the adapter's counts, and the function that it gives takes a total too."""
-    if not sys.stderr.isatty():
-        yield None
-        return
     from anarres_adapters.measuring import progress
 
     lock = threading.Lock()
-    bar: Any = None
+    bar: Any = None if sys.stderr.isatty() else _Lines(unit)
 
     def advance(count: int, total: int | None = None) -> None:
         nonlocal bar

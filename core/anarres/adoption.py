@@ -1,6 +1,7 @@
 """Writing the manifest of a native source."""
 
 import os
+import re
 from pathlib import Path
 
 from anarres import files
@@ -28,6 +29,8 @@ def adopt(
     force: bool = False,
 ) -> Manifest:
     """Write `folder/anarres.toml`, computing the revision if none is given."""
+    if "://" not in uri and re.search(r"-v\d+$", uri) and not (folder / uri).exists():
+        raise AnarresError(f"`{uri}` is no path. For a Gymnasium id, write --uri gymnasium://{uri}.")
     if "://" not in uri and not folder.is_dir():
         raise AnarresError(
             f"{folder} is not a folder. Name the folder that holds the source, and a file with --uri."

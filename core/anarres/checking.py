@@ -1,9 +1,10 @@
 """One target's drift, from the store when nothing that it depends on has changed."""
 
+import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anarres.describing import Target
-from anarres.errors import AnarresError
+from anarres.errors import AnarresError, sentence
 from anarres.files import MAX_SNAPSHOT, shown
 from anarres.finding import Change
 
@@ -16,6 +17,9 @@ class Budget(NamedTuple):
 
     seconds: float
     started: float
+
+    def left(self) -> float:
+        return max(0, self.started + self.seconds - time.time())
 
 
 def stored_drift(target: Target, budget: Budget | None = None) -> list[Change] | None:
@@ -46,7 +50,7 @@ def drift(target: Target, budget: Budget | None = None) -> list[Change]:
 
 
 def cannot_describe(error: AnarresError) -> Change:
-    return Change("error", "cannot-describe", f"cannot be described: {str(error).rstrip('.')}.")
+    return Change("error", "cannot-describe", sentence(f"cannot be described: {error}"))
 
 
 def _regenerate(target: Target, committed: "Snapshot", key: list[Any], budget: Budget | None) -> list[Change]:
@@ -54,7 +58,7 @@ def _regenerate(target: Target, committed: "Snapshot", key: list[Any], budget: B
 
     # The key has these already, but they may be edited between then and now.
     target.session.rely_on(*(f"file:{path}" for path in (target.envelope, target.lock) if path))
-    fresh = target.describe(committed, deadline=budget.started + budget.seconds if budget else None)
+    fresh = target.describe(committed, budget=budget.left() if budget else None)
     changes, now = verdict(target, committed, fresh)
     changes += trace_remarks(now) if target.settings.gate == "behavior" else []
     if all(change.severity != "error" for change in changes):

@@ -54,7 +54,7 @@ class Target(NamedTuple):
         traces: bool = True,
         search: bool = False,
         only: Sequence[str] | None = None,
-        deadline: float | None = None,
+        budget: float | None = None,
     ) -> Fresh:
         """The target as it is now, replaying the traces of `committed`. See `DescribeRequest`."""
         from anarres.drift.traces import plan_of
@@ -67,7 +67,7 @@ class Target(NamedTuple):
                 "plans": {name: plan for name, plan in plans.items() if plan},
                 "search": search,
                 "only": None if only is None else list(only),
-                "deadline": deadline,
+                "budget": budget,
                 "policy": _oracle(self.settings.qualify),
             }
         )

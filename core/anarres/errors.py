@@ -4,11 +4,16 @@ from collections.abc import Iterable
 
 from anarres_adapters.errors import AnarresError, UsageError, WorkerError
 
-__all__ = ["AnarresError", "NewerFormat", "UsageError", "WorkerError", "suggestion"]
+__all__ = ["AnarresError", "NewerFormat", "UsageError", "WorkerError", "sentence", "suggestion"]
 
 
 class NewerFormat(AnarresError):
     """A file from a later release, which must be neither guessed at nor overwritten."""
+
+
+def sentence(text: str) -> str:
+    """`text` with one mark at its end."""
+    return text if text.endswith((".", "?")) else f"{text}."
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from anarres.errors import AnarresError
 
-# Users' code gets no handle on the commit being made, nor on a CI job's outputs and tokens.
+# Users' code gets no handle on the commit being made, a CI job's outputs and tokens, or a Dagster deployment.
 _WITHHELD = (
     "GIT_",
     "GITHUB_ENV",
@@ -19,6 +19,8 @@ _WITHHELD = (
     "GITHUB_STEP_SUMMARY",
     "GITHUB_TOKEN",
     "ACTIONS_",
+    "DAGSTER_",
+    "ANARRES_PROJECT",
 )
 _DEFAULTS = {
     # Calls run side by side, a process each, and forking is safe only without thread pools.
@@ -49,8 +51,8 @@ def named(python: str, base: Path, origin: str) -> str:
         path = next(outside_tooling(python), None) or next(on_path(python), path)
     if not (os.path.isfile(path) and os.access(path, os.X_OK)):
         raise AnarresError(
-            f"{origin} names the interpreter `{python}`, and there is none at {path}. "
-            "Create that virtualenv, or name another."
+            f"{origin} names the interpreter `{python}`, and there is none at {path}"
+            f"{'' if '/' in python else ' or on PATH'}. Create that virtualenv, or name another."
         )
     return _behind_shim(path)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from anarres import git, interpreters
 from anarres.contents import Contents
 from anarres.environment import Environment
-from anarres.errors import AnarresError
+from anarres.lookup import manifest_named, manifests_above
 from anarres.manifest import manifest_path, read_manifest
 from anarres.memo import Memo
 from anarres.settings import PYPROJECT, Settings, has_settings, read_settings
@@ -106,8 +106,8 @@ class Project:
         )
 
     def environment(self, path: Path | str) -> Environment:
-        """The environment whose manifest is at `path`, or in that folder."""
-        return Environment(self, read_manifest(path, self.parsed))
+        """The environment whose manifest is at `path` or in that folder, or whose id that is."""
+        return Environment(self, read_manifest(manifest_named(self, Path(path)), self.parsed))
 
     def python(self, setting: str | None, folder: Path) -> str:
         """The interpreter for something in `folder` whose settings name `setting`."""
@@ -163,9 +163,7 @@ def discover(paths: Iterable[Path | str], python: str | None = None, cache: bool
 
     for given in [Path(path) for path in paths] or [root_of()]:
         if not given.exists():
-            raise AnarresError(
-                f"{given}: no such file or folder. Name a manifest, or a folder that holds some."
-            )
+            given = manifest_named(project_at(root_of()), given)
         project = project_at(root_of(given))
         places.append(place := given.resolve())
         if place.is_file():
@@ -175,6 +173,7 @@ def discover(paths: Iterable[Path | str], python: str | None = None, cache: bool
             found = project.manifests(place)
             if place != project.root and (place / MANIFEST).is_file():  # named, so even if ignored
                 found.append(place / MANIFEST)
+            found = found or manifests_above(project, place)[:1]
         has_subprojects = any("/" in name for name in project.tree.called(PYPROJECT))
         for manifest in found:
             root = root_of(manifest.parent) if has_subprojects else project.root

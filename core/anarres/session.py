@@ -179,7 +179,9 @@ class Session:
         """The repository's files that were read so far: absolute paths, by name from its top."""
         top = self.subject.export[1] if self.subject.export else self.project.tree.top
         paths = (self._inputs.path(name) for name in self.seen.names if name.startswith("file:"))
-        paths = (path for path in paths if not has_our_name(path) and not path.endswith("/pyvenv.cfg"))
+        venv = os.path.dirname(os.path.dirname(self.subject.python))
+        of_python = (f"{venv}/bin/", f"{venv}/pyvenv.cfg")
+        paths = (path for path in paths if not has_our_name(path) and not path.startswith(of_python))
         return {
             os.path.relpath(path, top if is_within(path, top) else self.project.tree.top): path
             for path in paths

@@ -1,11 +1,12 @@
 """`[tool.anarres]` in `pyproject.toml`: how to run, never what an environment is."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from anarres import files
-from anarres.invalid import check, parsed
+from anarres.invalid import InvalidFile, Problem, check, parsed
 from anarres.memo import Memo
 from anarres.version import __version__
 
@@ -71,6 +72,13 @@ def read_settings(root: Path, memo: Memo) -> Settings:
 
 
 def _table(path: Path, text: str) -> dict[str, Any]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if (table := re.match(r"\s*\[\s*tool\.(a+n+a+r+e+s+(?:[-_]ci)?)\b", line, re.I)) and table[
+            1
+        ] != "anarres":
+            raise InvalidFile(
+                path, [Problem(number, f"`tool.{table[1]}` is not read. Write `tool.anarres`.")]
+            )
     tools = parsed(path, text).get("tool") if "anarres" in text else None
     if not isinstance(tools, dict) or "anarres" not in tools:
         return {}

@@ -39,7 +39,7 @@ def verdict(target: Target, committed: Snapshot | None, fresh: Fresh) -> Verdict
         return Verdict(failures, now)
     changes = [*failures, *compare(committed, now, target.adapter)]
     if fresh.postponed:
-        text = "the trace did not fit the time budget, and is left to CI"
+        text = "the trace did not fit the time budget, and is left to CI. `anarres check` runs it now"
         changes.append(about(fresh.postponed, Change("info", "trace-postponed", text)))
     return Verdict(changes, now)
 

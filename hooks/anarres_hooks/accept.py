@@ -10,6 +10,7 @@ from anarres.errors import AnarresError
 from anarres.project import Selection, discover
 from anarres.threads import in_threads
 from anarres.verdict import trace_remarks
+from anarres_hooks.index import passed_over
 from anarres_hooks.outcome import Outcome, joined
 from anarres_hooks.progress import Progress, follow
 from anarres_hooks.survey import finding, orphans, survey, targets
@@ -73,7 +74,12 @@ def _accept(target: Target, only: Sequence[str], search: bool) -> Outcome:
         return Outcome([])
     written = _write(target, approval)
     remarks = trace_remarks(approval.snapshot) if approval.snapshot and written else []
-    return Outcome([finding(target, change) for change in approval.changes + remarks], 1, 0, written)
+    return Outcome(
+        [finding(target, change) for change in approval.changes + remarks + passed_over(target)],
+        1,
+        0,
+        written,
+    )
 
 
 def _write(target: Target, approval: Approval) -> list[str]:

@@ -37,6 +37,16 @@ def left_out(target: Target, staged: bool) -> list[Change]:
     return changes
 
 
+def passed_over(target: Target) -> list[Change]:
+    """New tasks that git does not track yet, which are no part of their source."""
+    source = target.session.source
+    if source["module"] or not source["path"] or not os.path.isdir(source["path"]):
+        return []
+    names = target.session.project.contents.covered(source["path"])[1][:_NAMED_FILES]
+    text = f"not covered, since git does not track them: {', '.join(names)}. `git add` those that belong."
+    return [Change("info", "untracked-input", text)] if names else []
+
+
 def add(names: list[str]) -> str:
     import shlex
 

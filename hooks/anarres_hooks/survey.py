@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from anarres.describing import Target, can_describe, environment_target, policy_target
 from anarres.environment import Environment
-from anarres.errors import AnarresError
+from anarres.errors import AnarresError, suggestion
 from anarres.finding import Change, Finding, Severity
 from anarres.invalid import InvalidFile
 from anarres.licenses import is_spdx
+from anarres.lookup import ids
 from anarres.project import Project, Selection
 from anarres.settings import PYPROJECT
 from anarres.tree import ENVELOPE, LOCK, MANIFEST
@@ -71,6 +72,18 @@ def targets(selection: Selection, environments: list[Environment]) -> tuple[list
         except AnarresError as error:
             findings += errors(project, name, "invalid-policy", project.root / PYPROJECT, error)
     return found, findings
+
+
+def unused_settings(project: Project, environments: list[Environment]) -> list[Finding]:
+    """Tables for ids that no manifest has: a typo there would drop an interpreter or an oracle in silence."""
+    unused = project.settings.environments.keys() - {environment.id for environment in environments}
+    known = ids(project) if unused else {}
+    place = project.relative(project.root / PYPROJECT)
+    text = f"{PYPROJECT} has settings for this id, and no manifest has it."
+    return [
+        Finding(name, "info", "unused-settings", place, text + suggestion(name, known))
+        for name in sorted(unused - known.keys())
+    ]
 
 
 def orphans(selection: Selection, staged: bool = False) -> dict[Finding, list[Path]]:

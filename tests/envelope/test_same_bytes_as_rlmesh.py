@@ -65,7 +65,7 @@ def test_spaces(observation, action):
         None,
         rlmesh.spaces.Dict({"a": rlmesh.spaces.Box(-1, 1, (2,)), "b": rlmesh.spaces.Text(4)}),
     ],
-    ids=repr,
+    ids=lambda space: type(space).__name__,
 )
 def test_odd_spaces(space):
     agreed(lambda: env_with(space), kind="env")

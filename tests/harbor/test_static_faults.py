@@ -9,7 +9,7 @@ from anarres_adapters.harbor.checks import STATIC, TRIED
 from anarres_adapters.harbor.facts import unfinished
 from anarres_adapters.harbor.reading import read
 from anarres_adapters.harbor.sandbox import dockerfile
-from anarres_hooks.action.trials import failed_trials
+from anarres_hooks.action.trials import trials
 from tests.harbor.specimens import REWARD, SETTINGS, graded, init, script, write_task
 from tests.workspace import REPOSITORY, Workspace
 
@@ -98,7 +98,7 @@ def test_without_harbor_trials_are_unknown_unless_they_are_all_that_was_asked_fo
         "no trial can run"
         in workspace.anarres("qualify", "tasks", "--", "--changed-since", "HEAD", status=1).output
     )
-    assert [each.severity for each in failed_trials([workspace.root], None, "HEAD")] == ["error"]
+    assert [each.severity for each in trials([workspace.root], None, "HEAD")] == ["error"]
     policy = ["--policy", "noop", "--policy-revision", "builtin:1"]
     assert "no trial can run" in workspace.anarres("probe", "tasks", *policy, "-o", "out", status=1).output
 

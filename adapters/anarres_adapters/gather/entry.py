@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from anarres_adapters.gather.spaces import env_spec, is_vector, whole_space
 from anarres_adapters.gather.values import stable
-from anarres_adapters.protocol import DescribeRequest
+from anarres_adapters.protocol import DescribeRequest, deadline_of
 from anarres_adapters.redaction import redacted
 from anarres_adapters.tracing.trace import trace
 from anarres_adapters.worker import failure, packages
@@ -33,9 +33,11 @@ def gather_entries(
     `more` gives a format's own facts about a built environment.
     """
 
+    deadline = deadline_of(request)
+
     def one(name: str) -> dict[str, Any]:
         try:
-            return _gather(name, makers[name], request, more)
+            return _gather(name, makers[name], request, more, deadline)
         finally:
             emit({"described": 1})
 
@@ -63,7 +65,11 @@ def _failed(cause: str) -> dict[str, Any]:
 
 
 def _gather(
-    name: str, make: Callable[[], Any], request: DescribeRequest, more: Callable[[Any], dict[str, Any]]
+    name: str,
+    make: Callable[[], Any],
+    request: DescribeRequest,
+    more: Callable[[Any], dict[str, Any]],
+    deadline: float | None,
 ) -> dict[str, Any]:
     env = make()
     try:
@@ -74,7 +80,7 @@ def _gather(
         with contextlib.suppress(Exception):  # what was gathered stands
             env.close()
     if wants_trace:
-        plan, deadline = request["plans"].get(name), request["deadline"]
+        plan = request["plans"].get(name)
         traced = trace(make, plan=plan, search=request["search"], deadline=deadline, policy=oracle)
         if traced is None:
             found["postponed"] = True

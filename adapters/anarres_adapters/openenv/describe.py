@@ -20,7 +20,7 @@ from anarres_adapters.openenv.server import Server, serving, working_in
 from anarres_adapters.openenv.traced import JsonRepertoire, Relay, Traced
 from anarres_adapters.policies import names
 from anarres_adapters.policies.load import single
-from anarres_adapters.protocol import DescribeRequest, Gathered, Session
+from anarres_adapters.protocol import DescribeRequest, Gathered, Session, deadline_of
 from anarres_adapters.redaction import redacted
 from anarres_adapters.tracing.trace import trace
 from anarres_adapters.worker import packages
@@ -108,7 +108,7 @@ def _trace(
         lambda: instance,
         plan=request["plans"].get(DEFAULT),
         search=request["search"],
-        deadline=request["deadline"],
+        deadline=deadline_of(request),
         policy=None if oracle is None else lambda _: oracle(instance.whole),
         repertoire=JsonRepertoire(contract, server.inside.accepts),
     )

@@ -27,6 +27,9 @@ def parse(name: str, folder: str) -> PolicySpec:
             if "://" in rest:
                 raise UsageError(f"`{prefix}:` takes a name, never an address. Set that in the environment.")
             return {"name": name, "kind": prefix, "target": rest, "root": None}
+    if prefix.endswith(".py") and rest:
+        module = prefix.removesuffix(".py").replace("/", ".").lstrip(".")
+        raise UsageError(f"`{name}` names a file. Name its module, from the project's root: {module}:{rest}.")
     if not is_code(name):
         raise UsageError(f"`{name}` is not a policy. Give {FORMS}.")
     return {"name": name, "kind": "python", "target": name, "root": None}

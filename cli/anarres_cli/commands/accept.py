@@ -23,14 +23,16 @@ def run(args: argparse.Namespace) -> int:
         outcome = accept(
             args.paths, python=args.python, only=args.only, search=args.search, progress=progress
         )
-    terminal.report(outcome.findings)
+    terminal.report([finding for finding in outcome.findings if finding.rule != "runtime"])
     for path in outcome.written:
         say(f"updated {path}")
     has_failed = any(finding.severity == "error" for finding in outcome.findings)
     if has_failed:
         say("A snapshot is never written over an error. Mend those above, and run `anarres accept` again.")
     elif outcome.written:
-        say("Committing these files is the approval.")
+        say(
+            "Committing these files is the approval. Next: `git add` them, with any new manifest, and commit."
+        )
     elif outcome.checked:
         say("Nothing to approve: the snapshots are up to date.")
     else:

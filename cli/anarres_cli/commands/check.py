@@ -1,6 +1,6 @@
 import argparse
 
-from anarres.errors import UsageError
+from anarres.errors import AnarresError, UsageError
 from anarres.terminal import say
 from anarres_cli import options
 from anarres_cli.progress import progress_bar
@@ -33,6 +33,10 @@ def run(args: argparse.Namespace) -> int:
     given = {name: getattr(args, name) for name in Options._fields if name in args}
     with progress_bar("ids") as progress:
         outcome = check(args.paths, Options(cache=not args.no_cache, progress=progress, **given))
+    if args.paths and not (outcome.checked or outcome.findings or outcome.accepted):
+        raise AnarresError(
+            f"{args.paths[0]} holds no anarres.toml. Name another path, or run `anarres init`."
+        )
     if args.json:
         print(json.document(outcome, args.base is not None, args.fail_on))
     else:
@@ -41,11 +45,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(outcome: Outcome, args: argparse.Namespace) -> None:
-    said = ("license",) if args.manifests_only else ("trace-postponed",)
+    said = ("license", "unused-settings") if args.manifests_only else ("trace-postponed",)
     # At a commit, remarks that stay true from one to the next would only teach people not to read the hook.
-    terminal.report(
-        [f for f in outcome.findings if not args.staged or f.severity != "info" or f.rule in said]
-    )
+    findings = [f for f in outcome.findings if not args.staged or f.severity != "info" or f.rule in said]
+    # Another runtime is worth a line only where it may explain something.
+    drifted = {finding.environment_id for finding in findings if finding.severity != "info"}
+    terminal.report([f for f in findings if f.rule != "runtime" or f.environment_id in drifted])
     if args.base is not None:
         say(f"Approved since {args.base}: {terminal.tally(outcome.accepted) or 'nothing'}.\n")
         terminal.report(outcome.accepted)

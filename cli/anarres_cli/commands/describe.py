@@ -8,15 +8,14 @@ from typing import Any
 from anarres import api
 from anarres.canonical import to_json
 from anarres.envelope import DESCRIBE_LABEL, checked_timestamp, ordered_envelope, stamped
-from anarres.errors import AnarresError, UsageError
+from anarres.errors import AnarresError, UsageError, suggestion
+from anarres.lookup import ids
 from anarres.project import Project
 from anarres.terminal import note
 from anarres_adapters.protocol import DescribeRequest
 from anarres_cli import options
 
-_INTERFACE_ONLY = DescribeRequest(
-    behavior=False, plans={}, search=False, only=None, deadline=None, policy=None
-)
+_INTERFACE_ONLY = DescribeRequest(behavior=False, plans={}, search=False, only=None, budget=None, policy=None)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,9 +52,13 @@ def _envelope(target: str, kind: str | None, python: str | None) -> dict[str, An
         return _of_manifest(Path(target), python)
     if target.startswith("gymnasium://") or re.search(r"-v\d+$|\*", target):
         return _of_ids("gymnasium://" + target.removeprefix("gymnasium://"), python)
+    with Project.find() as project:
+        known = ids(project)
+    if target in known:
+        return _of_manifest(known[target], python)
     raise AnarresError(
-        f"{target}: no such file or folder. Give a manifest or its folder, MODULE:NAME, or a Gymnasium id "
-        "such as CartPole-v1."
+        f"{target}: no such file or folder. Give a manifest, its folder or its id, MODULE:NAME, or a "
+        f"Gymnasium id such as CartPole-v1.{suggestion(target, known)}"
     )
 
 

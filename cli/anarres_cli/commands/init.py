@@ -39,5 +39,7 @@ def run(args: argparse.Namespace) -> int:
     )
     folder = shlex.quote(str(args.folder))
     say(f"wrote {shown(manifest.path)}: {manifest.environment_id} at {manifest.revision}")
+    if manifest.uri == "." and (manifest.path.parent / ".git").exists():
+        say("That revision covers the whole repository. To cover one package, add --uri PACKAGE --force.")
     say(f"Next: `anarres accept {folder}` to gate it, or `anarres qualify {folder}` to test it.")
     return 0

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    status = count = 0
+    status = count = moved = 0
     for project, manifests, _ in discover(args.paths, args.python):
         with project:
             for path in manifests:
@@ -24,6 +24,7 @@ def run(args: argparse.Namespace) -> int:
                     note(f"error: {error}")
                     status = 1
                     continue
+                moved += pinned.has_moved
                 verb = "pinned to" if pinned.has_moved else "stays at"
                 say(f"{pinned.environment_id}: {verb} {pinned.revision}")
                 if names := ", ".join(pinned.left_out[:5]):
@@ -31,5 +32,5 @@ def run(args: argparse.Namespace) -> int:
     if not count:
         say("Nothing to pin. Add an environment with `anarres init`.")
     elif not status:
-        say("Next: commit the manifests, and `anarres run`.")
+        say("Next: commit the manifests, and `anarres run`." if moved else "Next: anarres run")
     return status

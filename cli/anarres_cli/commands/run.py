@@ -33,10 +33,10 @@ def run(args: argparse.Namespace) -> int:
         layout = Layout(project)
         found = run_steps(layout, layout.steps(args.panels), args.dry_run)
     again = shlex.join(["anarres", "run", *args.panels])
-    if args.dry_run:
-        advice = again if found["stale"] else "anarres ui"
-    elif not found["ok"]:
+    if not found["ok"]:
         advice = f"put that right, then {again}"
+    elif found["stale"]:
+        advice = again
     elif not layout.panels:
         advice = "name a panel in pyproject.toml, as [tool.anarres.panels.NAME], or use anarres compare"
     else:

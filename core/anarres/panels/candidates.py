@@ -1,18 +1,18 @@
 """Sources that are named on the spot, and the manifests and pins that they need."""
 
+import json
 import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres.errors import AnarresError
-from anarres.files import ignored_folder, shown
+from anarres.errors import AnarresError, suggestion
+from anarres.files import MAX_SNAPSHOT, ignored_folder, read_text, shown
 from anarres.panels.layout import Layout
-from anarres.policy import module_path
 from anarres.project import Project
 from anarres.revision import departure
 from anarres.store.results import key_of
-from anarres.tree import MANIFEST
+from anarres.tree import LOCK, MANIFEST
 
 
 class Prepared(NamedTuple):
@@ -33,7 +33,7 @@ def prepare(project: Project, source: str, adapter: str, license: str, python: s
     elif known := next((m.path for m in Layout(project).members.values() if m.id == source), None):
         folder, uri, name = known.parent, ".", source
     else:
-        uri, name = _uri_and_name(source, adapter)
+        uri, name = _uri_and_name(project, source, adapter)
         folder = project.generated / "sources" / key_of([adapter, uri])[:12]
         ignored_folder(project.generated)
         folder.mkdir(parents=True, exist_ok=True)
@@ -46,7 +46,7 @@ def prepare(project: Project, source: str, adapter: str, license: str, python: s
     return Prepared(manifest, f"wrote {shown(manifest)}: {name} at {made.revision}")
 
 
-def _uri_and_name(source: str, adapter: str) -> tuple[str, str]:
+def _uri_and_name(project: Project, source: str, adapter: str) -> tuple[str, str]:
     if os.path.isfile(source):
         return os.path.abspath(source), Path(source).stem
     if "://" in source:
@@ -57,9 +57,21 @@ def _uri_and_name(source: str, adapter: str) -> tuple[str, str]:
         )
     if "/" in source and os.path.isdir(source.partition("/")[0]):  # not a namespace, then
         raise AnarresError(f"{source}: no such file or folder. For an id, write gymnasium://{source}.")
-    if ":" in source and (local := module_path(os.getcwd(), source)):
-        raise AnarresError(f"`{source}` is in this project. Name it by its path, {shown(local[0])}.")
+    if ":" not in source and (module := _registering(project, source)):
+        return f"gymnasium://{module}:{source}", source
+    if not re.search(r":|\*|-v\d+$", source) and (close := suggestion(source, Layout(project).members)):
+        raise AnarresError(f"{source}: no such file, folder or environment.{close}")
     return f"gymnasium://{source}", source.rpartition(":")[2]
+
+
+def _registering(project: Project, name: str) -> str | None:
+    """The module of the project's Gymnasium source whose snapshot has this id."""
+    for member in Layout(project).members.values():
+        environment, lock = member.environment, member.path.with_name(LOCK)
+        is_candidate = environment and environment.manifest.adapter == "gymnasium" and lock.is_file()
+        if environment and is_candidate and f"{json.dumps(name)}: {{" in read_text(lock, MAX_SNAPSHOT):
+            return environment.source["module"]
+    return None
 
 
 def _repin(project: Project, manifest: Path) -> str | None:

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from anarres.adapters.registry import BUILT_IN
 from anarres.environment import Environment
 from anarres.errors import AnarresError, suggestion
 from anarres.manifest import MAX_SIZE
@@ -44,7 +45,10 @@ class Resolved(NamedTuple):
     name: str
     trial: str
     members: list[str]
-    unmatched: list[str]
+    unmatched: dict[str, str]
+    """Why, for each pattern that matches no environment."""
+    problem: str = ""
+    """Why its candidates could never be compared, and so are not measured."""
 
 
 class Layout:
@@ -66,7 +70,7 @@ class Layout:
         trials = labels({request.trial: _words(request.trial) for request in requests.values()})
         self.trials = {label: trial for trial, label in trials.items()}
         self.panels = {
-            label: _resolved(name, requests[name].patterns, trials[requests[name].trial], owners)
+            label: self._resolved(name, requests[name].patterns, trials[requests[name].trial], owners)
             for name, label in labels({name: name for name in requests}).items()
         }
 
@@ -101,6 +105,30 @@ class Layout:
                 return [Step("record", owner, panel.trial) for owner in panel.members]
         return [Step("manifest", step.owner)]
 
+    def _resolved(
+        self, name: str, patterns: Sequence[str], trial: str, owners: Mapping[str, str]
+    ) -> Resolved:
+        matches = {
+            pattern: [pattern] if pattern in owners else [id for id in owners if fnmatchcase(id, pattern)]
+            for pattern in patterns
+        }
+        members = sorted({owners[id] for ids in matches.values() for id in ids})
+        unmatched = {
+            pattern: f"no manifest in this project has such an id.{suggestion(pattern, owners)}"
+            for pattern, ids in matches.items()
+            if not ids
+        }
+        environments = filter(None, (self.members[owner].environment for owner in members))
+        examples = {environment.manifest.adapter: environment.id for environment in environments}
+        # A built-in adapter's records name it as their producer. Third parties' may share a contract.
+        if len(examples) > 1 and examples.keys() & set(BUILT_IN):
+            kinds = ", ".join(f"{id} is {adapter}" for adapter, id in examples.items())
+            problem = (
+                f"only sources of one adapter can be compared, and {kinds}. Give each adapter its own panel."
+            )
+            return Resolved(name, trial, [], unmatched, problem)
+        return Resolved(name, trial, members, unmatched)
+
 
 def _request(panel: Panel) -> Request:
     return Request(panel.environments, Trial(panel.policy, tuple(panel.args)))
@@ -108,15 +136,6 @@ def _request(panel: Panel) -> Request:
 
 def _words(trial: Trial) -> str:
     return " ".join([trial.policy, *(word.removeprefix("--") for word in trial.args)])
-
-
-def _resolved(name: str, patterns: Sequence[str], trial: str, owners: Mapping[str, str]) -> Resolved:
-    matches = {
-        pattern: [pattern] if pattern in owners else [id for id in owners if fnmatchcase(id, pattern)]
-        for pattern in patterns
-    }
-    members = sorted({owners[id] for ids in matches.values() for id in ids})
-    return Resolved(name, trial, members, [pattern for pattern, ids in matches.items() if not ids])
 
 
 def _own_manifests(project: Project) -> list[Path]:

@@ -17,8 +17,8 @@ _INPUTS = {
     "source": "the source",
     "list": "the listing of {}",
     "module": "what is imported as {}",
-    "native": "a data file that native code may read",
-    "program": "a file that another program may read",
+    "native": "a data file that native code may read (the newest is {})",
+    "program": "a file that another program may read (the newest is {})",
 }
 
 
@@ -43,11 +43,19 @@ def why(look: Results, step: Step, before: dict[str, Any] | None) -> str:
     changed = [name for name, value in now.items() if before["declared"].get(name) != value]
     for name, state in before["inputs"].items():
         if look.project.cache.inputs.state(name, python) != state:
-            kind, _, rest = name.partition(":")
-            changed.append(_INPUTS.get(kind, "{}").format(rest))
+            changed.append(_worded(look, name))
     if changed:
         return f"{listed(list(dict.fromkeys(changed)))} changed"
     return f"it follows {parents[0].name}" if parents else _UNEXPLAINED
+
+
+def _worded(look: Results, name: str) -> str:
+    kind, _, rest = name.partition(":")
+    if name == "env:*":
+        return "an environment variable (it lists them all, or starts a program)"
+    if kind in ("native", "program"):
+        rest = look.project.cache.inputs.newest_unseen(name)
+    return _INPUTS.get(kind, "{}").format(rest)
 
 
 def _declared(results: Results, step: Step) -> dict[str, Any]:

@@ -44,6 +44,10 @@ def render_run(found: Report) -> str:
     shown = {f"{name}/comparison" for name, value in found["panels"].items() if value["comparison"]}
     problems = [p for p in found["problems"] if p["message"] not in told and p["step"] not in shown]
     computed, reused = found["computed"], found["reused"]
+    objected = {problem["step"] for problem in found["problems"]}
+    sound = [name for name in computed + reused if name.endswith("/qualification") and name not in objected]
+    if sound and not blocks:
+        blocks.append(f"Qualified: {listed([name.partition('/')[0] for name in sound])}.")
     if computed:
         summary = f"Computed {_counted(computed)}; reused {_counted(reused) or 'nothing'}."
     elif reused:
@@ -58,7 +62,14 @@ def render_plan(found: Report) -> str:
     lines = [f"  {name:{width}}  {reason}" for name, reason in found["why"].items()]
     plan = "\n".join([f"Would compute {_counted(found['stale'])}:", *lines]) if lines else "Nothing is stale."
     reused = f"Would reuse {_counted(found['reused'])}." if found["reused"] else ""
-    return "\n\n".join(filter(None, [plan, _remarks(found, found["problems"]), reused]))
+    told = {problem["message"] for problem in found["problems"]}
+    missing = [
+        {"step": name, "message": f"{entry['environment_id']} is missing: {entry['reason']}"}
+        for name, value in found["panels"].items()
+        for entry in value["missing"]
+        if entry["reason"] not in told
+    ]
+    return "\n\n".join(filter(None, [plan, _remarks(found, missing + found["problems"]), reused]))
 
 
 def _panel(name: str, value: dict[str, Any]) -> str:

@@ -39,10 +39,8 @@ class Results:
             if step not in self._found:
                 try:
                     self._found[step] = self._work_out(step)
-                except (
-                    AnarresError,
-                    OSError,
-                ) as error:  # it costs this step and those after it, and no other
+                except (AnarresError, OSError) as error:
+                    # It costs this step and those after it, and no other.
                     self._found[step] = result("failed", reason=str(error))
             return self._found[step]
 
@@ -102,12 +100,13 @@ class Results:
         return derived.record(self.project, self[before[0]], self._compute)
 
     def _comparison(self, step: Step) -> Result:
+        panel = self.layout.panels[step.owner]
+        if panel.problem:
+            raise AnarresError(panel.problem)
         records = {parent: self[parent] for parent in self.layout.parents(step)}
         if any(found.state == "stale" for found in records.values()):
             return STALE
-        missing = dict.fromkeys(
-            self.layout.panels[step.owner].unmatched, "no manifest in this project has such an id."
-        )
+        missing = dict(panel.unmatched)
         for parent in list(records):
             if cause := objection(parent, records[parent]):
                 missing[self.layout.members[parent.owner].id] = cause

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from anarres.environment import Environment
-from anarres.errors import AnarresError, UsageError, suggestion
+from anarres.errors import AnarresError, UsageError, sentence, suggestion
 from anarres.files import shown
 from anarres.policy import Policy, as_it_is, find_policy, module_path
 from anarres.project import Project
@@ -31,7 +31,7 @@ class Parsed(NamedTuple):
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message.rstrip('.')}. To see the adapter's arguments, run `{self.prog} --help`.")
+        raise UsageError(f"{sentence(message)} To see the adapter's arguments, run `{self.prog} --help`.")
 
 
 class _Defaults(argparse.HelpFormatter):
@@ -106,9 +106,7 @@ def parse(environment: Environment, operation: Operation, *stages: tuple[Sequenc
         _, unknown = parser.parse_known_args(list(words), namespace)
         if unknown:
             close = suggestion(unknown[0].partition("=")[0], parser._option_string_actions)
-            parser.error(
-                f"the {environment.manifest.adapter} adapter takes no `{unknown[0]}`.{close}".rstrip(".")
-            )
+            parser.error(f"the {environment.manifest.adapter} adapter takes no `{unknown[0]}`.{close}")
         for name, value in vars(namespace).items():
             setattr(namespace, name, _each(functools.partial(_anchored, project, folder), value))
     anchored = vars(namespace)

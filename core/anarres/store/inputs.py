@@ -20,6 +20,8 @@ ABSENT = "absent"
 _LARGE = 64 << 20
 # A shell or a hook runner sets these anew for each command.
 _VOLATILE = {"_", "OLDPWD", "PWD", "SHLVL", "PRE_COMMIT", "PYTEST_CURRENT_TEST", "FORCE_COLOR", "NO_COLOR"}
+# Each terminal and login has its own of these.
+_OF_THE_LOGIN = ("SSH_", "TERM_", "TMUX", "ITERM_", "VSCODE_", "XDG_SESSION_", "DBUS_", "GPG_TTY", "WINDOWID")
 # Python, the loader and the simulators read these from C.
 _READ_UNSEEN = ("PYTHON", "LD_", "DYLD_", "MUJOCO_", "CUDA_", "NPY_", "OPENBLAS_", "OMP_", "MKL_")
 
@@ -150,8 +152,8 @@ class Inputs:
         """A digest, since the value may be a secret."""
         variables = self._variables_of(python)
         if name == "*":
-            return key_of({key: value for key, value in variables.items() if key not in _VOLATILE})
-        return key_of(variables[name]) if name in variables and name not in _VOLATILE else ABSENT
+            return key_of({key: value for key, value in variables.items() if _is_lasting(key)})
+        return key_of(variables[name]) if name in variables and _is_lasting(name) else ABSENT
 
     def _interpreter(self, python: str) -> str:
         real = os.path.realpath(python)
@@ -180,6 +182,10 @@ def _listing_was_steady(folder: str, state: str, since: int) -> bool:
 
 def _bare_names(paths: Iterable[str]) -> str:
     return " ".join(map(os.path.basename, paths))
+
+
+def _is_lasting(variable: str) -> bool:
+    return variable not in _VOLATILE and not variable.startswith(_OF_THE_LOGIN)
 
 
 def _list(folder: str) -> list[str]:

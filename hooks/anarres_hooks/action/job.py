@@ -56,7 +56,7 @@ def _run(top: str) -> Run:
         raise AnarresError(f"`fail-on` is `{_input('FAIL_ON')}`. Write none, {', '.join(FAIL_ON)}.")
     paths = [Path(line.strip()) for line in _input("PATHS").splitlines() if line.strip()]
     python = _input("PYTHON") or None
-    base, note = _base(top, is_needed=bool(fail_on or _input("BASE")))
+    base, note = _base(top, is_needed=bool(fail_on or _input("BASE") or _input("CHANGED_SINCE") == "base"))
     outcome = check(paths, Options(python, cache=False, base=base))
     if not outcome.checked and not outcome.findings and not outcome.accepted:
         raise AnarresError(
@@ -68,11 +68,11 @@ def _run(top: str) -> Run:
     fix = patch(paths, python, drifted) if drifted else ""
     since = base if _input("CHANGED_SINCE") == "base" else _input("CHANGED_SINCE")
     if since:
-        from anarres_hooks.action.trials import failed_trials
+        from anarres_hooks.action.trials import trials
 
-        outcome = outcome._replace(
-            findings=[*outcome.findings, *failed_trials(paths, python, fetched(top, since))]
-        )
+        outcome = outcome._replace(findings=[*outcome.findings, *trials(paths, python, fetched(top, since))])
+    elif _input("CHANGED_SINCE"):
+        note += " No Harbor task was qualified, since `changed-since: base` has no base to go by."
     return Run(outcome, base, note, fail_on, fix)
 
 

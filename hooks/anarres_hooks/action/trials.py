@@ -11,7 +11,7 @@ from anarres.qualification import arguments_of, is_failure, qualification_in
 from anarres_hooks.survey import errors, survey
 
 
-def failed_trials(paths: Sequence[Path], python: str | None, commit: str) -> Iterator[Finding]:
+def trials(paths: Sequence[Path], python: str | None, commit: str) -> Iterator[Finding]:
     for selection in discover(paths, python, cache=False):
         with selection.project as project:
             for environment in survey(project, selection.manifests).environments:
@@ -31,9 +31,16 @@ def _failures(environment: Environment, commit: str) -> Iterator[Finding]:
         environment, environment.session(), arguments_of(environment, ["--changed-since", commit])
     )
     place = environment.project.relative(environment.manifest.path)
-    tasks = [task for task in result.get("tasks", []) if task["status"] in ("repair", "quarantine")]
-    for check in filter(is_failure, result["checks"]):
-        yield Finding(environment.id, "error", "qualification", place, check["summary"])
-    for task in tasks:
-        message = f"`{task['task_id']}`: {task['status']} ({task['reason']})\n{task['detail']}".strip()
-        yield Finding(environment.id, "info", "qualification", place, message)
+    tried = result.get("tasks", [])
+    faulty = [task for task in tried if task["status"] in ("repair", "quarantine")]
+    failures = [check["summary"] for check in result["checks"] if is_failure(check)]
+    details = [
+        f"`{task['task_id']}`: {task['status']} ({task['reason']})\n{task['detail']}".strip()
+        for task in faulty
+    ]
+    if failures:
+        yield Finding(environment.id, "error", "qualification", place, "\n".join(failures + details))
+    else:
+        names = ", ".join(f"`{task['task_id']}`" for task in tried) or "none"
+        text = "\n".join([f"tasks changed since {commit[:12]}, and so qualified: {names}.", *details])
+        yield Finding(environment.id, "info", "qualification", place, text)

@@ -1,0 +1,95 @@
+"""The slips that newcomers make, and what they are told."""
+
+import pytest
+
+from tests.specimens import add_walk, manifest, walk
+
+
+@pytest.fixture
+def package(workspace):
+    """A repository that is one package with two ids, under the gate."""
+    workspace.write("pyproject.toml", "")
+    workspace.write("src/walks/__init__.py", walk(ids={"Near-v0": {"size": 3}, "Far-v0": {"size": 9}}))
+    workspace.anarres("init", "--adapter", "gymnasium", "--license", "MIT")
+    workspace.anarres("accept")
+    workspace.commit()
+    return workspace
+
+
+def test_two_ids_of_ones_own_package_can_be_compared(package):
+    report = package.json("compare", "Near-v0", "walks:Far-v0", "--policy", "random", "--", "--tasks", "8")
+    far, near = report["panels"]["compare"]["comparison"]["candidates"]
+    assert near["coordinates"]["mean_return"] > far["coordinates"]["mean_return"]
+
+
+def test_one_id_of_ones_own_package_can_have_a_manifest_and_a_pinned_commit(package):
+    words = [
+        "init",
+        "envs/far",
+        "--adapter",
+        "gymnasium",
+        "--license",
+        "MIT",
+        "--uri",
+        "gymnasium://walks:Far-v0",
+    ]
+    assert "sha256:" in package.anarres(*words).stdout
+    package.anarres(*words, "--force", "--revision", f"git:{package.commit()}")
+    package.write("src/walks/__init__.py", "raise SystemExit")
+    package.anarres("qualify", "far")
+
+
+def test_an_environment_goes_by_its_id_or_by_a_folder_within_it(workspace):
+    for name in ("one", "two"):
+        add_walk(workspace, f"envs/{name}")
+    workspace.write("envs/one/maps/a.txt", "")
+    workspace.write("docs/a.md", "")
+    assert "envs/two" not in workspace.anarres("accept", "one").stdout
+    assert "1 checked" in workspace.anarres("check", ".", cwd="envs/one/maps").stdout
+    assert "Walk-v0" in workspace.anarres("describe", "two").stdout
+    assert "Did you mean `two`?" in workspace.anarres("inspect", "twoo", status=1).stderr
+    assert "Name one of one, two" in workspace.anarres("qualify", status=1).stderr
+    assert "holds no anarres.toml" in workspace.anarres("check", "docs", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "told"),
+    [
+        ("[tool.anarres.environments.wolk]\ntimeout = 5\n", 0, "Did you mean `walk`?"),
+        ("[tool.anares]\ntimeout = 5\n", 1, "pyproject.toml:1: `tool.anares` is not read"),
+    ],
+)
+def test_a_typo_in_the_settings_is_not_passed_over(workspace, settings, status, told):
+    add_walk(workspace)
+    workspace.write("pyproject.toml", settings)
+    assert told in workspace.anarres("check", "--manifests-only", status=status).output
+
+
+@pytest.mark.parametrize(
+    ("words", "told"),
+    [
+        ("check --fxi", "Did you mean `--fix`?"),
+        ("compare walk --policy random --tasks 8", "go after `--`"),
+        ("compare walk --policy policies/mine.py:act", "policies.mine:act"),
+    ],
+)
+def test_bad_usage_says_what_to_write(workspace, words, told):
+    add_walk(workspace)
+    assert told in workspace.anarres(*words.split(), status=2).stderr
+
+
+def test_a_panel_of_two_formats_is_refused_before_any_probe(workspace):
+    add_walk(workspace)
+    factory = manifest("factory", "python://walk:Walk").replace('r = "gymnasium"', 'r = "rlmesh"')
+    workspace.write("envs/factory/anarres.toml", factory.replace('"gymnasium"', '"rlmesh-factory"'))
+    workspace.write("pyproject.toml", '[tool.anarres.panels.all]\nenvironments = ["*"]\npolicy = "random"\n')
+    output = workspace.anarres("run", "all", "--dry-run", status=1).stdout
+    assert "only sources of one adapter" in output and "measurement" not in output
+    assert output.endswith("Next: put that right, then anarres run all\n")
+
+
+def test_a_slow_import_does_not_use_up_the_hooks_budget(workspace):
+    add_walk(workspace, top="import os, time; time.sleep(float(os.getenv('SLOW', 0)))")
+    workspace.anarres("accept")
+    workspace.edit("envs/walk/walk.py", "1.0", "2.0")
+    assert "behavior" in workspace.anarres("check", "--trace-budget", "3", env={"SLOW": "3"}, status=1).stdout
