@@ -2,16 +2,15 @@
 
 import os
 import threading
-from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from anarres import git, interpreters
 from anarres.contents import Contents
 from anarres.environment import Environment
-from anarres.lookup import manifest_named, manifests_above
-from anarres.manifest import manifest_path, read_manifest
+from anarres.lookup import manifest_named
+from anarres.manifest import read_manifest
 from anarres.memo import Memo
 from anarres.settings import PYPROJECT, Settings, has_settings, read_settings
 from anarres.store.backend import Backend, Folder
@@ -19,7 +18,7 @@ from anarres.store.cache import Cache
 from anarres.store.inputs import Inputs
 from anarres.store.results import Store
 from anarres.store.unseen import Unseen
-from anarres.tree import MANIFEST, Tree, has_our_name
+from anarres.tree import MANIFEST, Tree
 
 if TYPE_CHECKING:
     from anarres.workers import Workers
@@ -131,52 +130,3 @@ class Project:
     def _policy_files(self) -> set[str]:
         named = (policy.policy.partition(":") for policy in self.settings.policies.values())
         return {self.relative(self.root / file) for kind, _, file in named if kind in ("sb3", "onnx")}
-
-
-class Selection(NamedTuple):
-    project: Project
-    manifests: list[Path]
-    places: list[Path]
-    """The files and folders that were asked for."""
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether the project as such was asked for, and so its policies too."""
-        return any(self.project.root.is_relative_to(place) for place in self.places)
-
-    def covers(self, path: Path) -> bool:
-        """Whether a path, which need not exist, is among what was asked for in this project."""
-        is_asked = any(path.is_relative_to(place) for place in self.places)
-        return is_asked and root_of(path.parent) == self.project.root and not self.project.excludes(path)
-
-
-def discover(paths: Iterable[Path | str], python: str | None = None, cache: bool = True) -> list[Selection]:
-    """The manifests that `paths` name or hold, by project; with no paths, all below this project's root."""
-    projects: dict[Path, Project] = {}
-    manifests: dict[Path, dict[Path, None]] = {}
-    places = []
-
-    def project_at(root: Path) -> Project:
-        if root not in projects:
-            projects[root], manifests[root] = Project(root, python, cache), {}
-        return projects[root]
-
-    for given in [Path(path) for path in paths] or [root_of()]:
-        if not given.exists():
-            given = manifest_named(project_at(root_of()), given)
-        project = project_at(root_of(given))
-        places.append(place := given.resolve())
-        if place.is_file():
-            is_beside = has_our_name(given.name) and (given.parent / MANIFEST).exists()
-            found = [manifest_path(given.parent if is_beside else given)]
-        else:
-            found = project.manifests(place)
-            if place != project.root and (place / MANIFEST).is_file():  # named, so even if ignored
-                found.append(place / MANIFEST)
-            found = found or manifests_above(project, place)[:1]
-        has_subprojects = any("/" in name for name in project.tree.called(PYPROJECT))
-        for manifest in found:
-            root = root_of(manifest.parent) if has_subprojects else project.root
-            if root == project.root or not project_at(root).excludes(manifest):
-                manifests[root][manifest] = None
-    return [Selection(project, list(manifests[root]), places) for root, project in projects.items()]

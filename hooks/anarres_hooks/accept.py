@@ -6,8 +6,8 @@ from pathlib import Path
 from anarres.approval import Approval, NothingChosen, approve
 from anarres.checking import cannot_describe
 from anarres.describing import Target
+from anarres.discovery import Selection, discover
 from anarres.errors import AnarresError
-from anarres.project import Selection, discover
 from anarres.threads import in_threads
 from anarres.verdict import trace_remarks
 from anarres_hooks.index import passed_over

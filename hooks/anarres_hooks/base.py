@@ -6,9 +6,9 @@ from pathlib import Path
 
 from anarres import git
 from anarres.describing import Target
+from anarres.discovery import Selection
 from anarres.finding import Change, Finding
 from anarres.history import approved_between, environment_id_in
-from anarres.project import Selection
 from anarres.snapshot import Texts
 from anarres.tree import ENVELOPE, LOCK, MANIFEST
 from anarres_hooks.survey import finding

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from anarres.checking import Budget, drift, stored_drift
 from anarres.describing import Target
+from anarres.discovery import Selection, discover
 from anarres.environment import Environment
 from anarres.errors import AnarresError
 from anarres.finding import Finding
-from anarres.project import Selection, discover
 from anarres.revision import departure, pin_command
 from anarres.threads import in_threads
 from anarres_hooks import index

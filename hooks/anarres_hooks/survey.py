@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anarres.describing import Target, can_describe, environment_target, policy_target
+from anarres.discovery import Selection
 from anarres.environment import Environment
 from anarres.errors import AnarresError, suggestion
 from anarres.finding import Change, Finding, Severity
 from anarres.invalid import InvalidFile
 from anarres.licenses import is_spdx
 from anarres.lookup import ids
-from anarres.project import Project, Selection
+from anarres.project import Project
 from anarres.settings import PYPROJECT
 from anarres.tree import ENVELOPE, LOCK, MANIFEST
 

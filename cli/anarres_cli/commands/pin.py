@@ -1,8 +1,8 @@
 import argparse
 
+from anarres.discovery import discover
 from anarres.errors import AnarresError
 from anarres.pinning import pin
-from anarres.project import discover
 from anarres.terminal import note, say
 from anarres_cli import options
 

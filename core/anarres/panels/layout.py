@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anarres.adapters.registry import BUILT_IN
+from anarres.discovery import discover
 from anarres.environment import Environment
 from anarres.errors import AnarresError, suggestion
 from anarres.manifest import MAX_SIZE
 from anarres.panels.labels import labels
 from anarres.panels.step import Step
-from anarres.project import Project, discover
+from anarres.project import Project
 from anarres.settings import PYPROJECT, Panel
 
 

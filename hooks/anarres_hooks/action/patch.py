@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from anarres.project import Project, discover
+from anarres.discovery import discover
+from anarres.project import Project
 from anarres.threads import in_threads
 from anarres_hooks.accept import approval_of
 from anarres_hooks.survey import orphans, survey, targets

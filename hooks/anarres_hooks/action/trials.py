@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from anarres.discovery import discover
 from anarres.environment import Environment
 from anarres.errors import AnarresError
 from anarres.finding import Finding
-from anarres.project import discover
 from anarres.qualification import arguments_of, is_failure, qualification_in
 from anarres_hooks.survey import errors, survey
 
