@@ -8,6 +8,7 @@ import sys
 import pytest
 import yaml
 
+from tests.harbor import sandbox
 from tests.specimens import add_walk, drift, gated_walk, manifest
 from tests.workspace import BIN, REPOSITORY, Workspace
 
@@ -186,3 +187,23 @@ class TestUnderAct:
         event = {"merge_group": {"base_sha": accepted_change(workspace)}}
         outputs, _ = act(workspace, release, "merge_group", event, passes=False, **{"fail-on": "behavior"})
         assert (outputs["verdict"], outputs["accepted"], outputs["behavior"]) == ("fail", "1", "0")
+
+
+@pytest.mark.heavy
+def test_changed_since_tries_the_harbor_tasks_that_a_pull_request_touched(workspace):
+    box = sandbox.build()
+    shutil.copytree(REPOSITORY / "examples/harbor-tasks", workspace / "tasks")
+    settings = f"python = {json.dumps(box.python)}\nqualify = {json.dumps(box.words)}\n"
+    workspace.write("pyproject.toml", f"[tool.anarres.environments.harbor-tasks]\n{settings}")
+    workspace.env["PATH"] = f"{box.programs}:{workspace.env['PATH']}"
+    event = pull_request(workspace.commit())
+    assert "No Harbor task was qualified" in job(workspace, changed_since="base").summary
+    workspace.write("tasks/greet/instruction.md", "Say it another way.")
+    workspace.anarres("accept")
+    assert "and so qualified: `greet`." in job(workspace, event, changed_since="base").stdout
+    workspace.write("tasks/greet/solution/solve.sh", "#!/bin/sh\ntrue\n")
+    workspace.anarres("accept")
+    assert (
+        "`greet`: quarantine (oracle_failed)"
+        in job(workspace, event, changed_since="base", status=1).commands[0]
+    )
