@@ -71,8 +71,7 @@ def run(args: argparse.Namespace) -> int:
             note(f"It fails the check {check['check_id']}, so its record will not be ready.")
         with progress_bar("attempts") as progress:
             profile_input, files = probe.files(progress)
-    output.refuse_to_write(args.output, args.force)
-    output.write(args.output, files)
+    output.write(args.output, files, args.force)
     if args.json:
         print(to_json(profile_input, indent=2).decode())
     else:

@@ -1,8 +1,10 @@
 """A measurement's folder: what it holds, and writing it whole."""
 
+import fcntl
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,22 +63,34 @@ def refuse_to_write(folder: Path, force: bool) -> None:
         refuse_to_replace(folder, force)
 
 
-def write(folder: Path, files: Mapping[str, bytes]) -> None:
+def write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
     """An earlier measurement there is replaced, and nothing else in the folder is touched."""
-    exists = folder.is_dir()
-    staging = (folder if exists else folder.parent) / f".{os.urandom(6).hex()}.anarres-tmp"
+    staging = (folder if folder.is_dir() else folder.parent) / f".{os.urandom(6).hex()}.anarres-tmp"
     staging.mkdir(parents=True)
     try:
         for name, content in files.items():
             (staging / name).write_bytes(content)
-        if not exists:
-            staging.rename(folder)
-            return
-        for name in _OURS:
-            (folder / name).unlink(missing_ok=True)
-        for name in sorted(files, key=lambda name: name in _LEADING):
-            (staging / name).replace(folder / name)
+        with _alone_in(folder.absolute().parent):
+            refuse_to_write(folder, force)  # again, for another command may have written there meanwhile
+            if not folder.is_dir():
+                staging.rename(folder)
+                return
+            for name in _OURS:
+                (folder / name).unlink(missing_ok=True)
+            for name in sorted(files, key=lambda name: name in _LEADING):
+                (staging / name).replace(folder / name)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(folder)) from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """A lock on the folder itself, since a lock file would be left among the user's own."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
