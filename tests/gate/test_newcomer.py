@@ -93,3 +93,16 @@ def test_a_slow_import_does_not_use_up_the_hooks_budget(workspace):
     workspace.anarres("accept")
     workspace.edit("envs/walk/walk.py", "1.0", "2.0")
     assert "behavior" in workspace.anarres("check", "--trace-budget", "3", env={"SLOW": "3"}, status=1).stdout
+
+
+def test_within_the_budget_the_id_that_was_edited_goes_first(workspace):
+    slow = "(__import__('time').sleep(float(__import__('os').getenv('SLOW', 0))) or 1.0)"
+    workspace.write("walks/slow.py", walk(prize=slow, ids={f"A{number}-v0": {} for number in range(16)}))
+    workspace.write("walks/last.py", walk(ids={"Z-v0": {}, "Z-v1": {}}))
+    workspace.write("walks/__init__.py", "from walks import last, slow")
+    workspace.write("walks/anarres.toml", manifest())
+    workspace.anarres("accept")
+    workspace.edit("walks/last.py", "1.0", "2.0")
+    output = workspace.anarres("check", "--trace-budget", "1.5", env={"SLOW": "0.5"}, status=1).stdout
+    assert "`Z-v0`, `Z-v1`: reward first differs" in output and "such as `Z-v2`" in output
+    assert "left to CI" in output

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from typing import Any
 
 from anarres_adapters.gather.catalog import pieces_of
@@ -10,6 +11,7 @@ from anarres_adapters.gather.runtime import runtime
 from anarres_adapters.gather.values import stable
 from anarres_adapters.gymnasium import registry
 from anarres_adapters.protocol import DescribeRequest, Gathered, Session, Source
+from anarres_adapters.worker import watch
 
 # The factory behind every id. Naming users' classes here would make moving or renaming one a change.
 _TARGET = {"entrypoint": "gymnasium:make", "qualname": "gymnasium:make"}
@@ -21,6 +23,8 @@ def describe(session: Session, request: DescribeRequest) -> Gathered:
 
 def gather(source: Source, request: DescribeRequest) -> Gathered:
     ids = registry.load(source)
+    if request["budget"] is not None:  # not every trace may fit, so the likeliest to have changed go first
+        ids.sort(key=lambda name: -_edited_at(name, source["import_roots"]))
     built = gather_entries({name: functools.partial(registry.make, name) for name in ids}, request, _kwargs)
     pieces = pieces_of({name: built.env_specs.get(name) for name in ids})
     return {
@@ -28,6 +32,17 @@ def gather(source: Source, request: DescribeRequest) -> Gathered:
         "entries": built.entries,
         "postponed": built.postponed,
     }
+
+
+def _edited_at(env_id: str, roots: list[str]) -> float:
+    """When the module with an id's class was last written, found without importing it."""
+    import gymnasium
+
+    entry_point = gymnasium.envs.registry[env_id].entry_point
+    module = entry_point if isinstance(entry_point, str) else getattr(entry_point, "__module__", "")
+    paths = (os.path.join(root, *module.partition(":")[0].split(".")) + ".py" for root in roots)
+    with watch.unobserved():
+        return max(map(os.path.getmtime, filter(os.path.isfile, paths)), default=0.0)
 
 
 def _kwargs(env: Any) -> dict[str, Any]:

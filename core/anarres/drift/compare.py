@@ -1,7 +1,7 @@
 """All that differs between two snapshots."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING, Any
 
 from anarres.drift import badges, contracts, entries, fields, params, spaces, variants
@@ -49,7 +49,7 @@ def compare(old: "Snapshot", new: "Snapshot", adapter: str | None = None) -> lis
         sentences = [change.message.removesuffix(".") + "."]
         if change.severity in ("breaking", "behavior") and change.entries:
             sentences += _upgrades(change.entries, old.entries, new.entries)
-            sentences += _advice(change, "gymnasium" if is_gymnasium else adapter)
+            sentences += _advice(change, "gymnasium" if is_gymnasium else adapter, pairing.new)
         finished.append(change._replace(message=" ".join(sentences)))
     return finished
 
@@ -113,7 +113,7 @@ def _packages(entry: dict[str, Any]) -> dict[str, Any]:
     return packages if isinstance(packages, dict) else {}
 
 
-def _advice(change: Change, adapter: str | None) -> list[str]:
+def _advice(change: Change, adapter: str | None, taken: Container[str]) -> list[str]:
     if change.rule in _COMING_AND_GOING or change.rule == entries.REMOVED.name:
         return ["If others still use what was removed, put it back."]
     if change.rule in ("trace-unrepeatable", "trace-incomparable", "trace-removed"):
@@ -121,5 +121,5 @@ def _advice(change: Change, adapter: str | None) -> list[str]:
     if adapter == "gymnasium":
         from anarres.drift.gymnasium import next_version
 
-        return [next_version(change.entries)]
+        return [next_version(change.entries, taken)]
     return [_BRANCH_ADVICE] if adapter == "rlmesh" else []

@@ -1,7 +1,8 @@
 """Drift in the lock entry of an environment with Gymnasium's interface: an id, a branch or a variant."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -62,12 +63,13 @@ EFFECTS = {
 }
 
 
-def next_version(ids: Sequence[str]) -> str:
+def next_version(ids: Sequence[str], taken: Container[str]) -> str:
     """Gymnasium's convention: an id never changes its meaning."""
     match = re.fullmatch(r"(.+)-v(\d{1,9})", ids[0])
     if match is None:
         return "If others use it, give it a new `-vN` and leave the old one as it was."
-    successor = f"`{match[1]}-v{int(match[2]) + 1}`"
+    later = (f"{match[1]}-v{version}" for version in itertools.count(int(match[2]) + 1))
+    successor = f"`{next(name for name in later if name not in taken)}`"
     if len(ids) == 1:
         return f"If others use it, register the change as {successor} and leave this id as it was."
     return f"If others use them, register new versions, such as {successor}, and leave these as they were."
