@@ -134,6 +134,11 @@ def guarded(command: Callable[[], int]) -> int:
         place = f"{error.filename}: " if error.filename else ""
         note(f"error: {place}{error.strerror or error}. Put that right and run the command again.")
         return 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, ImportError, RuntimeError) as error:
+        # Ctrl-C in the midst of an import can come out as one of the other two.
+        if not any(
+            isinstance(each, KeyboardInterrupt) for each in (error, error.__cause__, error.__context__)
+        ):
+            raise
         note("interrupted")
         return 130

@@ -10,6 +10,7 @@ import pytest
 from filelock import FileLock
 
 from tests.interpreters import VENVS, interpreter
+from tests.programs import from_debian, run
 
 
 class Sandbox(NamedTuple):
@@ -39,9 +40,9 @@ def _bubblewrap():
     if shutil.which("micromamba"):
         prefix = VENVS / "bubblewrap"
         if not (prefix / "bin" / "bwrap").exists():
-            _run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "bubblewrap>=0.11")
+            run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "bubblewrap>=0.11")
         return str(prefix / "bin")
-    program = _from_debian("bwrap", "bubblewrap")
+    program = from_debian("bwrap", "bubblewrap")
     if b"--tmp-overlay" not in subprocess.run([program, "--help"], capture_output=True).stdout:
         pytest.skip("this system's bubblewrap is older than 0.11, and there is no micromamba to get another")
     return os.path.dirname(program)
@@ -51,17 +52,6 @@ def _rootfs():
     tree, ready = VENVS / "rootfs", VENVS / "rootfs.ready"
     if not ready.exists():
         shutil.rmtree(tree, ignore_errors=True)
-        _run(_from_debian("debootstrap", "debootstrap"), "--variant=minbase", "bookworm", tree)
+        run(from_debian("debootstrap", "debootstrap"), "--variant=minbase", "bookworm", tree)
         ready.touch()
     return str(tree)
-
-
-def _from_debian(program, package):
-    if not shutil.which(program):
-        _run("apt-get", "update")
-        _run("apt-get", "install", "-y", package)
-    return shutil.which(program)
-
-
-def _run(*words):
-    subprocess.run([str(word) for word in words], check=True, stdout=subprocess.DEVNULL)

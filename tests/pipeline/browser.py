@@ -3,7 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
-import pytest
+from tests.programs import from_debian
 
 FLAGS = [
     "--disable-gpu",
@@ -20,9 +20,11 @@ FLAGS = [
 def browser_page(width=1440, height=900):
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if chromium is None:
-        pytest.skip("no chromium is on PATH")
+    chromium = (
+        shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+        or from_debian("chromium", "chromium")
+    )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         page = browser.new_page(viewport={"width": width, "height": height})
