@@ -67,7 +67,10 @@ def _all_is_well(outcome: Outcome, manifests_only: bool) -> str:
         return "Nothing to check. Add an environment with `anarres init`."
     if manifests_only:
         return f"Valid: {outcome.checked} checked. Next: `anarres check`."
-    return f"No drift: {outcome.checked} checked, {outcome.cached} of them unchanged since the last check."
+    return (
+        f"No drift: {outcome.checked} checked, {outcome.cached} of them unchanged since the last check.\n"
+        "Next: commit, or measure them with `anarres run`."
+    )
 
 
 def _next_steps(outcome: Outcome) -> list[str]:

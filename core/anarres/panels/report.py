@@ -76,7 +76,8 @@ def _panel(name: str, value: dict[str, Any]) -> str:
     blocks = [f"Panel {name}: {render(value['comparison']) if value['comparison'] else 'nothing to compare'}"]
     causes: dict[str, list[str]] = {}
     for entry in value["missing"]:
-        causes.setdefault(entry["reason"], []).append(entry["environment_id"])
+        id = entry["environment_id"]
+        causes.setdefault(entry["reason"].removeprefix(f"{id}: "), []).append(id)
     if causes:
         lines = (f"  - {listed(ids)}: {reason}".replace("\n", "\n    ") for reason, ids in causes.items())
         blocks.append("\n".join(["Missing", *lines]))
