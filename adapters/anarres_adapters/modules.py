@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from anarres_adapters.errors import AnarresError
 
 
-def _is_package(folder: str) -> bool:
+def is_package(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, "__init__.py"))
 
 
 def import_root(folder: str) -> str:
     """The folder that belongs on the import path: this one or, for a package, the one above its top."""
-    while _is_package(folder) and os.path.dirname(folder) != folder:
+    while is_package(folder) and os.path.dirname(folder) != folder:
         folder = os.path.dirname(folder)
     return folder
 
@@ -39,10 +39,10 @@ def find(module: str, folder: str) -> tuple[str | None, list[str]]:
         roots = list(dict.fromkeys([*own, root]))
         stem = os.path.join(root, *module.split("."))
         top = os.path.join(root, module.partition(".")[0])
-        if _is_package(stem) or os.path.isfile(f"{stem}.py"):
-            if _is_package(folder) and f"{stem}/".startswith(f"{folder}/"):
+        if is_package(stem) or os.path.isfile(f"{stem}.py"):
+            if is_package(folder) and f"{stem}/".startswith(f"{folder}/"):
                 return folder, roots
-            return (top if os.path.isdir(top) and (top != stem or _is_package(top)) else f"{top}.py"), roots
+            return (top if os.path.isdir(top) and (top != stem or is_package(top)) else f"{top}.py"), roots
     return None, own
 
 
@@ -59,6 +59,14 @@ def _projects_above(folder: str) -> Iterator[str]:
         if is_top:
             return
         folder = parent
+
+
+def places(root: str, module: str) -> Iterator[tuple[str, str]]:
+    """The files that could be `module` in a project, as Python prefers them, each with its import root."""
+    for base in (root, os.path.join(root, "src")):
+        stem = os.path.join(base, *module.split("."))
+        yield os.path.join(stem, "__init__.py"), base
+        yield f"{stem}.py", base
 
 
 def is_module_name(text: str) -> bool:

@@ -14,6 +14,11 @@ def add_paths(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_source(parser: argparse.ArgumentParser, otherwise: str = "") -> None:
+    text = f"an environment's folder or anarres.toml (default: here){otherwise}"
+    parser.add_argument("source", type=Path, nargs="?", default=Path(), help=text)
+
+
 def add_python(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--python", help="the environment's interpreter (default: its setting, else the nearest .venv)"

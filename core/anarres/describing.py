@@ -11,6 +11,7 @@ from anarres.project import Project
 from anarres.session import Session, Subject
 from anarres.settings import PYPROJECT, EnvironmentSettings
 from anarres.tree import ENVELOPE, LOCK
+from anarres_adapters import modules
 from anarres_adapters.protocol import DescribeRequest, Source
 
 if TYPE_CHECKING:
@@ -51,7 +52,6 @@ class Target(NamedTuple):
         self,
         committed: "Snapshot | None" = None,
         *,
-        traces: bool = True,
         search: bool = False,
         only: Sequence[str] | None = None,
         budget: float | None = None,
@@ -63,7 +63,7 @@ class Target(NamedTuple):
         plans = {name: plan_of(entry["trace"]) for name, entry in entries.items() if "trace" in entry}
         return self.gather(
             {
-                "behavior": traces and self.settings.gate == "behavior",
+                "behavior": self.settings.gate == "behavior",
                 "plans": {name: plan for name, plan in plans.items() if plan},
                 "search": search,
                 "only": None if only is None else list(only),
@@ -110,8 +110,7 @@ def policy_target(project: Project, name: str) -> Target | None:
     module, _, attribute = settings.policy.partition(":")
     if module in ("sb3", "onnx", "openai", "harbor") or not attribute:
         return None
-    stems = (Path(project.root, layout, *module.split(".")) for layout in (".", "src"))
-    places = [path for stem in stems for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))]
+    places = [Path(file) for file, _ in modules.places(str(project.root), module)]
     file = next((path for path in places if path.is_file()), None)
     if file is None:
         left = (place.parent / f"{name}.describe.json" for place in places)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from anarres.lookup import manifest_named, manifests_above
 from anarres.manifest import manifest_path
 from anarres.project import Project, root_of
-from anarres.settings import PYPROJECT
 from anarres.tree import MANIFEST, has_our_name
 
 
@@ -52,9 +51,8 @@ def discover(paths: Iterable[Path | str], python: str | None = None, cache: bool
             if place != project.root and (place / MANIFEST).is_file():  # named, so even if ignored
                 found.append(place / MANIFEST)
             found = found or manifests_above(project, place)[:1]
-        has_subprojects = any("/" in name for name in project.tree.called(PYPROJECT))
         for manifest in found:
-            root = root_of(manifest.parent) if has_subprojects else project.root
+            root = root_of(manifest.parent) if project.may_hold_others else project.root
             if root == project.root or not project_at(root).excludes(manifest):
                 manifests[root][manifest] = None
     return [Selection(project, list(manifests[root]), places) for root, project in projects.items()]

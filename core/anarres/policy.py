@@ -11,7 +11,7 @@ from anarres.manifest import is_moving
 from anarres.project import Project
 from anarres.revision import content_matches, content_revision
 from anarres.session import Session
-from anarres_adapters import installed
+from anarres_adapters import installed, modules
 from anarres_adapters.measuring import PolicySpec
 from anarres_adapters.policies import names
 
@@ -50,13 +50,9 @@ def find_policy(
 
 def module_path(root: str, name: str) -> tuple[str, str] | None:
     """The file or package of `MODULE:NAME` under a project's root, and the folder it is imported from."""
-    parts = name.partition(":")[0].split(".")
-    for base in (root, os.path.join(root, "src")):
-        stem = os.path.join(base, *parts)
-        if os.path.isfile(os.path.join(stem, "__init__.py")):
-            return stem, base
-        if os.path.isfile(f"{stem}.py"):
-            return f"{stem}.py", base
+    for file, base in modules.places(root, name.partition(":")[0]):
+        if os.path.isfile(file):
+            return file.removesuffix("/__init__.py"), base
     return None
 
 

@@ -3,6 +3,7 @@
 import os
 import threading
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -91,6 +92,11 @@ class Project:
         )
         paths = (Path(self.tree.top, name) for name in names)
         return [path for path in paths if not self.excludes(path) and path.is_file()]
+
+    @cached_property
+    def may_hold_others(self) -> bool:
+        """Whether a folder in the repository could have settings of its own, and so be another project."""
+        return any("/" in name for name in self.tree.called(PYPROJECT))
 
     def excludes(self, path: Path) -> bool:
         if not self.settings.exclude:

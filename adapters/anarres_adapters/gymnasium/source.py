@@ -46,7 +46,7 @@ def _module_in(path: str) -> str:
                 "Name one of those, or a package."
             )
         return path
-    if os.path.isfile(os.path.join(path, "__init__.py")):
+    if modules.is_package(path):
         return path
     found = _importable(path) or _importable(os.path.join(path, "src"))
     if len(found) == 1:
@@ -68,5 +68,5 @@ def _importable(folder: str) -> list[str]:
         path
         for name in (sorted(os.listdir(folder)) if os.path.isdir(folder) else ())
         if name.removesuffix(".py") not in _NOT_SOURCES and not name.startswith((".", "test_"))
-        if (path := os.path.join(folder, name)).endswith(".py") or os.path.isfile(f"{path}/__init__.py")
+        if (path := os.path.join(folder, name)).endswith(".py") or modules.is_package(path)
     ]

@@ -1,7 +1,6 @@
 import argparse
 import json
 import shlex
-from pathlib import Path
 
 from anarres.inspection import inspection, remarks
 from anarres.project import Project
@@ -10,7 +9,7 @@ from anarres_cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, nargs="?", default=Path(), help="an anarres.toml, or its folder")
+    options.add_source(parser)
     options.add_python(parser)
     options.add_json(parser)
 

@@ -20,19 +20,14 @@ from anarres.qualification import is_failure
 from anarres.terminal import note, say, table
 from anarres_adapters.policies.names import FORMS
 from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help
+from anarres_cli.options import add_source
 from anarres_cli.progress import progress_bar
 
 TAKES_REST = True
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source",
-        type=Path,
-        nargs="?",
-        default=Path(),
-        help="an environment's folder or anarres.toml (default: here)",
-    )
+    add_source(parser)
     parser.add_argument("--policy", help=f"required: {FORMS}; or the name of a policy in the settings")
     parser.add_argument(
         "--policy-revision",

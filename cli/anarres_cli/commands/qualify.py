@@ -18,7 +18,7 @@ from anarres.records.kinds import is_measurement
 from anarres.revision import opened
 from anarres.terminal import note, say, styled
 from anarres_adapters.measuring import Check
-from anarres_cli.options import add_json, add_python
+from anarres_cli.options import add_json, add_python, add_source
 from anarres_cli.progress import progress_bar
 
 TAKES_REST = True
@@ -28,13 +28,7 @@ _NEEDED_TO_PROBE = ("builds", "simulator_builds", "sandbox_ready")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source",
-        type=Path,
-        nargs="?",
-        default=Path(),
-        help="an environment's folder or anarres.toml (default: here), or a measurement",
-    )
+    add_source(parser, ", or a measurement")
     add_json(parser)
     add_run_arguments(parser)
     parser.epilog = "The adapter's own arguments follow `--`: see `anarres qualify SOURCE -- --help`."

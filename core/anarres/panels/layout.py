@@ -141,7 +141,7 @@ def _words(trial: Trial) -> str:
 
 def _own_manifests(project: Project) -> list[Path]:
     """A folder with settings of its own is another project."""
-    if not any(name.endswith(f"/{PYPROJECT}") for name in project.tree.names):
+    if not project.may_hold_others:
         return project.manifests()
     return next(found.manifests for found in discover([project.root]) if found.project.root == project.root)
 
