@@ -131,7 +131,11 @@ class Session(Protocol):
 
 
 class Locating(Protocol):
-    """The module may also have `needs(source, python) -> list[str]`: what `inspect` says to install."""
+    """The module may have two more functions.
+
+    `needs(source, python) -> list[str]` is what `inspect` says to install. `confirm(source)` runs in the
+    worker for `init`, and raises unless an installed package has what the URI names.
+    """
 
     DESCRIPTOR: Descriptor
 

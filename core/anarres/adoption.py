@@ -63,6 +63,15 @@ def adopt(
         if issues := environment.issues():
             raise AnarresError(f"{files.shown(path)} was not written: {' '.join(i.message for i in issues)}")
         if revision is None:
+            _confirm_installed(environment)
             manifest = manifest._replace(revision=current_revision(environment))
     files.write(path, checked_text(manifest).encode())
     return manifest
+
+
+def _confirm_installed(environment: Environment) -> None:
+    """An installed package is imported for its version anyway, so a mistyped name in it is caught now."""
+    if environment.source["path"] is None and environment.adapter.built_in:
+        confirm = getattr(environment.adapter.module("source"), "confirm", None)
+        if confirm is not None:
+            environment.session().call(confirm, environment.source)

@@ -39,6 +39,12 @@ def test_one_id_of_ones_own_package_can_have_a_manifest_and_a_pinned_commit(pack
     package.anarres("qualify", "far")
 
 
+def test_a_mistyped_id_gets_no_manifest(workspace):
+    words = ["--adapter", "gymnasium", "--license", "MIT", "--uri", "gymnasium://CartPoll-v1"]
+    assert "Did you mean `CartPole-v1`?" in workspace.anarres("init", "pole", *words, status=1).stderr
+    assert not (workspace / "pole").exists()
+
+
 def test_an_environment_goes_by_its_id_or_by_a_folder_within_it(workspace):
     for name in ("one", "two"):
         add_walk(workspace, f"envs/{name}")

@@ -29,6 +29,12 @@ def locate(uri: str, folder: str) -> Source:
     return source
 
 
+def confirm(source: Source) -> None:
+    from anarres_adapters.gymnasium import registry
+
+    registry.load(source)
+
+
 def _locate_id(uri: str, folder: str) -> Source:
     module, _, pattern = uri.removeprefix(SCHEME).rpartition(":")
     if not uri.startswith(SCHEME) or not pattern or (module and not modules.is_module_name(module)):
