@@ -132,12 +132,18 @@ class Contents:
 
     def executables(self, path: str) -> list[str]:
         """Those of a source's files that a clean clone would have executable."""
-        states = self.of_source(path).states
+        if (indexed := self.indexed_executables(path)) is not None:
+            return indexed
+        return [name for name, state in self.of_source(path).states.items() if state.endswith(EXECUTABLE)]
+
+    def indexed_executables(self, path: str) -> list[str] | None:
+        """The same by git's index; None where git goes by the file system."""
         tree = self._tree_for(os.path.realpath(path)) if os.path.isdir(path) else None
         if tree is None or tree.indexed_executables is None:
-            return [name for name, state in states.items() if state.endswith(EXECUTABLE)]
+            return None
         below = tree.relative(os.path.realpath(path))
-        return [name for name in states if os.path.normpath(f"{below}/{name}") in tree.indexed_executables]
+        names = sorted(self.of_source(path).states)
+        return [name for name in names if os.path.normpath(f"{below}/{name}") in tree.indexed_executables]
 
     def covered(self, folder: str) -> tuple[list[str], list[str]]:
         """The names in a folder that count, and the untracked ones that do not.

@@ -103,7 +103,9 @@ class Session:
         return cast(T, result["value"])
 
     def files(self, path: str, opens: bool = True) -> dict[str, str]:
-        self.rely_on(self._inputs.name("source" if opens else "digests", path))
+        self.rely_on(
+            self._inputs.name("source" if opens else "digests", path), self._inputs.name("modes", path)
+        )
         digests = self.project.contents.of_source(path).portable
         return digests | {
             name: digests[name] + EXECUTABLE for name in self.project.contents.executables(path)

@@ -15,6 +15,7 @@ from anarres.describing import environment_target
 from anarres.project import Project
 from anarres_hooks.check import Options, check
 from tests.specimens import add_walk, gated_walk, severities, walk
+from tests.workspace import REPOSITORY
 
 READS_NATIVELY = """
 import ctypes
@@ -142,11 +143,16 @@ PRIZE = float(model.read_text())
     assert run() == ([], 1)
 
 
-def test_a_file_that_joins_a_listed_folder_while_the_check_runs_is_not_taken_as_checked(workspace, run):
+@pytest.mark.parametrize(
+    ("arrives", "move"),
+    [("go", "'go', 'levels/2'"), ("go/1", "'go', 'levels/2'"), ("go/2", "'levels/1', 'go/1'")],
+    ids=["a file joins", "a folder joins", "a file leaves"],
+)
+def test_a_listing_that_changes_while_the_check_runs_is_not_taken_as_checked(workspace, run, arrives, move):
     workspace.write("levels/1", "")
-    arrival = "try:\n    os.link('go', 'levels/2')\nexcept OSError:\n    pass"
-    gated_walk(workspace, top=f"import os; PRIZE = len(os.listdir('levels'))\n{arrival}", prize="PRIZE")
-    workspace.write("go", "")
+    change = f"try:\n    os.rename({move})\nexcept OSError:\n    pass"
+    gated_walk(workspace, top=f"import os; PRIZE = len(os.listdir('levels'))\n{change}", prize="PRIZE")
+    workspace.write(arrives, "")
     assert run()[0] == []
     assert run() == ([("walk", "behavior")], 0)
 
@@ -161,6 +167,16 @@ def test_a_module_that_is_away_while_the_check_runs_is_not_taken_as_checked(work
         assert drift(environment_target(project.environment(workspace / "envs/walk"))) == []
     workspace.write(file, text)
     assert run() == ([("walk", "behavior")], 0)
+
+
+def test_a_mode_that_only_git_knows_counts(workspace):
+    workspace.git("config", "core.fileMode", "false")
+    shutil.copytree(REPOSITORY / "examples/harbor-tasks", workspace / "tasks")
+    workspace.commit()
+    workspace.anarres("accept")
+    assert severities(workspace) == []
+    workspace.git("update-index", "--chmod=+x", next(workspace.root.glob("tasks/**/Dockerfile")))
+    assert severities(workspace) == ["behavior"]
 
 
 def test_a_variable_that_only_a_fork_reads_counts(workspace):

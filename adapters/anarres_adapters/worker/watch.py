@@ -4,7 +4,7 @@
 | --- | --- |
 | `file:PATH` | the content of a file that was imported, opened or examined |
 | `folder:PATH`, `absent:PATH` | a folder that was there; a path that was not |
-| `list:PATH` | the names in a folder |
+| `list:PATH` | the names in a folder; those that it held at the time follow, each after a NUL |
 | `module:FOLDER/NAME` | whatever in a folder could answer `import NAME` |
 | `env:NAME`, `env:*` | one environment variable; all of them |
 | `unseen:native`, `unseen:program` | native code, or another program, ran and may have read anything |
@@ -75,6 +75,7 @@ def take() -> list[str]:
 def forget() -> None:
     """In a new process: what the parent saw is the parent's to report."""
     _seen.clear()
+    _listing.cache_clear()
     _known_modules.update(sys.modules)
 
 
@@ -145,7 +146,17 @@ def _on_list(path: Any) -> None:
     absolute = _absolute(path or ".")
     # The import system lists whole folders but uses one name, which `_Lookups` notes.
     if absolute and not sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
-        _seen.add(f"{'absent' if absolute in _created else 'list'}:{absolute}")
+        _seen.add(f"absent:{absolute}" if absolute in _created else _listing(absolute))
+
+
+@functools.cache
+def _listing(folder: str) -> str:
+    """With the names first seen, by which the core can tell that a folder changed while the code ran."""
+    try:
+        with unobserved():
+            return "\0".join([f"list:{folder}", *os.listdir(folder)])
+    except (OSError, ValueError):
+        return f"list:{folder}"
 
 
 def _caller_is_users() -> bool:
@@ -251,7 +262,7 @@ def _watch_variables() -> None:
 def start() -> None:
     for folder in filter(is_installed, sys.path):
         if os.path.isdir(folder):
-            _seen.add(f"list:{folder}")  # its names hold every installed version
+            _seen.add(_listing(folder))  # its names hold every installed version
             _seen.update(f"file:{folder}/{name}" for name in os.listdir(folder) if name.endswith(".pth"))
     if site.ENABLE_USER_SITE:  # it joins the import path once the first `pip install --user` makes it
         _note_path(site.USER_SITE)

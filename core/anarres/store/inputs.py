@@ -2,7 +2,7 @@
 
 The names are those of `anarres_adapters.worker.watch`, with paths from the repository's top where they lie
 within it, and these: `source:PATH` for what a revision covers, `digests:PATH` for the same where no file
-was opened, `python:PATH` for an interpreter, and
+was opened, `modes:PATH` for which of those files git calls executable, `python:PATH` for an interpreter, and
 `native:FOLDER` or `program:FOLDER` for what that environment may have read unseen.
 """
 
@@ -33,6 +33,8 @@ class Inputs:
         self._tree, self._contents, self._unseen = tree, contents, unseen
         self._states: dict[str, str] = {}
         self._listings: dict[str, list[str]] = {}
+        self._witnessed: dict[str, set[str]] = {}
+        """By folder, the states of its listing that workers have seen."""
         self._variables: dict[str, dict[str, str]] = {}
         self._readers: dict[str, Callable[[str], str]] = {
             "file": self._file,
@@ -42,6 +44,7 @@ class Inputs:
             "module": lambda path: _bare_names(self._candidates(path)),
             "source": lambda path: contents.of_source(path).state(),
             "digests": lambda path: self.state(self.name("source", path), ""),
+            "modes": lambda path: key_of(contents.indexed_executables(path)),
         }
 
     def name(self, kind: str, path: str) -> str:
@@ -49,6 +52,9 @@ class Inputs:
 
     def from_worker(self, name: str) -> str:
         kind, _, rest = name.partition(":")
+        if kind == "list":
+            rest, *names = rest.split("\0")
+            self._witnessed.setdefault(rest, set()).add(key_of(_listed(names)))
         return self.name(kind, rest) if rest.startswith("/") and kind != "env" else name
 
     def path(self, name: str) -> str:
@@ -97,7 +103,7 @@ class Inputs:
             if state != _bare_names(paths):
                 return False
         elif kind == "list":
-            return _listing_was_steady(path, state, since)
+            return self._witnessed.get(path, set()) | {key_of(_list(path))} == {state}
         elif kind == "source":
             paths = (
                 [f"{path}/{name}" for name in self._contents.of_source(path).states]
@@ -169,17 +175,6 @@ def _are_settled(paths: Iterable[str], since: int) -> bool:
         return False
 
 
-def _listing_was_steady(folder: str, state: str, since: int) -> bool:
-    names = _list(folder)
-    if state != key_of(names):
-        return False
-    if not os.path.isdir(folder) or is_settled(os.stat(folder), since):
-        return True
-    # A project's folder may have gained only litter, so what tells is whether a file in it is new.
-    paths = filter(os.path.exists, (f"{folder}/{name}" for name in names))
-    return not folder.endswith("-packages") and _are_settled(paths, since)
-
-
 def _bare_names(paths: Iterable[str]) -> str:
     return " ".join(map(os.path.basename, paths))
 
@@ -190,10 +185,13 @@ def _is_lasting(variable: str) -> bool:
 
 def _list(folder: str) -> list[str]:
     try:
-        return sorted(name for name in os.listdir(folder) if _is_listed(name))
+        return _listed(os.listdir(folder))
     except OSError:
         return []
 
 
-def _is_listed(name: str) -> bool:
-    return name.endswith(".egg-info") or not (is_litter(name) or has_our_name(name))
+def _listed(names: Iterable[str]) -> list[str]:
+    """Those that count, sorted."""
+    return sorted(
+        name for name in names if name.endswith(".egg-info") or not (is_litter(name) or has_our_name(name))
+    )
