@@ -2,16 +2,17 @@ import json
 import re
 import subprocess
 import sys
+from itertools import combinations
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from anarres.design.chart import render_svg
+from anarres.design.chart import interval_charts, render_svg, signal_against_coverage
 from anarres.design.comparison import compare, without_analysis
 from anarres.design.html import render_html
 from anarres.design.markdown import render_markdown
-from anarres.design.text import render
+from anarres.design.text import render, render_record
 from anarres.errors import AnarresError
 from anarres.records.measure import measure
 from anarres.records.profile import make_profile
@@ -101,6 +102,28 @@ def test_one_environment_measured_twice_rarely_differs_from_itself(success):
     assert sum(bool(p["analysis"]["differences"] or p["analysis"]["dominated"]) for p in panels) <= 2
 
 
+def test_a_large_panel_of_equals_rarely_shows_a_difference():
+    costs = np.random.default_rng(1).geometric(0.1, (60, 64, 8))
+    equals = [lake(f"lake-{seed}", 0.3, cost, seed=seed + 2) for seed, cost in enumerate(costs)]
+    for start in (0, 30):
+        analysis = compared(*equals[start : start + 30])["analysis"]
+        assert (analysis["differences"], analysis["dominated"]) == ([], [])
+    dominated = compared(*equals, lake("poor", 0.05, 20))["analysis"]["dominated"]
+    assert {entry["environment_id"] for entry in dominated} == {"poor"}
+
+
+@pytest.mark.parametrize("bare", ["good", "poor"])
+def test_point_values_decide_when_either_record_has_no_intervals(bare):
+    inputs = {
+        "good": profile_input("good", attempts_table([[0, 1]] * 9)),
+        "poor": profile_input("poor", attempts_table([[0, 0]] * 9)),
+    }
+    for coordinate in inputs[bare]["coordinates"]:
+        del coordinate["uncertainty"]
+    [entry] = compared(*map(make_profile, inputs.values()))["analysis"]["dominated"]
+    assert (entry["environment_id"], entry["beyond_noise"]) == ("poor", False)
+
+
 def test_an_uncertainty_that_is_no_95_percent_interval_judges_nothing():
     inputs = [
         profile_input(name, attempts_table([[reward] * 2] * 99)) for name, reward in (("a", 0), ("b", 1))
@@ -155,7 +178,7 @@ def test_for_unlike_records_the_field_is_named(changes, issue):
     assert not comparison["compatible"]
     assert len(comparison["issues"]) == 1
     assert issue in words(comparison)
-    assert all("incompatible" in shown(comparison) for shown in (render_markdown, render_svg, render_html))
+    assert "incompatible" in render_markdown(comparison)
 
 
 def test_records_of_two_types_are_refused(environment_record):
@@ -170,6 +193,42 @@ def test_users_text_stays_text():
     assert "<img" not in render_html(comparison)
     assert not re.search(r"(?<!\\)(<img|\[a\])|\n# h", render_markdown(comparison))
     assert any("<img" in text for text in ElementTree.fromstring(render_svg(comparison)).itertext())
+
+
+def test_a_line_break_in_a_name_starts_no_line_in_the_terminal():
+    name = "a\nforged"
+    subject = {"kind": "policy", "id": name, "revision": "1"}
+    coordinates = [{**profile_input()["coordinates"][0], "name": name, "unit": name}]
+    record = make_profile(profile_input(name, subject=subject, coordinates=coordinates))
+    assert "\nforged" not in render(compared(record)) + render_record(record)
+
+
+def labels(svg):
+    return list(ElementTree.fromstring(svg).iterfind(".//{*}text"))
+
+
+def test_long_names_of_one_family_stay_apart_in_the_charts():
+    names = [f"manipulation-lift-{level}-dense-reward-v2" for level in ("easy", "hard")]
+    drawn = [label.text for label in labels(render_svg(compared(*(lake(name, 0.5) for name in names))))]
+    assert [sum(name in text for text in drawn) for name in names] == [7, 7]
+
+
+def test_no_numbers_in_a_chart_overprint_each_other():
+    lakes = [
+        lake(f"a-long-name-of-a-lake-{i}", success, 100_000) for i, success in enumerate([0, 0, 0.004, 0.5])
+    ]
+    comparison = compared(*lakes)
+    for chart in [signal_against_coverage(comparison), *interval_charts(comparison)]:
+        boxes = []
+        for label in labels(chart.markup()):
+            width = 6.5 * len(label.text)
+            left = (
+                float(label.get("x"))
+                - width * {"start": 0, "middle": 0.5, "end": 1}[label.get("text-anchor")]
+            )
+            boxes.append((left, left + width, float(label.get("y")), label.text))
+        for one, other in combinations(sorted(boxes), 2):
+            assert one[1] <= other[0] or abs(one[2] - other[2]) >= 10, (one, other)
 
 
 def test_the_text_is_rendered_from_json_without_heavy_imports():

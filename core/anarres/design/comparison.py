@@ -20,7 +20,9 @@ _ROLES = ("signal", "coverage", "other", "target_affinity", "cost", "reliability
 def compare(records: Sequence[tuple[Path | str, dict[str, Any]]]) -> dict[str, Any]:
     """The format's keys for a comparison of valid records, and under `analysis` all that we add."""
     if not 1 <= len(records) <= MAX_CANDIDATES:
-        raise AnarresError(f"a comparison takes at most {MAX_CANDIDATES} records, and not {len(records):,}.")
+        raise AnarresError(
+            f"a comparison takes at most {MAX_CANDIDATES} records, and not {len(records):,}. Split the panel."
+        )
     candidates = sorted((Candidate(_spelled(path), record) for path, record in records), key=lambda c: c.id)
     by_kind = {candidate.is_profile: candidate.path for candidate in candidates}
     if len(by_kind) > 1:

@@ -31,20 +31,17 @@ th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid
 
 
 def render_html(comparison: dict[str, Any]) -> str:
+    """The page of compatible records."""
     heading = _text(wording.heading(comparison))
     parts = [_HEAD, f"<title>{heading}</title>", "<h1>Design comparison</h1>", f"<p>{heading}</p>"]
-    findings = []
-    for title, items in wording.sections(comparison):
-        findings += [f"<h2>{title}</h2>", "<ul>", *(f"<li>{_text(item)}</li>" for item in items), "</ul>"]
-    if not comparison["compatible"]:
-        return "\n".join([*parts, *findings, "</html>", ""])
     plane = chart.signal_against_coverage(comparison)
     parts += _figure(
         "Coordinates",
         "A dot is an estimate, and its line the 95% interval where the record has one.",
         chart.interval_charts(comparison),
     )
-    parts += findings
+    for title, items in wording.sections(comparison):
+        parts += [f"<h2>{title}</h2>", "<ul>", *(f"<li>{_text(item)}</li>" for item in items), "</ul>"]
     parts += _figure(
         "Signal against coverage",
         "Higher is more signal for the cost; further right is signal spread over more of the tasks.",

@@ -6,7 +6,6 @@ from typing import Any
 
 from anarres.design import wording
 from anarres.design.chart import render_svg
-from anarres.terminal import inert
 
 # What could start markup, or a link, in the middle of a line; and a list or heading at its start.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!#@:]|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )")
@@ -22,13 +21,13 @@ def render_markdown(comparison: dict[str, Any]) -> str:
 
 
 def render_markdown_chart(comparison: dict[str, Any]) -> str:
-    """The chart as a Markdown image that holds its own data."""
+    """The chart of compatible records, as a Markdown image that holds its own data."""
     image = base64.b64encode(render_svg(comparison).encode()).decode()
     return f"![Coordinates with their intervals](data:image/svg+xml;base64,{image})"
 
 
 def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(inert(text).split()))
+    return _MARKUP.sub(r"\\\g<0>", wording.one_line(text))
 
 
 def _table(rows: list[list[str]]) -> str:

@@ -1,19 +1,23 @@
 """Which differences are beyond noise, and which candidates are dominated.
 
-A difference is beyond noise when the two 95% intervals do not overlap. For one pair that is stricter than
-a test at 5%, which is what keeps the many pairs and coordinates of a panel from producing false findings.
+Intervals that lie apart are not enough: a third of panels of ten equal candidates have such a pair. So a
+difference must also pass a test whose 5% is shared among all the panel's pairs and coordinates.
 """
 
+import math
+from collections import defaultdict
 from typing import Any
 
-Estimates = dict[str, dict[str, Any]]
-"""One candidate's `value`, `lower` and `upper` by coordinate; the bounds are None without an interval."""
+Estimate = dict[str, Any]
+"""`value`, `lower` and `upper`; the bounds are None without an interval."""
+Estimates = dict[str, Estimate]
+"""One candidate's, by coordinate."""
 
 _LEVEL = 0.95
 _SIGNS = {"higher": 1, "lower": -1}
 
 
-def estimate(coordinate: dict[str, Any]) -> dict[str, Any]:
+def estimate(coordinate: dict[str, Any]) -> Estimate:
     """A range, a standard error or an interval at a lower level is no ground for calling anything real."""
     bounds = coordinate.get("uncertainty") or {}
     if (bounds.get("level") or 0) < _LEVEL:
@@ -23,10 +27,12 @@ def estimate(coordinate: dict[str, Any]) -> dict[str, Any]:
 
 def differences(names: list[str], candidates: dict[str, Estimates]) -> list[dict[str, Any]]:
     """For each coordinate and candidate, the candidates that it lies above beyond noise."""
-    found = []
+    stretch, found = _stretch(candidates), []
     for name in names:
-        for id, estimates in candidates.items():
-            below = [other for other, theirs in candidates.items() if _above(estimates[name], theirs[name])]
+        for id, ours in candidates.items():
+            below = [
+                other for other, theirs in candidates.items() if _above(ours[name], theirs[name], stretch)
+            ]
             if below:
                 found.append({"coordinate": name, "environment_id": id, "above": below})
     return found
@@ -35,32 +41,48 @@ def differences(names: list[str], candidates: dict[str, Estimates]) -> list[dict
 def dominated(directions: dict[str, str], candidates: dict[str, Estimates]) -> list[dict[str, Any]]:
     """Those that another equals or betters on every directed coordinate, and betters beyond noise on one.
 
-    Where a candidate has no interval at all, its point values decide, and `beyond_noise` is false.
+    Where one of the two has no interval at all, point values decide, and `beyond_noise` is false.
     """
     signs = {name: _SIGNS[direction] for name, direction in directions.items() if direction in _SIGNS}
-    found = []
+    bounded = {id for id, own in candidates.items() if any(own[name]["lower"] is not None for name in signs)}
+    stretch, found = _stretch(candidates), []
     for id, ours in candidates.items():
-        judged = any(ours[name]["lower"] is not None for name in signs)
-        by_grounds: dict[tuple[str, ...], list[str]] = {}
+        betters = defaultdict(list)
         for other, theirs in candidates.items():
-            if grounds := _grounds(theirs, ours, signs, judged):
-                by_grounds.setdefault(grounds, []).append(other)
-        for grounds, by in by_grounds.items():
+            judged = id in bounded and other in bounded
+            if grounds := _grounds(theirs, ours, signs, stretch if judged else None):
+                betters[grounds, judged].append(other)
+        for (grounds, judged), by in betters.items():
             found.append({"environment_id": id, "by": by, "on": list(grounds), "beyond_noise": judged})
     return found
 
 
-def _grounds(one: Estimates, other: Estimates, signs: dict[str, int], judged: bool) -> tuple[str, ...]:
-    """The coordinates on which `one` is better; none if it is worse on any."""
+def _grounds(
+    one: Estimates, other: Estimates, signs: dict[str, int], stretch: float | None
+) -> tuple[str, ...]:
+    """The coordinates on which `one` is better; none if worse on any. Without `stretch`, values decide."""
     better = []
     for name, sign in signs.items():
         high, low = (one[name], other[name])[::sign]
         if high["value"] < low["value"]:
             return ()
-        if _above(high, low) if judged else high["value"] > low["value"]:
+        if _above(high, low, stretch) if stretch else high["value"] > low["value"]:
             better.append(name)
     return tuple(better)
 
 
-def _above(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    return one["lower"] is not None and other["upper"] is not None and one["lower"] > other["upper"]
+def _stretch(candidates: dict[str, Estimates]) -> float:
+    """How much longer an interval is at Bonferroni's level for this panel than at 95%."""
+    from statistics import NormalDist  # slow to import, and printing a stored comparison does without
+
+    pairs, coordinates = math.comb(len(candidates), 2), max(map(len, candidates.values()))
+    tail, quantile = (1 - _LEVEL) / 2, NormalDist().inv_cdf
+    return quantile(tail / max(1, pairs * coordinates)) / quantile(tail)
+
+
+def _above(one: Estimate, other: Estimate, stretch: float) -> bool:
+    if one["lower"] is None or other["upper"] is None or one["lower"] <= other["upper"]:
+        return False
+    # The sides of the two intervals that face each other add up as independent errors do.
+    reach = math.hypot(one["value"] - one["lower"], other["upper"] - other["value"])
+    return bool(one["value"] - other["value"] > stretch * reach)

@@ -6,6 +6,7 @@ from anarres.design.axis import Axis
 from anarres.design.wording import number
 from anarres.terminal import inert
 
+CHARACTER = 7  # about the width of one, in pixels
 INK, FAINT, GRID = "#1c2430", "#5b6675", "#e3e7ec"
 # Okabe and Ito's colours, which colour-blind readers can tell apart. A label always goes with them.
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -53,13 +54,16 @@ class Drawing:
 
     def title(self, title: str, caption: str) -> None:
         self.text(12, 20, shortened(title, self.width // 9), font_weight="600", font_size="14")
-        self.text(12, 37, shortened(caption, self.width // 7), fill=FAINT)
+        self.text(12, 37, shortened(caption, self.width // CHARACTER), fill=FAINT)
 
     def x_axis(self, axis: Axis, left: float, right: float, top: float, bottom: float) -> None:
-        for tick in axis.ticks():
+        ticks = axis.ticks()
+        crowded = sum(len(number(tick)) + 2 for tick in ticks) * CHARACTER > right - left
+        for index, tick in enumerate(ticks):
             x = axis.place(tick, left, right)
             self.line(x, top, x, bottom, GRID)
-            self.text(x, bottom + 15, number(tick), "middle", FAINT)
+            if not (crowded and index % 2):
+                self.text(x, bottom + 15, number(tick), "middle", FAINT)
 
     def y_axis(self, axis: Axis, left: float, right: float, top: float, bottom: float) -> None:
         for tick in axis.ticks():

@@ -6,6 +6,7 @@ from typing import Any
 from anarres.design import noise, wording
 from anarres.design.axis import Axis, axis_over, extent
 from anarres.design.candidate import Candidate
+from anarres.design.wording import one_line
 from anarres.terminal import inert
 
 _BAR = 32
@@ -14,13 +15,13 @@ _WIDTH = 100
 
 def render(comparison: dict[str, Any]) -> str:
     """Inert text, without a final newline."""
-    blocks = [wording.heading(comparison)]
+    blocks = [one_line(wording.heading(comparison))]
     if comparison["compatible"]:
         blocks += [_coordinate(comparison, c) for c in comparison["analysis"]["coordinates"]]
         blocks.append(_aligned(wording.sampling_rows(comparison)))
     for title, items in wording.sections(comparison):
         blocks.append("\n".join([title, *map(_bullet, items)]))
-    return inert("\n\n".join(filter(None, blocks)))
+    return "\n\n".join(filter(None, blocks))
 
 
 def render_record(record: dict[str, Any]) -> str:
@@ -31,10 +32,10 @@ def render_record(record: dict[str, Any]) -> str:
     else:
         state = wording.counted(record["status_counts"])
     rows = [
-        [f"  {name}", wording.number(c["value"]), wording.bounds(noise.estimate(c)), c["unit"]]
+        [name, wording.number(c["value"]), wording.bounds(noise.estimate(c)), one_line(c["unit"])]
         for name, c in candidate.coordinates().items()
     ]
-    return inert(f"{candidate.id}: {state}\n{_aligned(rows)}")
+    return f"{one_line(candidate.id)}: {state}\n{_aligned(rows, '  ')}"
 
 
 def _coordinate(comparison: dict[str, Any], coordinate: dict[str, Any]) -> str:
@@ -42,8 +43,9 @@ def _coordinate(comparison: dict[str, Any], coordinate: dict[str, Any]) -> str:
     axis = axis_over(value for _, estimate in estimates for value in extent(estimate))
     rows = [[id, wording.number(e["value"]), _bar(e, axis), wording.bounds(e)] for id, e in estimates]
     width = max(len(row[1]) for row in rows)
-    rows = [[f"  {id}", value.rjust(max(width, 9)), *rest] for id, value, *rest in rows]
-    return f"{coordinate['name']} ({wording.caption(coordinate)})\n{_aligned(rows)}"
+    rows = [[id, value.rjust(max(width, 9)), *rest] for id, value, *rest in rows]
+    title = one_line(f"{coordinate['name']} ({wording.caption(coordinate)})")
+    return f"{title}\n{_aligned(rows, '  ')}"
 
 
 def _bar(estimate: dict[str, Any], axis: Axis) -> str:
@@ -51,7 +53,9 @@ def _bar(estimate: dict[str, Any], axis: Axis) -> str:
     return "|" + (" " * lower + "-" * (value - lower) + "o" + "-" * (upper - value)).ljust(_BAR) + "|"
 
 
-def _aligned(rows: list[list[str]]) -> str:
+def _aligned(rows: list[list[str]], indent: str = "") -> str:
+    """Each row is a name and cells that are ready to print."""
+    rows = [[indent + one_line(name), *cells] for name, *cells in rows]
     # Not `terminal.table`: tabulate imports dataclasses, which a run with nothing stale must not pay for.
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
@@ -59,7 +63,7 @@ def _aligned(rows: list[list[str]]) -> str:
 
 def _bullet(item: str) -> str:
     return textwrap.fill(
-        item,
+        inert(item),
         _WIDTH,
         initial_indent="  - ",
         subsequent_indent="    ",

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from anarres.terminal import inert
+
 _LISTED = 6
 _DIRECTIONS = {"higher": "higher is better", "lower": "lower is better", "contextual": "no better direction"}
 _FACTS = {"tasks": "tasks", "distinct_starts": "distinct starts", "capped_share": "cut short by --max-steps"}
@@ -11,6 +13,11 @@ _COUNTS = ("admitted", "reserve", "repair", "quarantine", "generated_action_toke
 class Section(NamedTuple):
     title: str
     items: list[str]
+
+
+def one_line(text: str) -> str:
+    """Inert text in which no line break of a user's can start a row or a heading."""
+    return " ".join(inert(text).split())
 
 
 def number(value: float) -> str:
@@ -124,7 +131,7 @@ def _differences(comparison: dict[str, Any]) -> list[str]:
         elif not clauses:
             within.append(name)
     if within:
-        items.append(f"Within noise, since the 95% intervals overlap: {', '.join(within)}.")
+        items.append(f"Within noise, for a panel of this size: {', '.join(within)}.")
     if unjudged:
         items.append(f"Noise cannot be judged where a record has no 95% interval: {', '.join(unjudged)}.")
     return items
