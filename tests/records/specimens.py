@@ -8,6 +8,7 @@ import pyarrow as pa
 from anarres import statistics
 from anarres.canonical import digest
 from anarres.records.profile import make_profile
+from anarres.records.record import record_bytes
 
 IDENTITY = {
     "environment_id": "sums",
@@ -60,6 +61,10 @@ def write_json(path, value):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(value))
     return path
+
+
+def write_record(path, record):
+    path.write_bytes(record_bytes(record))
 
 
 def write_run(folder, lines, group_size=2):

@@ -1,8 +1,7 @@
 import json
 import re
 
-from anarres.records.record import write_record
-from tests.records.specimens import attempt, grouped_probe, lake, write_json, write_run
+from tests.records.specimens import attempt, grouped_probe, lake, write_json, write_record, write_run
 
 
 def test_from_measurements_to_a_comparison(workspace):
@@ -62,3 +61,19 @@ def test_validate_judges_every_path(workspace):
     assert [v["kind"] for v in verdicts] == ["manifest", None, None, None, "grouped probe", "profile"]
     assert "Upgrade" in verdicts[3]["error"]
     assert "valid profile" in workspace.anarres("validate", "lake", "record.json").stdout
+
+
+def test_validate_goes_on_past_a_path_that_the_system_refuses(workspace):
+    write_json(workspace / "probe.json", grouped_probe())
+    verdicts = workspace.json("validate", "x" * 300, "probe.json", status=1)["files"]
+    assert [verdict["valid"] for verdict in verdicts] == [False, True]
+
+
+def test_design_says_which_files_it_wrote_and_which_not(workspace):
+    write_record(workspace / "a.json", lake("a", 0.5))
+    said = workspace.anarres(
+        "design", "a.json", "a.json", "-o", "c.json", "--html", "c.html", status=1
+    ).stdout
+    assert "Wrote c.json." in said
+    assert "c.html was not written" in said
+    assert not (workspace / "c.html").exists()

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import random
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, settings
@@ -174,6 +175,15 @@ def test_a_bad_line_is_named(tmp_path, line, cause):
 def test_a_bad_task_is_named(tmp_path, lines, cause):
     with pytest.raises(AnarresError, match=cause):
         measure(write_run(tmp_path, lines))
+
+
+def test_one_long_task_id_does_not_shrink_every_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(attempt_hash, "BATCH_BYTES", 20_000)
+    spell = Mock(wraps=attempt_hash._canonical_lines)
+    monkeypatch.setattr(attempt_hash, "_canonical_lines", spell)
+    lines = [attempt(task, index) for task in ["5" * 30_000, *map(str, range(100))] for index in (0, 1)]
+    assert measure(write_run(tmp_path, lines))["input_digest"] == by_the_book(lines, 2)[1]
+    assert spell.call_count < 10
 
 
 def test_a_vast_group_size_is_refused_without_room_being_made_for_it(tmp_path):

@@ -12,11 +12,21 @@ from anarres.design.html import render_html
 from anarres.design.text import render
 from anarres.errors import AnarresError
 from anarres.records import qualify
+from anarres.records.kinds import is_measurement
 from anarres.records.measure import measure
 from anarres.records.profile import make_profile
-from anarres.records.record import read_record, write_record
+from anarres.records.record import read_record
 from anarres.records.validate import validate
-from tests.records.specimens import attempts_table, check, group, grouped_probe, profile_input, write_json
+from tests.records.specimens import (
+    attempts_table,
+    check,
+    group,
+    grouped_probe,
+    profile_input,
+    write_json,
+    write_record,
+)
+from tests.workspace import REPOSITORY
 
 
 def test_the_published_figures_and_digests_are_reproduced(shared):
@@ -64,7 +74,7 @@ def test_a_measurement_is_told_from_a_source(tmp_path):
     write_json(tmp_path / "source/probe.json", {})
     (tmp_path / "source/anarres.toml").touch()
     told = [
-        qualify.is_measurement(tmp_path / name)
+        is_measurement(tmp_path / name)
         for name in ("run", "run/probe.json", "source", "source/anarres.toml", ".")
     ]
     assert told == [True, True, False, False, False]
@@ -209,3 +219,11 @@ def test_no_odd_value_in_any_place_ends_in_a_traceback(tmp_path, specimen):
                 assert render(comparison) and render_html(comparison)
         container[key] = original
     assert len(outcomes) == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "command"), [(".", "probe"), ("anarres.toml", "probe"), ("anarres.lock.json", "check")]
+)
+def test_a_file_of_a_source_is_sent_to_the_command_that_takes_it(given, command):
+    with pytest.raises(AnarresError, match=f"not a measurement or a record. .*`anarres {command}`"):
+        measure(REPOSITORY / "tests/stored/v1/walk" / given)

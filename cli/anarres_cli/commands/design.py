@@ -55,8 +55,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _next_step(args: argparse.Namespace, compatible: bool) -> str:
+    wrote = f"Wrote {shown(args.output)}. " if args.output else ""
     if not compatible:
-        return "Run `anarres probe` on each with the same policy and arguments, then `anarres measure`."
+        no_page = f"{shown(args.html)} was not written. " if args.html else ""
+        return (
+            f"{wrote}{no_page}Leave out the records that do not fit, "
+            "or make them again with `anarres probe` and `anarres measure`."
+        )
     if args.html:
-        return f"Wrote {shown(args.html)}. Open it in a browser."
-    return f"For charts: anarres design {shlex.join(map(shown, args.records))} --html design.html"
+        return f"{wrote}Wrote {shown(args.html)}. Open it in a browser."
+    return f"{wrote}For charts: anarres design {shlex.join(map(shown, args.records))} --html design.html"

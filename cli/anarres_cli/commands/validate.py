@@ -47,4 +47,7 @@ def _verdict(path: Path) -> dict[str, Any]:
     try:
         return {"path": shown(path), "valid": True, "kind": validate(path), "error": None}
     except AnarresError as error:
-        return {"path": shown(path), "valid": False, "kind": None, "error": str(error)}
+        cause = str(error)
+    except OSError as error:
+        cause = f"{shown(error.filename or path)}: {error.strerror}. Check the path and its permissions."
+    return {"path": shown(path), "valid": False, "kind": None, "error": cause}

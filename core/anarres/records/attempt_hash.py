@@ -1,6 +1,7 @@
 """A probe run's `attempts_sha256`: every attempt spelled as one canonical line, by task and then index."""
 
 import hashlib
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,20 @@ _ENDINGS = [
 
 
 def attempts_sha256(groups: Groups) -> str:
-    count = groups.rewards.size
-    step = max(1, BATCH_BYTES // (_LINE_BYTES + max(map(len, groups.task_ids))))
-    batches = (slice(start, min(start + step, count)) for start in range(0, count, step))
     hashed = hashlib.sha256()
-    for lines in streamed(lambda batch: _canonical_lines(groups, batch), batches):
+    for lines in streamed(lambda batch: _canonical_lines(groups, batch), _batches(groups)):
         hashed.update(lines)
     return "sha256:" + hashed.hexdigest()
+
+
+def _batches(groups: Groups) -> list[slice]:
+    """Runs of attempts whose lines come to about `BATCH_BYTES`, however the lengths of the ids vary."""
+    size = groups.rewards.shape[1]
+    bytes_before = size * np.cumsum([0, *(_LINE_BYTES + len(id) for id in groups.task_ids)])
+    attempts_before = size * np.arange(len(bytes_before))
+    starts = np.interp(np.arange(0, bytes_before[-1], BATCH_BYTES), bytes_before, attempts_before)
+    cuts = sorted({*map(int, starts), groups.rewards.size})
+    return [slice(start, stop) for start, stop in pairwise(cuts)]
 
 
 def _canonical_lines(groups: Groups, batch: slice) -> pa.Buffer:

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from anarres.errors import AnarresError, suggestion
 from anarres.files import MIB, read_json, shown
+from anarres.tree import LOCK, MANIFEST
 
 MAX_JSON_BYTES = 1024 * MIB
 
@@ -13,7 +14,10 @@ ATTEMPTS_TABLE_FILE = "attempts.parquet"
 PROBE_RUN_FILE = "probe.json"
 ATTEMPT_LINES_FILE = "attempts.jsonl"
 MEASUREMENT_FILES = (PROFILE_INPUT_FILE, ATTEMPTS_TABLE_FILE, PROBE_RUN_FILE, ATTEMPT_LINES_FILE)
-MANIFEST_FILE = "anarres.toml"
+_OF_A_SOURCE = {
+    MANIFEST: "Measure the source with `anarres probe` first.",
+    LOCK: "It is part of a snapshot, which `anarres check` reads.",
+}
 
 Kind = Literal["grouped probe", "probe run", "profile input", "environment record", "profile", "envelope"]
 
@@ -38,7 +42,7 @@ def is_measurement(path: Path) -> bool:
     """Whether `qualify` should take `path` for a measurement and not for a source. Reads no file."""
     if path.is_dir():
         held = any((path / name).exists() for name in MEASUREMENT_FILES)
-        return held and not (path / MANIFEST_FILE).exists()
+        return held and not (path / MANIFEST).exists()
     return path.suffix.lower() in (".json", ".jsonl", ".parquet")
 
 
@@ -48,6 +52,8 @@ def read_document(path: Path) -> Document:
         path = _leading_file(path)
     elif path.name in (ATTEMPT_LINES_FILE, ATTEMPTS_TABLE_FILE) and path.exists():
         raise AnarresError(f"{shown(path)} is part of a measurement. Give its folder, {shown(path.parent)}.")
+    if path.name in _OF_A_SOURCE:
+        raise AnarresError(f"{shown(path)}: not a measurement or a record. {_OF_A_SOURCE[path.name]}")
     parsed = read_json(path, MAX_JSON_BYTES)
     if not isinstance(parsed, dict):
         raise AnarresError(f"{shown(path)}: not a JSON object. Give a measurement or a record.")
@@ -76,6 +82,8 @@ def kind_of(parsed: dict[str, Any], place: str) -> Kind:
 
 def _leading_file(folder: Path) -> Path:
     found = [folder / name for name in (PROFILE_INPUT_FILE, PROBE_RUN_FILE) if (folder / name).exists()]
+    if not found and (folder / MANIFEST).exists():
+        return folder / MANIFEST
     if not found:
         raise AnarresError(
             f"{shown(folder)}: holds neither {PROFILE_INPUT_FILE} nor {PROBE_RUN_FILE}. "

@@ -5,14 +5,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from anarres.design.wording import counted
+from anarres.design.wording import counted, one_line
 from anarres.files import shown
 from anarres.records.environment import group_statuses, status_counts
-from anarres.records.kinds import is_measurement, read_document
+from anarres.records.kinds import read_document
 from anarres.records.measure import read_probe, read_profile_input
 from anarres.terminal import inert, table
-
-__all__ = ["is_measurement", "passed", "qualify_measurement", "render"]
 
 _PROFILE_KEYS = (
     "environment_id",
@@ -60,12 +58,13 @@ def render(report: dict[str, Any], path: Path) -> str:
 
 
 def _groups(report: dict[str, Any]) -> str:
-    heading = f"{report['environment_id']} under {report['policy_id']}: {counted(report['status_counts'])}"
+    heading = one_line(
+        f"{report['environment_id']} under {report['policy_id']}: {counted(report['status_counts'])}"
+    )
     groups = report["groups"]
     if len(groups) <= _SHOWN_GROUPS:
-        return (
-            f"{heading}\n\n{table(['task', 'status', 'reason'], (list(group.values()) for group in groups))}"
-        )
+        tasks = [(one_line(group["task_id"]), group["status"], group["reason"]) for group in groups]
+        return f"{heading}\n\n{table(['task', 'status', 'reason'], tasks)}"
     reasons = Counter((group["status"], group["reason"]) for group in groups)
     rows = [(*cause, f"{count:,}") for cause, count in sorted(reasons.items())]
     return f"{heading}\n\n{table(['status', 'reason', 'tasks'], rows)}\n\nWith --json, every task is listed."
@@ -74,4 +73,5 @@ def _groups(report: dict[str, Any]) -> str:
 def _checks(report: dict[str, Any]) -> str:
     keys = ("check_id", "status", "severity", "summary")
     rows = ([check[key] for key in keys] for check in report["qualification_checks"])
-    return f"{report['environment_id']}: {'ready' if report['ready'] else 'not ready'}\n\n{table(keys, rows)}"
+    state = "ready" if report["ready"] else "not ready"
+    return f"{one_line(report['environment_id'])}: {state}\n\n{table(keys, rows)}"

@@ -1,4 +1,4 @@
-"""Reading and writing a record of either kind."""
+"""A record of either kind, to and from its file."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 from anarres.canonical import digest, to_json
 from anarres.errors import AnarresError
-from anarres.files import MIB, shown, write
+from anarres.files import MIB, shown
 from anarres.records.environment import EnvironmentRecord, manifest_digest
 from anarres.records.kinds import DIGEST_KEYS, MAX_JSON_BYTES, Document, Kind, kind_of, read_document
 from anarres.records.profile import Profile
@@ -27,10 +27,6 @@ def record_bytes(record: dict[str, Any]) -> bytes:
             "again. Measure a sample of the tasks."
         )
     return content
-
-
-def write_record(path: Path, record: dict[str, Any]) -> None:
-    write(path, record_bytes(record))
 
 
 def record_digest(record: dict[str, Any]) -> str:

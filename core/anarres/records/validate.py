@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from anarres.records.kinds import DIGEST_KEYS, MANIFEST_FILE, read_document
+from anarres.records.kinds import DIGEST_KEYS, read_document
 from anarres.records.measure import read_probe, read_profile_input
 from anarres.records.record import verify_record
+from anarres.tree import MANIFEST
 
 
 def validate(path: Path) -> str:
     """The kind of a valid file, or of the one that leads a folder."""
-    if (path / MANIFEST_FILE).exists():
-        path /= MANIFEST_FILE
+    if (path / MANIFEST).exists():
+        path /= MANIFEST
     if path.suffix == ".toml":
         from anarres.manifest import read_manifest
 
