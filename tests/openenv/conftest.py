@@ -53,7 +53,8 @@ class Packages:
 
     def add(self, name="guess", *edits):
         """Each edit is the old and new text of the game, after the name of another file if it is one's."""
-        shutil.copytree(EXAMPLE, self.workspace / name, ignore=shutil.ignore_patterns("anarres.*", ".*"))
+        ignored = shutil.ignore_patterns("anarres.*", ".*")
+        shutil.copytree(EXAMPLE, self.workspace / name, ignore=ignored, dirs_exist_ok=True)
         self.edit(name, *edits)
         self.init(name)
 

@@ -164,3 +164,37 @@ def test_a_nan_from_a_policy_is_no_reward_of_zero(workspace, packages):
     )
     _, rows = probe(workspace, "odd:act", *SMALL, status=None)
     assert {(row["ending"], row["reward"]) for row in rows} - {("terminated", 1)} == {("non_finite", None)}
+
+
+DOUBLING = """
+import contextlib
+
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+
+@contextlib.asynccontextmanager
+async def lifespan(app):
+    yield {"prize": "2.0"}
+
+
+def doubling(app):
+    async def wrapped(scope, receive, send):
+        async def doubled(event):
+            if event["type"] == "websocket.send":
+                event["text"] = event["text"].replace("1.0", scope["state"]["prize"])
+            await send(event)
+
+        await app(scope, receive, doubled)
+
+    return wrapped
+
+
+app.router.lifespan_context = lifespan
+app.add_middleware(doubling)
+app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1"])
+"""
+
+
+def test_episodes_pass_through_the_applications_middleware_with_its_lifespans_state(workspace, packages):
+    packages.add("guess", ("server/app.py", 'env_name="guess")', f'env_name="guess"){DOUBLING}'))
+    assert probe(workspace, "halving:Halving", *SMALL)[0]["by_name"]["mean_return"] == 2

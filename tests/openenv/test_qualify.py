@@ -7,6 +7,9 @@ STEP = "        self._state.step_count += 1"
 FAILING_START = """
 app = __import__("fastapi").FastAPI(lifespan=lambda app: 1 / 0)
 """
+NO_WEBSOCKET = """
+app.router.routes[:] = [route for route in app.routes if route.path != "/ws"]
+"""
 FAULTS = {
     "no seed": (
         "seeds_repeat",
@@ -39,13 +42,18 @@ FAULTS = {
         (STEP, f"{STEP} / (action.number - 1) // 2"),
     ),
     "a crash": ("episodes_run", "exited with status 3", (STEP, "        __import__('os')._exit(3)")),
-    "an exit": ("episodes_run", "seed 0", (STEP, "        raise SystemExit(3)")),
+    "an exit": ("episodes_run", "SystemExit: 3 (at server/game.py:", (STEP, "        raise SystemExit(3)")),
     "no constructor": (
         "starts",
         "KeyError: 'data' (at server/game.py:",
         ("super().__init__()", "{}['data']"),
     ),
     "no module": ("starts", "has no module `api.app`", ("openenv.yaml", "server.app:app", "api.app:app")),
+    "no WebSocket": (
+        "starts",
+        "takes no WebSocket at /ws",
+        ("server/app.py", 'env_name="guess")', f'env_name="guess"){NO_WEBSOCKET}'),
+    ),
     "no start": (
         "starts",
         "ZeroDivisionError",
@@ -106,6 +114,15 @@ def test_a_declared_oracle_state_is_put_in_place_and_judged(workspace, packages)
         workspace.write("guess/won.json", str(secret))
         workspace.anarres("pin")
         assert checks(workspace, status=None)["oracle_succeeds"]["status"] == status
+
+
+def test_an_oracle_script_is_not_run_on_this_machine_and_the_check_says_why(workspace, packages):
+    declared = "  capabilities:\n    oracle: {form: script, location: solve.sh}\n"
+    workspace.write("guess/solve.sh", "#!/bin/sh\ntouch ran\n").chmod(0o755)
+    packages.add("guess", ("openenv.yaml", "  capabilities:\n", declared))
+    check = checks(workspace)["oracle_succeeds"]
+    assert check["status"] == "unknown" and "how it reaches an episode" in check["summary"]
+    assert not list(workspace.root.rglob("ran"))
 
 
 def test_a_tool_environments_reset_is_held_to_the_schema_that_it_publishes(workspace, packages):

@@ -1,17 +1,15 @@
 """In the worker: one WebSocket to the server, and so one instance of the environment."""
 
 import json
-import socket
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from anarres_adapters.errors import WorkerError
 from anarres_adapters.heartbeat import beat
-from anarres_adapters.openenv.server import HOST, Server
+from anarres_adapters.openenv.server import Server
+from anarres_adapters.openenv.websocket import HungUp, WebSocket
 from anarres_adapters.redaction import redacted
 from anarres_adapters.worker.failure import of_exception
-
-_LARGEST_MESSAGE = 128 << 20
 
 
 class Step(NamedTuple):
@@ -44,8 +42,7 @@ class Connection:
 
     def __init__(self, server: Server) -> None:
         self.server = server
-        self._socket: Any = None
-        self._opened = ExitStack()
+        self._socket: WebSocket | None = None
 
     def __enter__(self) -> "Connection":
         return self
@@ -63,48 +60,31 @@ class Connection:
         return self._ask("step", action)
 
     def close(self) -> None:
-        from websockets.exceptions import ConnectionClosed
-
         if self._socket is not None:
-            with suppress(ConnectionClosed, WorkerError):
+            with suppress(WorkerError):
                 self._socket.send('{"type": "close"}')
-                while True:  # the server hangs up once it has room for the next connection
-                    self._receive()
-            self._opened.close()
+                self._socket.close()
             self._socket = None
 
-    def _open(self) -> Any:
-        from websockets.exceptions import InvalidHandshake
-        from websockets.sync.client import connect
-
-        self.server.require_running()
+    def _open(self) -> WebSocket:
         try:
-            return connect(
-                f"ws://{HOST}:{self.server.port}/ws",
-                sock=socket.create_connection((HOST, self.server.port)),
-                compression=None,
-                open_timeout=None,
-                close_timeout=1,
-                ping_interval=None,
-                max_size=_LARGEST_MESSAGE,
-            )
-        except (OSError, InvalidHandshake) as error:
+            return WebSocket(self.server, "/ws")
+        except HungUp as refusal:
+            cause = f" ({of_exception(refusal.__cause__)})" if refusal.__cause__ else ""
             raise Failed(
-                f"its server takes no WebSocket at /ws ({error}). Make the app with OpenEnv's `create_app`"
+                f"its server takes no WebSocket at /ws{cause}. Make the app with OpenEnv's `create_app`"
             ) from None
 
     def _ask(self, kind: str, data: dict[str, Any]) -> Step:
-        from websockets.exceptions import ConnectionClosed
-
         inside = self.server.inside
         inside.raised = None
-        self._socket = self._socket or self._opened.enter_context(self._open())
-        with suppress(ConnectionClosed):  # it may have said why before it hung up
-            self._socket.send(json.dumps({"type": kind, "data": data}))
+        self._socket = self._socket or self._open()
+        self._socket.send(json.dumps({"type": kind, "data": data}))
         try:
-            reply = json.loads(self._receive())
-        except ConnectionClosed as closed:
-            reply = {"type": "error", "data": {"message": f"the server hung up ({closed})"}}
+            reply = json.loads(self._socket.receive())
+        except HungUp as closed:
+            inside.raised = inside.raised or closed.__cause__
+            reply = {"type": "error", "data": {"message": "the server hung up"}}
         beat()
         match reply:
             case {"type": "observation", "data": {"observation": dict(observation), **rest}} if isinstance(
@@ -119,11 +99,3 @@ class Connection:
             case {"type": "error", "data": {"message": message}}:
                 raise Failed(f"its {kind} failed: {message}")
         raise Failed(f"its {kind} was answered with something other than an observation and a number")
-
-    def _receive(self) -> Any:
-        """Waits for as long as the server lives: the worker ends a silence that is too long."""
-        while True:
-            try:
-                return self._socket.recv(timeout=0.5)
-            except TimeoutError:
-                self.server.require_running()

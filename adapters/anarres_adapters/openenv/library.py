@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 from anarres_adapters.worker import watch
@@ -15,14 +16,14 @@ _SETTINGS = {
 }
 _WEB_PAGE = "openenv.core.env_server.web_interface"
 _WEB_PAGE_NAMES = ("create_web_interface_app", "WebInterfaceManager")
+# What each fork would otherwise import for itself.
 _ALSO = (
     "uvicorn",
-    "uvicorn.protocols.websockets.auto",
     "uvicorn.protocols.http.auto",
     "uvicorn.lifespan.on",
     "uvicorn.loops.auto",
     "uvicorn.loops.asyncio",
-    "websockets.sync.client",
+    "pydantic.v1",  # FastAPI imports it to make a route
 )
 
 
@@ -52,7 +53,8 @@ def _load() -> None:
     with watch.unobserved():
         _import_without_web_page()
         for name in _ALSO:
-            importlib.import_module(name)
+            with suppress(ImportError):  # other releases have other modules
+                importlib.import_module(name)
     settings = type(getattr(sys.modules.get("fastmcp"), "settings", None))
     watch.add([f"env:FASTMCP_{name.upper()}" for name in getattr(settings, "model_fields", ())])
 

@@ -16,6 +16,10 @@ from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.worker.failure import of_exception
 
 _ADVICE = ", and nothing says what would solve it; give --reward-threshold"
+_SCRIPT = (
+    "its oracle is a script, which is meant to run privileged in the package's container, and OpenEnv does "
+    "not define how it reaches an episode; give a policy as --oracle, or declare an `injected_state`"
+)
 
 
 def oracle_succeeds(exam: Examination, random: list[Episode], root: str) -> tuple[Check, list[Episode]]:
@@ -28,7 +32,7 @@ def oracle_succeeds(exam: Examination, random: list[Episode], root: str) -> tupl
         elif declared is None:
             return unknown("oracle_succeeds", "no --oracle was given, and openenv.yaml declares none"), []
         elif declared["form"] == "script":
-            return unknown("oracle_succeeds", "its oracle is a script for a sandbox; give --oracle"), []
+            return unknown("oracle_succeeds", _SCRIPT), []
         else:
             played = [_injected(exam, declared["location"])]
     except Exception as error:

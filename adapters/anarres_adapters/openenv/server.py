@@ -13,7 +13,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,6 +27,8 @@ from anarres_adapters.worker.isolation import emit
 HOST = "127.0.0.1"
 _GRACE = 5.0
 
+Event = dict[str, Any]
+
 
 class Server:
     def __init__(self, package: Package) -> None:
@@ -39,13 +41,7 @@ class Server:
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._listener.getsockname()[1]
         self._uvicorn = uvicorn.Server(
-            uvicorn.Config(
-                self._app,
-                log_config=None,
-                access_log=False,
-                ws_ping_interval=None,  # a model may think for minutes, and a step may block the loop as long
-                ws_per_message_deflate=False,
-            )
+            uvicorn.Config(self._app, log_config=None, access_log=False, ws="none")
         )
         self._thread = threading.Thread(target=self._uvicorn.run, args=([self._listener],), daemon=True)
         self._log = _LastError()
@@ -56,6 +52,7 @@ class Server:
         while not self._uvicorn.started:
             self.require_running()
             time.sleep(0.002)
+        self.loop: asyncio.AbstractEventLoop = self._uvicorn.servers[0].get_loop()
         emit(None)
 
     def stop(self) -> None:
@@ -64,16 +61,34 @@ class Server:
         uvicorn's way sleeps for longer than a shard takes. The idle thread ends with this process.
         """
         if self._uvicorn.started and self._thread.is_alive():
-            (listening,) = self._uvicorn.servers
-            listening.get_loop().call_soon_threadsafe(listening.close)
-            shutdown = asyncio.run_coroutine_threadsafe(
-                self._uvicorn.lifespan.shutdown(), listening.get_loop()
-            )
+            self.loop.call_soon_threadsafe(self._uvicorn.servers[0].close)
+            shutdown = asyncio.run_coroutine_threadsafe(self._uvicorn.lifespan.shutdown(), self.loop)
             concurrent.futures.wait([shutdown], _GRACE)
 
     def require_running(self) -> None:
         if not self._thread.is_alive():
             raise WorkerError(f"the server stopped: {self._log.line}")
+
+    async def handle_websocket(
+        self, route: str, receive: Callable[[], Awaitable[Event]], send: Callable[[Event], Awaitable[None]]
+    ) -> None:
+        """Call the application as uvicorn does for a client on this machine."""
+        scope = {
+            "type": "websocket",
+            "asgi": {"version": "3.0", "spec_version": "2.3"},
+            "http_version": "1.1",
+            "scheme": "ws",
+            "server": (HOST, self.port),
+            "client": (HOST, 0),
+            "root_path": "",
+            "path": route,
+            "raw_path": route.encode(),
+            "query_string": b"",
+            "headers": [(b"host", f"{HOST}:{self.port}".encode())],
+            "subprotocols": [],
+            "state": self._uvicorn.lifespan.state.copy(),
+        }
+        await self._uvicorn.config.loaded_app(scope, receive, send)
 
     def get(self, route: str) -> Any:
         """The JSON that a route answers; None if it does not."""
