@@ -42,7 +42,11 @@ FAULTS = {
         (STEP, f"{STEP} / (action.number - 1) // 2"),
     ),
     "a crash": ("episodes_run", "exited with status 3", (STEP, "        __import__('os')._exit(3)")),
-    "an exit": ("episodes_run", "SystemExit: 3 (at server/game.py:", (STEP, "        raise SystemExit(3)")),
+    "an exit": (
+        "episodes_run",
+        "step failed: it called exit(3) (at server/game.py:",
+        (STEP, "        raise SystemExit(3)"),
+    ),
     "no constructor": (
         "starts",
         "KeyError: 'data' (at server/game.py:",
