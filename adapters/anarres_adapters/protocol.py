@@ -131,10 +131,11 @@ class Session(Protocol):
 
 
 class Locating(Protocol):
-    """The module may have two more functions.
+    """The module may have more functions.
 
-    `needs(source, python) -> list[str]` is what `inspect` says to install. `confirm(source)` runs in the
-    worker for `init`, and raises unless an installed package has what the URI names.
+    `needs(source, python) -> list[str]` is what `inspect` says to install. Two serve `init`:
+    `uri_within(folder) -> str` is what it writes for `.`, and `confirm(source)` runs in the worker and raises
+    unless an installed package has what the URI names.
     """
 
     DESCRIPTOR: Descriptor

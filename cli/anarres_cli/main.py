@@ -38,6 +38,7 @@ COMMANDS = {
 EXTRAS = {
     "dagster": "dagster",
     "dagster_webserver": "dagster",
+    "filelock": "measure",
     "fsspec": "dagster",
     "numpy": "measure",
     "pyarrow": "measure",

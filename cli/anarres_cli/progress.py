@@ -16,35 +16,40 @@ class _Lines:
     """For a log, where a bar's carriage returns would pile up. Quick work prints nothing."""
 
     def __init__(self, unit: str) -> None:
-        self._unit, self._said_at = unit, time.monotonic()
+        self.unit, self._said_at = unit, time.monotonic()
         self.reset(None)
 
     def reset(self, total: int | None) -> None:
-        self.total, self._done = total, 0
+        self.total, self._done, self._began = total, 0, time.monotonic()
 
     def update(self, count: int) -> None:
         self._done += count
         if time.monotonic() - self._said_at > _SECONDS_A_LINE:
+            from tqdm import tqdm
+
             self._said_at = time.monotonic()
-            note(f"{self._done:,}{f' of {self.total:,}' if self.total else ''} {self._unit} done")
+            form = "{n:,} of {total:,}{unit}, {remaining} to go" if self.total else "{n:,}{unit} so far"
+            taken = self._said_at - self._began
+            note(tqdm.format_meter(self._done, self.total or 0, taken, unit=self.unit, bar_format=form))
 
 
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[..., None]]:
-    """It hears the adapter's counts, and the function that it gives takes a total too."""
+    """It hears the adapter's counts, and the function that it gives takes a total and another unit too."""
     from anarres_adapters.measuring import progress
 
     lock = threading.Lock()
-    bar: Any = None if sys.stderr.isatty() else _Lines(unit)
+    bar: Any = None if sys.stderr.isatty() else _Lines(f" {unit}")
 
-    def advance(count: int, total: int | None = None) -> None:
+    def advance(count: int, total: int | None = None, unit: str = unit) -> None:
         nonlocal bar
         with lock:
             if bar is None:  # not before: a command with nothing to do should not pay for the import
                 from tqdm import tqdm
 
                 bar = stack.enter_context(tqdm(unit=f" {unit}", leave=False, miniters=0))
-            if total != bar.total:
+            if (total, f" {unit}") != (bar.total, bar.unit):
+                bar.unit = f" {unit}"
                 bar.reset(total)
             bar.update(count)
 

@@ -16,7 +16,7 @@ from anarres.tree import MANIFEST
 _UNPINNED = "sha256:"
 
 
-def adopt(
+def drafted(
     folder: Path,
     adapter: str,
     license: str,
@@ -28,10 +28,10 @@ def adopt(
     python: str | None = None,
     force: bool = False,
 ) -> Manifest:
-    """Write `folder/anarres.toml`, computing the revision if none is given."""
+    """The manifest that a folder would get, checked, and pinned if no revision is given."""
     if "://" not in uri and re.search(r"-v\d+$", uri) and not (folder / uri).exists():
         raise AnarresError(f"`{uri}` is no path. For a Gymnasium id, write --uri gymnasium://{uri}.")
-    if "://" not in uri and not folder.is_dir():
+    if "://" not in uri and not os.path.isabs(uri) and not folder.is_dir():
         raise AnarresError(
             f"{folder} is not a folder. Name the folder that holds the source, and a file with --uri."
         )
@@ -41,6 +41,8 @@ def adopt(
             f"{files.shown(path)} exists. Update its revision with `anarres pin`, or add --force."
         )
     descriptor = find_adapter(adapter).descriptor
+    if uri == "." and (uri_within := find_adapter(adapter).optional("uri_within")):
+        uri = uri_within(str(path.parent))
     if native_format is None and len(descriptor.source_formats) != 1:
         formats = ", ".join(descriptor.source_formats) or "none"
         raise AnarresError(
@@ -65,13 +67,19 @@ def adopt(
         if revision is None:
             _confirm_installed(environment)
             manifest = manifest._replace(revision=current_revision(environment))
-    files.write(path, checked_text(manifest).encode())
+    return manifest
+
+
+def write(manifest: Manifest) -> None:
+    files.write(manifest.path, checked_text(manifest).encode())
+
+
+def adopt(*arguments, **options):  # type: ignore
+    write(manifest := drafted(*arguments, **options))
     return manifest
 
 
 def _confirm_installed(environment: Environment) -> None:
     """An installed package is imported for its version anyway, so a mistyped name in it is caught now."""
-    if environment.source["path"] is None and environment.adapter.built_in:
-        confirm = getattr(environment.adapter.module("source"), "confirm", None)
-        if confirm is not None:
-            environment.session().call(confirm, environment.source)
+    if environment.source["path"] is None and (confirm := environment.adapter.optional("confirm")):
+        environment.session().call(confirm, environment.source)

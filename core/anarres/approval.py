@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from anarres import drafts
 from anarres.describing import Target
 from anarres.drift.compare import compare
 from anarres.drift.traces import REPEATABLE, compare_traces
@@ -67,7 +68,7 @@ def _committed(target: Target) -> list[Snapshot]:
 def _first(target: Target, only: Sequence[str]) -> Approval:
     if only:
         raise NothingChosen(f"{target.id} has no snapshot to change a part of.")
-    changes, now = verdict(target, None, target.describe(search=True))
+    changes, now = verdict(target, None, drafts.search(target))
     if _has_error(changes):
         return Approval(changes, None)
     count = len(now.entries)
@@ -123,7 +124,7 @@ def _searched(target: Target, base: Snapshot, snapshot: Snapshot, names: Collect
     traced = [name for name in sorted(names) if _trace(snapshot, name) is not None]
     if not traced or target.settings.gate == "interface":
         return snapshot
-    fresh = target.describe(base, search=True, only=traced)
+    fresh = drafts.search(target, base, traced)
     for name in traced:
         if name in fresh.failures and not target.excuses(name):
             raise AnarresError(f"the search for a trace of `{name}` failed: {fresh.failures[name]}")

@@ -90,12 +90,18 @@ class Contents:
     def of_source(self, path: str) -> Digests:
         """The files that a revision of `path` covers, by name from it; a file goes by its own name."""
         if path not in self._sources:
-            if os.path.isdir(path):
-                self._sources[path] = self._of_folder(path)
-            elif content := self.of_file(path):
-                name = os.path.basename(path)
-                self._sources[path] = Digests({name: content.state}, {name: content.portable})
-        return self._sources.get(path) or Digests({}, {})
+            self._sources[path] = self._digests(path)
+        return self._sources[path]
+
+    def was_edited(self, path: str) -> bool:
+        """Whether the files of a source no longer hold what this look first found."""
+        return self._sources.get(path, now := self._digests(path)) != now
+
+    def _digests(self, path: str) -> Digests:
+        if os.path.isdir(path):
+            return self._of_folder(path)
+        content, name = self.of_file(path), os.path.basename(path)
+        return Digests({name: content.state}, {name: content.portable}) if content else Digests({}, {})
 
     def _of_folder(self, folder: str) -> Digests:
         names = self.covered(folder)[0]

@@ -83,7 +83,7 @@ class Environment:
 
     def source_issues(self) -> list[Issue]:
         uri = self.manifest.uri
-        if "://" not in uri and not os.path.exists(self.folder / uri):
+        if "://" not in uri and not os.path.exists(os.path.normpath(self.folder / uri)):
             return [Issue(("source", "uri"), f"the source `{uri}` is missing. Give its path from this file.")]
         try:
             self.adapter  # noqa: B018 - its absence is the adapter's issue

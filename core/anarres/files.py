@@ -107,6 +107,10 @@ def _nested_deeper(value: Any, limit: int) -> bool:
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` only if the block ends well."""
     path = Path(os.path.realpath(path))  # write through a link, as an editor would
+    if path.exists() and not path.is_file():
+        raise AnarresError(
+            f"{shown(path)}: not a regular file, so it stays. Move it, or choose another output."
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{os.urandom(6).hex()}.anarres-tmp")
     try:

@@ -55,7 +55,6 @@ def remarks(environment: Environment) -> list[str]:
         found.append("The revision is free text, and so unverified.")
     elif kind != "pypi" and (cause := departure(environment)):  # a package's version takes its interpreter
         found.append(f"{cause[0].upper()}{cause[1:]}; `{pin_command(environment)}` pins what is there now.")
-    if environment.adapter.built_in:
-        needs = getattr(environment.adapter.module("source"), "needs", None)
-        found += needs(environment.source, environment.python) if needs else []
+    if needs := environment.adapter.optional("needs"):
+        found += needs(environment.source, environment.python)
     return found

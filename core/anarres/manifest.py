@@ -1,5 +1,6 @@
 """Reading and writing `anarres.toml`."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -135,3 +136,12 @@ def _with_revision(path: Path, text: str, revision: str) -> str:
     document: Any = tomlkit.parse(text)
     document["source"]["revision"] = revision
     return tomlkit.dumps(document)
+
+
+def environment_id_in(text: str) -> str | None:
+    """From a manifest that need not be valid, even as TOML: then its own line may still be."""
+    for part in (text, *(line for line in text.splitlines() if "environment_id" in line)):
+        with contextlib.suppress(toml.TomlError):
+            if isinstance(name := toml.parse(part, "").get("environment_id"), str):
+                return name
+    return None

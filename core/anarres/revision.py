@@ -92,6 +92,15 @@ def opened(environment: Environment) -> Opened:
     return Opened(environment.session(), None)
 
 
+def require_unedited(project: Project, *paths: str | None) -> None:
+    """A result must not name a revision that only part of it came from."""
+    for path in filter(project.contents.was_edited, filter(None, paths)):
+        raise AnarresError(
+            f"{shown(path)} was edited while it was measured, so the result belongs to no revision. "
+            "Run the command again."
+        )
+
+
 def pin_command(environment: Environment) -> str:
     import shlex
 

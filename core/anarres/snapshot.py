@@ -61,7 +61,14 @@ class Paths(NamedTuple):
     def changes(self, snapshot: Snapshot) -> dict[Path, str]:
         """The files that do not hold `snapshot` yet, with the text that they need."""
         wanted = zip(self, render(snapshot), strict=True)
-        return {path: text for path, text in wanted if path and text and not _holds(path, text)}
+        changed = {path: text for path, text in wanted if path and text and not _holds(path, text)}
+        for path, text in changed.items():
+            if len(text.encode()) > files.MAX_SNAPSHOT:
+                raise AnarresError(
+                    f"{files.shown(path)} was not written: it would be over the limit of "
+                    f"{files.MAX_SNAPSHOT // files.MIB} MiB. Share the source among several manifests."
+                )
+        return changed
 
     def write(self, snapshot: Snapshot) -> list[Path]:
         """The files that had to change. Both are made ready before either takes its place."""

@@ -1,5 +1,7 @@
 """What stands between a committed snapshot and the code as it is now."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,6 +14,8 @@ from anarres.drift.traces import remarks
 from anarres.finding import Change
 from anarres.snapshot import Snapshot
 from anarres.splice import splice
+
+_PLACE = re.compile(r" \(at .*?:\d+\)")
 
 
 class Verdict(NamedTuple):
@@ -58,8 +62,11 @@ def trace_remarks(snapshot: Snapshot) -> list[Change]:
 def _failures(target: Target, fresh: Fresh) -> Iterator[Change]:
     causes: dict[tuple[bool, str], list[str]] = defaultdict(list)
     for name, cause in fresh.failures.items():
-        causes[target.excuses(name), cause.rstrip(".")].append(name)
-    for (is_excused, cause), ids in causes.items():
+        # A missing library is one cause, however many modules import it.
+        causes[target.excuses(name), _PLACE.sub("", cause) if "lacks it" in cause else cause].append(name)
+    table = target.id if re.fullmatch(r"[\w-]+", target.id, re.ASCII) else json.dumps(target.id)
+    for (is_excused, _), ids in causes.items():
+        cause = fresh.failures[ids[0]].rstrip(".")
         if is_excused:
             yield about(
                 ids, Change("info", "unchecked", f"not checked, for it cannot be built here: {cause}")
@@ -67,7 +74,7 @@ def _failures(target: Target, fresh: Fresh) -> Iterator[Change]:
         else:
             text = (
                 f"cannot be built: {cause}. Mend that or, if it need not build on every machine, list it "
-                f"as `unchecked` in [tool.anarres.environments.{target.id}]"
+                f"as `unchecked` in [tool.anarres.environments.{table}]"
             )
             yield about(ids, Change("error", "cannot-build", text))
 

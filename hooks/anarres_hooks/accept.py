@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from anarres import drafts
 from anarres.approval import Approval, NothingChosen, approve
 from anarres.checking import cannot_describe
 from anarres.describing import Target
@@ -83,5 +84,8 @@ def _accept(target: Target, only: Sequence[str], search: bool) -> Outcome:
 
 
 def _write(target: Target, approval: Approval) -> list[str]:
-    paths = target.paths.write(approval.snapshot) if approval.snapshot else []
+    if approval.snapshot is None:
+        return []
+    paths = target.paths.write(approval.snapshot)
+    drafts.discard(target)
     return [target.session.project.relative(path) for path in paths]

@@ -8,7 +8,8 @@ from anarres import git
 from anarres.describing import Target
 from anarres.discovery import Selection
 from anarres.finding import Change, Finding
-from anarres.history import approved_between, environment_id_in
+from anarres.history import approved_between
+from anarres.manifest import environment_id_in
 from anarres.snapshot import Texts
 from anarres.tree import ENVELOPE, LOCK, MANIFEST
 from anarres_hooks.survey import finding

@@ -1,7 +1,11 @@
 import json
+import os
 
 import pytest
 
+from anarres import files
+from anarres.errors import AnarresError
+from anarres.snapshot import Paths, Snapshot
 from tests.specimens import add_walk, drift, gated_walk, manifest, registration, severities, walk
 from tests.workspace import Workspace
 
@@ -283,3 +287,18 @@ def test_a_policy_in_the_settings_has_a_snapshot_beside_its_module(workspace):
     assert severities(workspace) == ["breaking"]
     (workspace / "policies/linear.py").rename(workspace / "policies/affine.py")
     assert [finding["rule"] for finding in drift(workspace)] == ["invalid-policy"]
+
+
+def test_a_snapshot_too_large_to_be_read_is_not_written(workspace, monkeypatch):
+    monkeypatch.setattr(files, "MAX_SNAPSHOT", 1000)
+    paths = Paths(workspace / "anarres.describe.json", workspace / "anarres.lock.json")
+    with pytest.raises(AnarresError, match=r"anarres\.lock\.json was not written"):
+        paths.write(Snapshot({}, {f"task-{number}": {"digest": "0" * 64} for number in range(20)}))
+    assert paths.missing() == list(paths)
+
+
+def test_what_is_no_regular_file_is_never_replaced(workspace):
+    os.mkfifo(workspace / "pipe")
+    with pytest.raises(AnarresError, match="not a regular file"):
+        files.write(workspace / "pipe", b"")
+    assert (workspace / "pipe").is_fifo()

@@ -45,6 +45,28 @@ def test_a_mistyped_id_gets_no_manifest(workspace):
     assert not (workspace / "pole").exists()
 
 
+def test_init_finds_the_package_among_scripts(workspace):
+    workspace.write("walks/__init__.py", "from walks import envs")
+    workspace.write("walks/envs.py", walk())
+    workspace.write("play.py", "import walks")
+    workspace.write("train.py", walk())
+    words = ["init", "--adapter", "gymnasium", "--license", "MIT"]
+    assert "several modules (play.py, train.py, walks)" in workspace.anarres(*words, status=1).stderr
+    workspace.write("train.py", "import walks")
+    assert "Its source is walks" in workspace.anarres(*words).stdout
+    assert "Walk-v0" in workspace.anarres("describe", ".").stdout
+
+
+def test_a_missing_library_is_one_finding_however_many_modules_import_it(workspace):
+    lines = [f"gymnasium.register('{name}-v0', 'walks.{name}:Walk')" for name in "AB"]
+    workspace.write("walks/__init__.py", "\n".join(["import gymnasium", *lines]))
+    for name in "AB":
+        workspace.write(f"walks/{name}.py", "import a_simulator")
+    workspace.write("walks/anarres.toml", manifest("walks.v2"))
+    output = workspace.anarres("accept", status=1).stdout
+    assert "`A-v0`, `B-v0`: cannot be built" in output and '[tool.anarres.environments."walks.v2"]' in output
+
+
 def test_an_environment_goes_by_its_id_or_by_a_folder_within_it(workspace):
     for name in ("one", "two"):
         add_walk(workspace, f"envs/{name}")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import h5py
 import numpy as np
 
-from anarres.adoption import adopt
+from anarres import adoption
 from anarres.describing import environment_target
 from anarres.drift.compare import compare
 from anarres.project import Project
@@ -114,7 +114,7 @@ class Dataset:
         self.path = self.folder / "lift.hdf5"
         self.folder.mkdir()
         write_dataset(self.path)
-        adopt(self.folder, "robomimic", "MIT", revision="unpinned-1")
+        adoption.write(adoption.drafted(self.folder, "robomimic", "MIT", revision="unpinned-1"))
 
     def edit(self):
         return h5py.File(self.path, "r+")

@@ -1,6 +1,8 @@
 """Where a Gymnasium source is."""
 
 import os
+import re
+from pathlib import Path
 
 from anarres_adapters import modules
 from anarres_adapters.errors import AnarresError
@@ -29,6 +31,18 @@ def locate(uri: str, folder: str) -> Source:
     return source
 
 
+def uri_within(folder: str) -> str:
+    """Of several modules, the only one that calls `register`; else the folder, to stand or fall as it is."""
+    found = [] if modules.is_package(folder) else _modules_of(folder)
+    registering = list(filter(_registers, found)) if len(found) > 1 else []
+    return os.path.relpath(registering[0], folder) if len(registering) == 1 else "."
+
+
+def _registers(module: str) -> bool:
+    files = Path(module).rglob("*.py") if os.path.isdir(module) else [Path(module)]
+    return any(re.search(rb"\bregister\(", file.read_bytes()) for file in files if file.is_file())
+
+
 def confirm(source: Source) -> None:
     from anarres_adapters.gymnasium import registry
 
@@ -54,7 +68,7 @@ def _module_in(path: str) -> str:
         return path
     if modules.is_package(path):
         return path
-    found = _importable(path) or _importable(os.path.join(path, "src"))
+    found = _modules_of(path)
     if len(found) == 1:
         return found[0]
     if not found:
@@ -67,6 +81,10 @@ def _module_in(path: str) -> str:
         f"the folder `{os.path.basename(path)}` holds several modules ({names}). "
         "Name the one that registers your ids as the uri (`anarres init --uri`)."
     )
+
+
+def _modules_of(folder: str) -> list[str]:
+    return _importable(folder) or _importable(os.path.join(folder, "src"))
 
 
 def _importable(folder: str) -> list[str]:

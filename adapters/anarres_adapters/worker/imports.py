@@ -26,7 +26,7 @@ class Place(TypedDict):
     import_roots: list[str]
 
 
-_working_path: list[str] = []
+_installed_path: list[str] = []
 _place: Place | None = None
 
 
@@ -50,8 +50,9 @@ def enter(place: Place) -> None:
     global _place
     _place = place
     root = place["root"]
-    _working_path[:] = [root, os.path.join(root, "src"), *sys.path]
-    sys.path[:] = dict.fromkeys([*place["import_roots"], *(_opened(place, entry) for entry in _working_path)])
+    _installed_path[:] = sys.path
+    working = [root, os.path.join(root, "src"), *sys.path]
+    sys.path[:] = dict.fromkeys([*place["import_roots"], *(_opened(place, entry) for entry in working)])
     os.chdir(_opened(place, root))
     if place["opened_top"] != place["top"]:
         sys.meta_path[:] = [
@@ -97,16 +98,20 @@ def _opened(place: Place, path: str) -> str:
 
 
 @contextmanager
-def working_tree() -> Iterator[None]:
-    """Import from the working tree even when the source is a pinned commit: a policy has its own revision."""
-    if _place is None or _place["opened_top"] == _place["top"]:
+def working_tree(root: str | None = None) -> Iterator[None]:
+    """Import from the working tree even when the source is a pinned commit: a policy has its own revision.
+
+    `root` is the project's root in the policy's own commit, which then stands in for the working tree.
+    """
+    if _place is None or (root is None and _place["opened_top"] == _place["top"]):
         yield
         return
     names = [name for name in list(sys.modules) if _comes_from(name, _place["opened_top"])]
     pinned = {name: sys.modules.pop(name) for name in names}
     path, folder, before = sys.path[:], os.getcwd(), set(sys.modules)
-    sys.path[:] = _working_path
-    os.chdir(_place["root"])
+    root = root or _place["root"]
+    sys.path[:] = [root, os.path.join(root, "src"), *_installed_path]
+    os.chdir(root)
     was_suspended, _Pinned.is_suspended = _Pinned.is_suspended, True
     try:
         yield

@@ -1,10 +1,17 @@
 import argparse
 
-from anarres.terminal import say
+from anarres.terminal import note, say
 from anarres_cli import options
 from anarres_cli.progress import progress_bar
 from anarres_hooks.accept import accept
+from anarres_hooks.progress import SEARCHED
 from anarres_hooks.reporters import terminal
+
+_MANY = 100
+_LONG_SEARCH = (
+    "Searching {:,} ids for traces, which can take a second or more each. Ctrl-C keeps those that are found. "
+    'To gate fewer, write the uri as gymnasium://MODULE:GLOB; for no traces, set `gate = "interface"`.'
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +26,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with progress_bar("ids") as progress:
+    with progress_bar("ids") as bar:
+        is_forewarned = False
+
+        def progress(count: int, total: int, unit: str) -> None:
+            nonlocal is_forewarned
+            if unit == SEARCHED and total > _MANY and not is_forewarned:
+                is_forewarned = True
+                note(_LONG_SEARCH.format(total))
+            bar(count, total, unit)
+
         outcome = accept(
             args.paths, python=args.python, only=args.only, search=args.search, progress=progress
         )

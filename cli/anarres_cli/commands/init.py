@@ -2,8 +2,8 @@ import argparse
 import shlex
 from pathlib import Path
 
+from anarres import adoption
 from anarres.adapters.registry import BUILT_IN
-from anarres.adoption import adopt
 from anarres.files import shown
 from anarres.terminal import say
 from anarres_cli import options
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    manifest = adopt(
+    manifest = adoption.drafted(
         args.folder,
         args.adapter,
         args.license,
@@ -37,8 +37,11 @@ def run(args: argparse.Namespace) -> int:
         python=args.python,
         force=args.force,
     )
+    adoption.write(manifest)
     folder = shlex.quote(str(args.folder))
     say(f"wrote {shown(manifest.path)}: {manifest.environment_id} at {manifest.revision}")
+    if args.uri == "." != manifest.uri:
+        say(f"Its source is {manifest.uri}, the one module here that registers ids.")
     if manifest.uri == "." and (manifest.path.parent / ".git").exists():
         say("That revision covers the whole repository. To cover one package, add --uri PACKAGE --force.")
     say(f"Next: `anarres accept {folder}` to gate it, or `anarres qualify {folder}` to test it.")

@@ -26,6 +26,10 @@ class Adapter(NamedTuple):
         """A built-in adapter's `source`, `describe`, `qualify` or `probe`."""
         return _module(self.descriptor.name, operation)
 
+    def optional(self, function: str) -> Any:
+        """One of the functions that a built-in adapter's `source` may have, or None."""
+        return getattr(self.module("source"), function, None) if self.built_in else None
+
     def locate(self, uri: str, folder: str) -> Source:
         if self.built_in:
             source: Source = self.module("source").locate(uri, folder)
