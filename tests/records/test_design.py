@@ -124,6 +124,16 @@ def test_point_values_decide_when_either_record_has_no_intervals(bare):
     assert (entry["environment_id"], entry["beyond_noise"]) == ("poor", False)
 
 
+def test_exact_values_differ_beyond_noise():
+    inputs = [profile_input(name) for name in "ab"]
+    for value, given in enumerate(inputs):
+        exact = {"kind": "census", "lower": value, "upper": value, "level": 0.95}
+        given["coordinates"][0] |= {"value": value, "uncertainty": exact}
+    assert compared(*map(make_profile, inputs))["analysis"]["differences"] == [
+        {"coordinate": "mean_return", "environment_id": "b", "above": ["a"]}
+    ]
+
+
 def test_an_uncertainty_that_is_no_95_percent_interval_judges_nothing():
     inputs = [
         profile_input(name, attempts_table([[reward] * 2] * 99)) for name, reward in (("a", 0), ("b", 1))

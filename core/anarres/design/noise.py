@@ -14,6 +14,7 @@ Estimates = dict[str, Estimate]
 """One candidate's, by coordinate."""
 
 _LEVEL = 0.95
+_Z = 1.96  # standard errors from a value to its bound
 _SIGNS = {"higher": 1, "lower": -1}
 
 
@@ -27,12 +28,10 @@ def estimate(coordinate: dict[str, Any]) -> Estimate:
 
 def differences(names: list[str], candidates: dict[str, Estimates]) -> list[dict[str, Any]]:
     """For each coordinate and candidate, the candidates that it lies above beyond noise."""
-    stretch, found = _stretch(candidates), []
+    risk, found = _risk(candidates), []
     for name in names:
         for id, ours in candidates.items():
-            below = [
-                other for other, theirs in candidates.items() if _above(ours[name], theirs[name], stretch)
-            ]
+            below = [other for other, theirs in candidates.items() if _above(ours[name], theirs[name], risk)]
             if below:
                 found.append({"coordinate": name, "environment_id": id, "above": below})
     return found
@@ -45,44 +44,39 @@ def dominated(directions: dict[str, str], candidates: dict[str, Estimates]) -> l
     """
     signs = {name: _SIGNS[direction] for name, direction in directions.items() if direction in _SIGNS}
     bounded = {id for id, own in candidates.items() if any(own[name]["lower"] is not None for name in signs)}
-    stretch, found = _stretch(candidates), []
+    risk, found = _risk(candidates), []
     for id, ours in candidates.items():
         betters = defaultdict(list)
         for other, theirs in candidates.items():
             judged = id in bounded and other in bounded
-            if grounds := _grounds(theirs, ours, signs, stretch if judged else None):
+            if grounds := _grounds(theirs, ours, signs, risk if judged else None):
                 betters[grounds, judged].append(other)
         for (grounds, judged), by in betters.items():
             found.append({"environment_id": id, "by": by, "on": list(grounds), "beyond_noise": judged})
     return found
 
 
-def _grounds(
-    one: Estimates, other: Estimates, signs: dict[str, int], stretch: float | None
-) -> tuple[str, ...]:
-    """The coordinates on which `one` is better; none if worse on any. Without `stretch`, values decide."""
+def _grounds(one: Estimates, other: Estimates, signs: dict[str, int], risk: float | None) -> tuple[str, ...]:
+    """The coordinates on which `one` is better; none if worse on any. Without `risk`, values decide."""
     better = []
     for name, sign in signs.items():
         high, low = (one[name], other[name])[::sign]
         if high["value"] < low["value"]:
             return ()
-        if _above(high, low, stretch) if stretch else high["value"] > low["value"]:
+        if _above(high, low, risk) if risk else high["value"] > low["value"]:
             better.append(name)
     return tuple(better)
 
 
-def _stretch(candidates: dict[str, Estimates]) -> float:
-    """How much longer an interval is at Bonferroni's level for this panel than at 95%."""
-    from statistics import NormalDist  # slow to import, and printing a stored comparison does without
-
+def _risk(candidates: dict[str, Estimates]) -> float:
+    """Each test's share of the 5% (Bonferroni)."""
     pairs, coordinates = math.comb(len(candidates), 2), max(map(len, candidates.values()))
-    tail, quantile = (1 - _LEVEL) / 2, NormalDist().inv_cdf
-    return quantile(tail / max(1, pairs * coordinates)) / quantile(tail)
+    return (1 - _LEVEL) / max(1, pairs * coordinates)
 
 
-def _above(one: Estimate, other: Estimate, stretch: float) -> bool:
+def _above(one: Estimate, other: Estimate, risk: float) -> bool:
     if one["lower"] is None or other["upper"] is None or one["lower"] <= other["upper"]:
         return False
     # The sides of the two intervals that face each other add up as independent errors do.
-    reach = math.hypot(one["value"] - one["lower"], other["upper"] - other["value"])
-    return bool(one["value"] - other["value"] > stretch * reach)
+    error = math.hypot(one["value"] - one["lower"], other["upper"] - other["value"]) / _Z
+    return not error or math.erfc((one["value"] - other["value"]) / error / math.sqrt(2)) < risk
