@@ -45,6 +45,7 @@ def _to_numpy(array: Any) -> Any:
 class _Translated:
     def __init__(self, env: Any, framework: str | None) -> None:
         self.env, self.metadata, self.spec = env, getattr(env, "metadata", {}), getattr(env, "spec", None)
+        self.unwrapped = getattr(env, "unwrapped", env)
         self.observation_space, self.action_space = (
             space.to_gymnasium_space() if hasattr(space, "to_gymnasium_space") else space
             for space in (env.observation_space, env.action_space)
