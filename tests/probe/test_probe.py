@@ -63,16 +63,14 @@ def test_the_record_is_the_same_whatever_the_jobs_the_folder_or_the_store(worksp
     assert digest(workspace) == first
 
 
-def test_shards_run_elsewhere_add_up_to_the_same_record(workspace, tmp_path):
+def test_shards_run_one_by_one_add_up_to_the_same_record(workspace, tmp_path):
     source(workspace)
-    elsewhere = shutil.copytree(workspace.root, tmp_path / "elsewhere")
-    with project_at(elsewhere) as project:
-        probe = random_probe(project)
-        done = json.loads(json.dumps([probe.shard(number) for number in range(probe.shard_count)]))
+    with project_at(shutil.copytree(workspace.root, tmp_path / "elsewhere")) as project:
         whole = random_probe(project).measure()
     with project_at(workspace.root) as project:
-        assert len(done) > 1
-        assert random_probe(project).measure(dict(enumerate(done))).document == whole.document
+        for number in (3, 1):
+            random_probe(project).shard(number)
+        assert random_probe(project).measure().document == whole.document
 
 
 def test_a_stored_measurement_is_found_without_heavy_imports(workspace):
@@ -147,7 +145,7 @@ def unlucky(workspace, fault, tasks, *words):
     with project_at(workspace.root) as project:
         probe = random_probe(project, "--group-size", "1", *words)
         table = probe.rows()
-        profile = probe.measure({0: table}).record()
+        profile = make_profile(probe.profile_input(table))
     return table, profile
 
 
@@ -179,6 +177,16 @@ def test_a_shard_in_which_everything_hangs_is_given_up(workspace):
     table, profile = unlucky(workspace, "time.sleep(600)", range(20), "--tasks", "20", "--timeout", "1")
     assert ["not tried" in row["failure"] for row in table] == [False] * 3 + [True] * 17
     assert values(profile) == {"invalid_share": 1}
+
+
+def test_a_failure_that_names_a_file_reads_the_same_from_any_folder(workspace):
+    source(
+        workspace, UNLUCKY.replace('Path("unlucky")', 'Path(__file__).with_name("gone")').format(fault="pass")
+    )
+    here = workspace.json("probe", *probe_words("walk", "--tasks", "1"))
+    there = workspace.json("probe", *probe_words(".", "--tasks", "1", output="../out"), cwd="walk")
+    assert "'walk/gone'" in checks(here)["attempts_valid"]["summary"]
+    assert here == there
 
 
 def test_an_environment_that_fails_qualification_gives_a_record_that_is_not_ready(workspace):
@@ -239,12 +247,37 @@ def test_wrappers_and_keywords_take_effect_and_enter_the_contract(workspace):
 def test_an_output_is_replaced_only_by_force_and_only_our_files_in_it(workspace):
     source(workspace)
     workspace.write("out/notes.txt", "mine")
-    workspace.write("out/probe.json", "{}")
+    workspace.write("out/probe.json", '{"schema_version": "anarres.probe-run.v1"}')
     unforced = [word for word in probe_words() if word != "--force"]
     assert "--force" in workspace.anarres("probe", *unforced, status=1).stderr
     assert "is a file" in workspace.anarres("probe", *probe_words(output="out/notes.txt"), status=1).stderr
     workspace.anarres("probe", *probe_words())
     assert sorted(os.listdir(workspace / "out")) == ["attempts.parquet", "notes.txt", "profile-input.json"]
+
+
+@pytest.mark.parametrize("name", ["probe.json", "attempts.jsonl", "attempts.parquet", "profile-input.json"])
+def test_force_spares_a_users_file_that_only_has_one_of_our_names(workspace, name):
+    source(workspace)
+    mine = workspace.write(f"out/{name}", "{}")
+    assert f"out/{name} is not part of" in workspace.anarres("probe", *probe_words(), status=1).stderr
+    assert mine.read_text() == "{}"
+
+
+def test_the_next_command_works_the_second_time_too(workspace):
+    source(workspace)
+    for _ in range(2):
+        said = workspace.anarres("probe", *probe_words("walk", "--tasks", "2")).stdout
+        workspace.anarres(*said.rpartition("Next: anarres")[2].split())
+
+
+def test_a_missing_extra_is_named_before_anything_is_played(workspace):
+    source(workspace, LOGGED)
+    workspace.write("../bare/pyarrow.py", "raise ModuleNotFoundError(name='pyarrow')")
+    done = workspace.anarres(
+        "probe", *probe_words(), env={"PYTHONPATH": str(workspace / "../bare")}, status=1
+    )
+    assert "`measure` extra" in done.stderr
+    assert not (workspace / "../resets").exists()
 
 
 @pytest.mark.parametrize(

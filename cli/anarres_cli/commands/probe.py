@@ -1,6 +1,7 @@
 """`anarres probe`: measure a source under a starting policy."""
 
 import argparse
+import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,6 @@ from anarres.environment import Environment
 from anarres.errors import UsageError
 from anarres.files import refuse_to_replace, shown
 from anarres.policy import BUILT_IN_REVISION, find_policy
-from anarres.probing import output
 from anarres.probing.arguments import help_text
 from anarres.probing.probe import Probe
 from anarres.project import Project
@@ -53,20 +53,26 @@ def run(args: argparse.Namespace) -> int:
         if asks_for_help(args):
             say(help_text(environment, "probe").rstrip())
             return 0
-        policy = find_policy(project, args.policy, args.policy_revision, Path.cwd())
-        probe = Probe(environment, policy, adapter_words(args), Path.cwd())
-        output.refuse_to_write(args.output, args.force)
-        for remark in probe.remarks:
-            note(remark)
-        words = _as_words(probe.arguments.recorded)
-        note(f"Probing {environment.id} with {probe.policy.spec['name']}: {words}")
-        with progress_bar("checks"):
-            qualification = probe.qualification
-        for check in filter(is_failure, qualification["checks"]):
-            note(f"It fails the check {check['check_id']}, so its record will not be ready.")
-        with progress_bar("attempts") as progress:
-            profile_input, files = probe.files(progress)
-    output.write(args.output, files, args.force)
+        return _built_in(environment, args)
+
+
+def _built_in(environment: Environment, args: argparse.Namespace) -> int:
+    from anarres.probing import output  # first, so that a missing extra is named before the long work
+
+    policy = find_policy(environment.project, args.policy, args.policy_revision, Path.cwd())
+    probe = Probe(environment, policy, adapter_words(args), Path.cwd())
+    output.refuse_to_write(args.output, args.force)
+    for remark in probe.remarks:
+        note(remark)
+    note(f"Probing {environment.id} with {probe.policy.spec['name']}: {_as_words(probe.arguments.recorded)}")
+    with progress_bar("checks"):
+        qualification = probe.qualification
+    for check in filter(is_failure, qualification["checks"]):
+        note(f"It fails the check {check['check_id']}, so its record will not be ready.")
+    with progress_bar("attempts") as progress:
+        rows = probe.rows(progress)
+    profile_input = probe.profile_input(rows)
+    output.write(args.output, output.contents(probe, profile_input, rows), args.force)
     if args.json:
         print(to_json(profile_input, indent=2).decode())
     else:
@@ -118,5 +124,6 @@ def _show(profile_input: dict[str, Any], folder: Path) -> None:
         elif check["status"] == "fail" and check["check_id"] in ("attempts_valid", "variants_covered"):
             say(f"\nWarning: {check['summary']}")
     say(f"\nWrote {shown(folder)}.")
-    record = folder.absolute().with_name(f"{folder.absolute().name}.record.json")
-    say(f"Next: {shlex.join(['anarres', 'measure', shown(folder), '--output', shown(record)])}")
+    record = f"{os.path.abspath(folder)}.record.json"
+    words = ["anarres", "measure", shown(folder), "--output", shown(record)]
+    say(f"Next: {shlex.join(words)}{' --force' if os.path.exists(record) else ''}")

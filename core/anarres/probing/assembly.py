@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from anarres import canonical, statistics
-from anarres_adapters.gather.portable import portable
+from anarres.probing.shards import placeless
 from anarres_adapters.measuring import Check
 
 if TYPE_CHECKING:
@@ -115,11 +115,10 @@ def _validity(rows: list[dict[str, Any]]) -> list[Check]:
 
 
 def _for_record(check: Check, root: str) -> dict[str, Any]:
-    """Users' error messages name folders and addresses, which must not change a record's digest."""
     return {
         "check_id": check["check_id"],
         "category": check["category"],
         "status": check["status"],
         "severity": check["severity"],
-        "summary": portable(check["summary"].replace(f"{root}/", "")),
+        "summary": placeless(check["summary"], root),
     }

@@ -1,29 +1,37 @@
 """A measurement's folder: what it holds, and writing it whole."""
 
-import fcntl
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import parquet
 
 from anarres import canonical
 from anarres.errors import AnarresError
 from anarres.files import refuse_to_replace, shown
+from anarres.probing.assembly import table
+from anarres.probing.probe import Probe
 from anarres.records.kinds import ATTEMPT_LINES_FILE, ATTEMPTS_TABLE_FILE, PROBE_RUN_FILE, PROFILE_INPUT_FILE
 
-if TYPE_CHECKING:
-    from anarres.probing.probe import Probe
-
+# What tells a measurement's file from another of its name, near its start or its end.
+_MARKS = {
+    PROFILE_INPUT_FILE: b"anarres.environment-profile-input.v1",
+    PROBE_RUN_FILE: b"anarres.probe-run.v1",
+    ATTEMPTS_TABLE_FILE: b"infrastructure_valid",
+    ATTEMPT_LINES_FILE: b"anarres.probe-attempt.v1",
+}
+_NEAR = 1 << 16
 # A folder counts as a measurement by its leading file, so that goes first and comes last.
 _LEADING = (PROFILE_INPUT_FILE, PROBE_RUN_FILE)
-_OURS = (*_LEADING, ATTEMPTS_TABLE_FILE, ATTEMPT_LINES_FILE)
 
 
-def contents(
-    probe: "Probe", profile_input: dict[str, Any], rows: list[dict[str, Any]]
-) -> Mapping[str, bytes]:
+def contents(probe: Probe, profile_input: dict[str, Any], rows: list[dict[str, Any]]) -> Mapping[str, bytes]:
+    """The folder's files, by name."""
     if hasattr(probe.module, "interchange"):
         manifest = probe.environment.manifest
         identity = {
@@ -37,11 +45,6 @@ def contents(
         own: Mapping[str, bytes] | None = probe.module.interchange(probe.request, identity, probe.plan, rows)
         if own is not None:
             return own
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    from anarres.probing.assembly import table
-
     buffer = pa.BufferOutputStream()
     parquet.write_table(table(rows), buffer)
     return {
@@ -59,38 +62,51 @@ def refuse_to_write(folder: Path, force: bool) -> None:
         )
     if not os.access(nearest, os.W_OK):
         raise AnarresError(f"{shown(nearest)} cannot be written to. Choose another output.")
+    for name, mark in _MARKS.items():
+        if os.path.lexists(folder / name) and not _has_mark(folder / name, mark):
+            raise AnarresError(
+                f"{shown(folder / name)} is not part of a measurement, so even --force leaves it alone. "
+                "Move it, or choose another output."
+            )
     if nearest == folder and any(not name.endswith(".anarres-tmp") for name in os.listdir(folder)):
         refuse_to_replace(folder, force)
 
 
+def _has_mark(path: Path, mark: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(_NEAR)
+        file.seek(max(0, path.stat().st_size - _NEAR))
+        return mark in start or mark in file.read()
+
+
 def write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
     """An earlier measurement there is replaced, and nothing else in the folder is touched."""
-    staging = (folder if folder.is_dir() else folder.parent) / f".{os.urandom(6).hex()}.anarres-tmp"
-    staging.mkdir(parents=True)
+    is_new = not folder.is_dir()
+    staging = (folder.parent if is_new else folder) / f".{os.urandom(6).hex()}.anarres-tmp"
     try:
+        staging.mkdir(parents=True)
         for name, content in files.items():
             (staging / name).write_bytes(content)
-        with _alone_in(folder.absolute().parent):
-            refuse_to_write(folder, force)  # again, for another command may have written there meanwhile
-            if not folder.is_dir():
+        if is_new:
+            with suppress(OSError):  # another command may have got there first
                 staging.rename(folder)
                 return
-            for name in _OURS:
-                (folder / name).unlink(missing_ok=True)
-            for name in sorted(files, key=lambda name: name in _LEADING):
-                (staging / name).replace(folder / name)
+        _move_in(staging, folder, force)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(folder)) from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """A lock on the folder itself, since a lock file would be left among the user's own."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+def _move_in(staging: Path, folder: Path, force: bool) -> None:
+    from filelock import FileLock
+
+    # Not in the folder, where it would be left among the user's own files.
+    with FileLock(Path(tempfile.gettempdir(), f"anarres-{os.getuid()}.lock")):
+        refuse_to_write(folder, force)  # again, for another command may have written there meanwhile
+        for name in _MARKS:
+            (folder / name).unlink(missing_ok=True)
+        for name in sorted(os.listdir(staging), key=lambda name: name in _LEADING):
+            (staging / name).replace(folder / name)

@@ -1,6 +1,6 @@
 """One probe: an environment at its pin, a policy at its revision, and the arguments."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,8 +37,8 @@ def probe_of(
 class Probe:
     """By a built-in adapter. Building one verifies both revisions and the arguments, and plays nothing.
 
-    `stored` and `measure` serve one machine. To spread the work, ask for `shard_count`, call `shard` for each
-    number wherever you like, on a `Probe` built the same way, and hand the results to `measure`.
+    To spread the work over machines that share a store, call `shard` for each number below `shard_count`
+    wherever you like, on a `Probe` built the same way, and then `measure`.
     """
 
     def __init__(
@@ -74,19 +74,9 @@ class Probe:
         hit = self.session.recall(self._key())
         return None if hit is None else Measurement(hit.value, True)
 
-    def measure(
-        self, done: Mapping[int, list[Outcome]] | None = None, progress: Progress | None = None
-    ) -> Measurement:
-        """Run whatever shards are neither stored nor in `done`, and add them all up."""
-        return self.stored() or Measurement(self._profile_input(self.rows(done, progress)), False)
-
-    def files(self, progress: Progress | None = None) -> tuple[dict[str, Any], Mapping[str, bytes]]:
-        """The profile input, and the files of the measurement's folder by name."""
-        from anarres.probing import output
-
-        rows = self.rows(None, progress)
-        profile_input = self._profile_input(rows)
-        return profile_input, output.contents(self, profile_input, rows)
+    def measure(self, progress: Progress | None = None) -> Measurement:
+        """Run whatever shards are not stored, and add them all up."""
+        return self.stored() or Measurement(self.profile_input(self.rows(progress)), False)
 
     @property
     def qualification(self) -> Qualification:
@@ -121,26 +111,20 @@ class Probe:
     def shard_count(self) -> int:
         return -(-self.attempt_count // self.plan["shard_size"])
 
-    def shard(self, number: int, done: list[Outcome] | None = None) -> list[Outcome]:
+    def shard(self, number: int) -> list[Outcome]:
         """One shard's outcomes, as JSON. They are stored by themselves, unless infrastructure failed."""
         attempts, setup = self._attempts(number), self.plan.get("setup")
         # The count of tasks is left out, so that a larger probe finds the shards of a smaller one.
         recorded = {name: value for name, value in self.arguments.recorded.items() if name != "tasks"}
+        return self.session.remember(
+            ["shard", self._policy_key, recorded, setup, attempts],
+            lambda: shards.run(self.module, self.session, self.request, setup, attempts),
+        )
 
-        def compute() -> list[Outcome]:
-            if done is None:
-                return shards.run(self.module, self.session, self.request, setup, attempts)
-            self.session.spoil()  # what it read, on another machine, is not known here
-            return done
-
-        return self.session.remember(["shard", self._policy_key, recorded, setup, attempts], compute)
-
-    def rows(
-        self, done: Mapping[int, list[Outcome]] | None = None, progress: Progress | None = None
-    ) -> list[dict[str, Any]]:
+    def rows(self, progress: Progress | None = None) -> list[dict[str, Any]]:
         """The table of attempts, by task and sample."""
-        total, group_size = self.attempt_count, self.arguments.values["group_size"]
-        size, report = self.plan["shard_size"], progress or (lambda *_: None)
+        total, size = self.attempt_count, self.plan["shard_size"]
+        report = progress or (lambda *_: None)
         report(0, total)
 
         def run(number: int) -> list[Outcome]:
@@ -154,7 +138,7 @@ class Probe:
 
             token = measuring.progress.set(advance)
             try:
-                return self.shard(number, (done or {}).get(number))
+                return self.shard(number)
             finally:
                 measuring.progress.reset(token)
                 advance(left)
@@ -162,8 +146,8 @@ class Probe:
         rows: list[dict[str, Any]] = []
         for outcomes in self.session.map(run, range(self.shard_count), self.arguments.values["jobs"]):
             for outcome in outcomes:
-                task, sample_index = divmod(len(rows), group_size)
-                rows.append(shards.row(self.plan["tasks"][task], sample_index, outcome))
+                task, sample_index = divmod(len(rows), self.arguments.values["group_size"])
+                rows.append(shards.row(self.plan["tasks"][task], sample_index, outcome, self.session.root))
         return rows
 
     def _attempts(self, number: int) -> list[Attempt]:
@@ -173,7 +157,8 @@ class Probe:
             shards.attempt_at(self.plan["tasks"], values["group_size"], values["seed"], at) for at in span
         ]
 
-    def _profile_input(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+    def profile_input(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        """What `rows` add up to. It is stored, unless infrastructure failed."""
         from anarres.probing.assembly import assemble
 
         profile_input = assemble(self, rows)

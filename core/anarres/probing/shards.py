@@ -8,7 +8,7 @@ from typing import Any
 from anarres.errors import WorkerError
 from anarres.session import Session
 from anarres_adapters.gather.portable import portable
-from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest, Probing, derived_seed, failed
+from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest, Probing, derived_seed, failed, progress
 
 # Each hang costs a whole timeout, so after this many the rest of the shard is given up.
 _HANGS_IN_A_ROW = 3
@@ -49,12 +49,13 @@ def _alone(
         except WorkerError as error:
             outcomes[index] = failed(str(error))
             hangs += time.monotonic() - began >= request["arguments"]["timeout"]
+        progress.get()(1)
         if hangs == _HANGS_IN_A_ROW:
             break
     return outcomes
 
 
-def row(task: dict[str, Any], sample_index: int, outcome: Outcome) -> dict[str, Any]:
+def row(task: dict[str, Any], sample_index: int, outcome: Outcome, root: str) -> dict[str, Any]:
     """A row of the attempts table. An invalid attempt has no reward, whatever its adapter says."""
     reward = outcome["reward"]
     valid = outcome["ending"] not in _INVALID and reward is not None and math.isfinite(reward)
@@ -67,7 +68,12 @@ def row(task: dict[str, Any], sample_index: int, outcome: Outcome) -> dict[str, 
     if not valid:
         found["reward"] = None
     if outcome["failure"]:
-        found["failure"] = portable(outcome["failure"])
+        found["failure"] = placeless(outcome["failure"], root)
     if "reset_seed" in task:
         found["reset_seed"] = task["reset_seed"]
     return found
+
+
+def placeless(message: str, root: str) -> str:
+    """Users' error messages name folders and addresses, which must not change a record's digest."""
+    return portable(message.replace(f"{root}/", ""))

@@ -1,6 +1,6 @@
 """A probe by a third party's adapter: one call of its program, which we cannot split or resume."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,6 @@ from anarres.revision import opened
 
 class ThirdPartyProbe:
     """It has `stored` and `measure` as `Probe` does, and no shards."""
-
-    shard_count = 0
 
     def __init__(self, environment: Environment, policy: Policy, words: Sequence[str] = ()) -> None:
         self.environment, self._words = environment, list(words)
@@ -35,7 +33,8 @@ class ThirdPartyProbe:
         hit = self.session.recall(self._key)
         return None if hit is None else Measurement(hit.value, True)
 
-    def measure(self, done: Mapping[int, Any] | None = None, progress: object = None) -> Measurement:
+    def measure(self, progress: object = None) -> Measurement:
+        """The protocol has no way to report `progress`."""
         return self.stored() or Measurement(self.session.remember(self._key, self._record), False)
 
     def _record(self) -> dict[str, Any]:
