@@ -79,6 +79,29 @@ class Picky(Batch):
     def predict_batch(self, seen):
         assert not ((seen[:, 0] == 5) & (seen[:, 1] > 0.7)).any()
         return super().predict_batch(seen)
+
+class Diverges(Batch):
+    def predict_batch(self, seen):
+        return np.where((seen[:, 0] == 5) & (seen[:, 1] > 0.7), np.nan, super().predict_batch(seen))
+
+class Strays(Batch):
+    def predict_batch(self, seen):
+        return np.where((seen[:, 0] == 5) & (seen[:, 1] > 0.7), 7, super().predict_batch(seen))
+
+class OneBuffer:
+    native_chunk, chunks = 4, np.zeros((16, 4, 1), int)
+    def predict_chunk_batch(self, seen):
+        self.chunks[: len(seen)] = seen[:, None, 1:] > 0
+        return self.chunks[: len(seen)]
+"""
+UNEVEN = """
+class Uneven(Walk):
+    def reset(self, **options):
+        seen, info = super().reset(**options)
+        self.length = 13 + self.seed_given % 7
+        return seen, info
+    def reward(self, action):
+        return float(action != (self.x > 0))
 """
 SHARES = """
 class Shares(Walk):
@@ -114,6 +137,7 @@ def project(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("policies"))
     source(workspace)
     source(workspace, SHARES + register("Shares"), name="shares")
+    source(workspace, UNEVEN + register("Uneven"), name="uneven")
     workspace.write("plain.py", POLICIES)
     workspace.write("models.py", MODELS)
     with project_at(workspace.root) as opened:
@@ -160,10 +184,17 @@ def test_instances_that_share_state_are_not_played_side_by_side(project):
     assert {row["reward"] for row in rows(project, "plain:Batch", name="shares")} == {sum(range(21))}
 
 
-def test_a_batch_that_fails_costs_only_the_attempts_that_cause_it(project):
-    table = rows(project, "plain:Picky")
+@pytest.mark.parametrize(
+    ("policy", "failure"), [("Picky", "the policy failed"), ("Diverges", "NaN"), ("Strays", "the action 7")]
+)
+def test_a_batch_that_fails_costs_only_the_attempts_that_cause_it(project, policy, failure):
+    table = rows(project, f"plain:{policy}")
     assert {row["reward"] for row in table} == {10, None}
-    assert all("the policy failed" in row["failure"] for row in table if row["reward"] is None)
+    assert all(failure in row["failure"] for row in table if row["reward"] is None)
+
+
+def test_a_chunk_is_not_overwritten_by_the_policys_next(project):
+    assert {row["reward"] for row in rows(project, "plain:OneBuffer", name="uneven")} == {0}
 
 
 @pytest.mark.parametrize(

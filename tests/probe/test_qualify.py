@@ -193,6 +193,40 @@ def test_the_oracle_must_reach_the_threshold(zoo, oracle, status, evidence):
     assert evidence in check["summary"]
 
 
+FLAKY = """
+import os
+class Flaky(Walk):
+    def reset(self, *, seed=None, options=None):
+        if seed == 123:  # only check_env gives this one
+            raise ConnectionError("the licence server is down")
+        return super().reset(seed=seed)
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "check_id"),
+    [
+        (["--variant=Walk-v0", "--oracle=remote:act"], "oracle_succeeds"),
+        (["--variant=Flaky-v0"], "check_env"),
+    ],
+)
+def test_an_exception_is_never_stored_as_a_verdict(workspace, words, check_id):
+    source(workspace, FLAKY + register("Walk", "Flaky"))
+    workspace.write("remote.py", "def act(seen): raise ConnectionError('its server is down')")
+    with project_at(workspace.root) as project:
+        walk = project.environment(workspace / "walk")
+        qualified = qualify(walk, words)
+        assert [check["check_id"] for check in qualified.failures] == [check_id]
+        assert stored_qualification(walk, words) is None
+
+
+def test_a_success_that_is_no_single_value_says_nothing(workspace):
+    info = "class Team(Walk):\n    def step(self, a): return *super().step(a)[:4], {'success': %s}\n"
+    for value in ("np.zeros(2)", "[False, False]"):
+        source(workspace, info % value + register("Team"))
+        assert checks(workspace.json("qualify", "walk"))["noop_fails"]["status"] == "unknown"
+
+
 def test_each_variant_gets_a_verdict_and_a_crash_costs_only_its_own(zoo):
     words = [word for name in ("Walk", "Gift", "Crashes") for word in ("--variant", f"{name}-v0")]
     verdicts = {task["task_id"]: task["status"] for task in qualify(zoo, words).report["tasks"]}

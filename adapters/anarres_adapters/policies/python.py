@@ -114,8 +114,9 @@ class PythonPolicy(Policy):
         due = {lane: seen for lane, seen in zip(lanes, observations, strict=True) if not self._queues[lane]}
         if due:
             for lane, chunk in zip(due, self._predictions(list(due), list(due.values())), strict=True):
-                self._queues[lane].extend(self._frames(chunk)[: self._horizon])
-        return [self._fit(self._queues[lane].popleft()) for lane in lanes]
+                # Fitting copies them, and the policy may write its next chunk into the same buffer.
+                self._queues[lane].extend(map(self._fit, self._frames(chunk)[: self._horizon]))
+        return [self._queues[lane].popleft() for lane in lanes]
 
     def end(self, lane: int) -> None:
         if callable(self._hook) and not self._resets:

@@ -95,7 +95,9 @@ class _Shard:
                 actions = act(numbers, [lane.seen for lane in running])
             except Exception as error:
                 if len(running) > 1:
-                    raise  # whose observation it was shows when the core tries each attempt alone
+                    # Whose observation it was shows when the core tries each attempt alone. A `Misfit`
+                    # must not leave as it is, for the core would take it for a refusal of the whole probe.
+                    raise RuntimeError("the policy failed on a batch") from error
                 busy = self._fail(running[0], "the policy", error)
                 continue
             for lane, action in zip(running, actions, strict=True):

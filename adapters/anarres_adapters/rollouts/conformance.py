@@ -3,11 +3,11 @@
 import re
 import traceback
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 from anarres_adapters.measuring import Check
-from anarres_adapters.rollouts.checks import not_run, result, unknown
+from anarres_adapters.rollouts.checks import result, unknown
+from anarres_adapters.rollouts.examiner import Examiner
 from anarres_adapters.rollouts.foreign import is_gymnasium
 from anarres_adapters.rollouts.variants import Configured
 from anarres_adapters.worker.failure import of_exception
@@ -21,13 +21,16 @@ def reproduction(variant: Configured, renders: bool = False) -> str:
     return f"{variant.code}\nfrom gymnasium.utils.env_checker import check_env\n{call}"
 
 
-def api_checks(variant: Configured, env: Any) -> Iterator[Check]:
+def check_api(exam: Examiner, env: Any) -> None:
     if not is_gymnasium(env):
-        yield from not_run(("check_env", "check_env_warnings"), "it is not a gymnasium.Env on NumPy").values()
+        for check_id in ("check_env", "check_env_warnings"):
+            exam.report(unknown(check_id, "it is not a gymnasium.Env on NumPy"))
         return
+    from gymnasium.error import Error
     from gymnasium.utils.env_checker import check_env
 
-    reproduce = reproduction(variant)
+    reproduce = reproduction(exam.variant)
+    exam.doing("check_env", "check_env", reproduce)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
@@ -36,15 +39,17 @@ def api_checks(variant: Configured, env: Any) -> Iterator[Check]:
             outcome = result("check_env", "pass")
         except Exception as error:
             outcome = result("check_env", "fail", of_exception(error), reproduce)
-    yield outcome
+            if not isinstance(error, (AssertionError, Error)):  # the environment's, and not a verdict
+                exam.spoil()
+    exam.report(outcome)
     texts = (str(warning.message) for warning in caught if warning.category is UserWarning)
     said = list(dict.fromkeys(_DECORATION.sub("", text).partition(" See http")[0] for text in texts))
     if said:
-        yield result("check_env_warnings", "fail", " ".join(said)[:1000], reproduce)
+        exam.report(result("check_env_warnings", "fail", " ".join(said)[:1000], reproduce))
     elif outcome["status"] == "fail":
-        yield unknown("check_env_warnings", "check_env stopped at its first error")
+        exam.report(unknown("check_env_warnings", "check_env stopped at its first error"))
     else:
-        yield result("check_env_warnings", "pass")
+        exam.report(result("check_env_warnings", "pass"))
 
 
 def _render_modes(env: Any) -> list[str]:

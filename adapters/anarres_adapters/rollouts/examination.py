@@ -22,7 +22,6 @@ _HELD_ACTIONS = 8
 
 def examine_all(opener: str, source: Source, arguments: Arguments) -> dict[str, str | None]:
     """For each variant, what stopped its examination, if anything did."""
-
     chosen = configured(opener, source, arguments)
 
     def examine(name: str) -> None:
@@ -38,9 +37,7 @@ def _examine(exam: Examiner) -> None:
     exam.doing("builds", "making it", f"{exam.variant.code}\nmake()")
     env = exam.variant.make()
     exam.report(result("builds", "pass"))
-    exam.doing("check_env", "check_env", conformance.reproduction(exam.variant))
-    for check in conformance.api_checks(exam.variant, env):
-        exam.report(check)
+    conformance.check_api(exam, env)
     env.close()
 
     used = exam.variant.make()

@@ -23,6 +23,10 @@ class Examiner:
     def doing(self, check_id: str, what: str, reproduce: str) -> None:
         emit({"variant": self._name, "doing": [check_id, what, reproduce]})
 
+    def spoil(self) -> None:
+        """Keep the result out of the store: an exception may come of a server that is down, and pass."""
+        emit({"transient": True})
+
     def report(self, check: Check) -> None:
         if check["check_id"] not in self._failed:
             emit({"variant": self._name, "check": check})

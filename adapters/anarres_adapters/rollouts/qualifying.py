@@ -64,9 +64,13 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
 
     found: dict[str, dict[str, Check]] = defaultdict(dict)
     doing: dict[str, list[str]] = {}
+    transient = False
 
     def on_event(event: dict[str, Any]) -> None:
-        if "doing" in event:
+        nonlocal transient
+        if "transient" in event:
+            transient = True
+        elif "doing" in event:
             doing[event["variant"]] = event["doing"]
         else:
             found[event["variant"]][event["check"]["check_id"]] = event["check"]
@@ -89,7 +93,6 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
         unloaded = checks.not_run(checks.RULES, "it does not load", None) | {"builds": failure}
         return {"checks": list(unloaded.values()), "transient": True}
 
-    transient = False
     for name, error_text in errors.items():
         if error_text is not None:
             unchecked = variants.matches(name, arguments["unchecked"])

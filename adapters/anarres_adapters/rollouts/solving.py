@@ -51,6 +51,7 @@ def check_oracle(exam: Examiner, env: Any) -> None:
     try:
         played = list(_oracle_episodes(exam, env))
     except Exception as error:
+        exam.spoil()
         exam.report(result("oracle_succeeds", "fail", f"the oracle failed: {of_exception(error)}", recipe))
         return
     judged = _solved(played, _threshold(exam, env))

@@ -25,7 +25,6 @@ _PRELOADABLE = (
 
 def try_all(opener: str, source: Source, request: ProbeRequest) -> dict[str, Any]:
     """Refuse a policy that does not fit, and find how many lanes each variant can have."""
-
     arguments = request["arguments"]
     chosen = variants.configured(opener, source, arguments)
     # What need not build on every machine is left out on all of them, unless it is asked for.
@@ -103,7 +102,6 @@ def play_variant(
     opener: str, source: Source, request: ProbeRequest, lanes: int, attempts: list[Attempt]
 ) -> list[Outcome]:
     """Attempts that are all on one variant."""
-
     seed_globals(0)
     make = variants.configured(opener, source, request["arguments"])[attempts[0]["task"]["variant"]].make
     env = make()

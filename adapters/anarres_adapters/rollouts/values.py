@@ -44,9 +44,11 @@ def holds_nan(value: Any) -> bool:
 
 
 def success(info: Any) -> bool | None:
-    """What an `info` says of success, under either customary key; None if it says nothing."""
+    """What an `info` says of success, under either customary key; None unless that is one value."""
     if isinstance(info, Mapping):
         for key in ("is_success", "success"):
             if key in info:
-                return bool(info[key])
+                said = list(_leaves(info[key]))
+                is_one = len(said) == 1 and math.prod(getattr(said[0], "shape", ())) == 1
+                return bool(said[0]) if is_one else None
     return None
