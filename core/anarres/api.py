@@ -12,7 +12,7 @@ from anarres.canonical import to_json
 from anarres.envelope import build_envelope, checked_timestamp, ordered_envelope, stamped
 from anarres.errors import AnarresError
 from anarres_adapters import modules
-from anarres_adapters.gather.authored import Authored
+from anarres_adapters.gather.authored import Authored, is_describable
 from anarres_adapters.gather.pieces import gather_pieces
 from anarres_adapters.gather.targets import gather_target
 from anarres_adapters.protocol import Source
@@ -48,7 +48,7 @@ def describe_json(
         return to_json(stamped(envelope, generated_at)).decode()
     if python is not None:
         raise AnarresError('`python` cannot describe an object of this process. Name it as "MODULE:NAME".')
-    if not callable(target) and not hasattr(target, "make") and not hasattr(target, "predict"):
+    if not is_describable(target):
         raise AnarresError(
             f"a {type(target).__name__} cannot be described. Give a factory, a model or a function."
         )

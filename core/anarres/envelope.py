@@ -12,6 +12,7 @@ from anarres.envelope_shape import misshapen
 from anarres.errors import AnarresError, NewerFormat, suggestion
 from anarres.files import MAX_SNAPSHOT, MIB, read_json, shown
 from anarres.version import __version__
+from anarres_adapters.gather.names import CORNERS
 
 DESCRIBE_METADATA_KEY = "rlmesh.describe.v1"
 DESCRIBE_LABEL = "dev.rlmesh.describe"
@@ -22,7 +23,6 @@ FIELDS = {
     "env": ("target", "env_spec", "env_tags", "env_contracts", "params", "variants", "runtime"),
     "model": ("target", "model_spec", "corners", "native_chunk", "params", "variants", "runtime"),
 }
-CORNERS = ("predict", "predict_chunk", "predict_batch", "predict_chunk_batch")
 _ALWAYS_PRESENT = ("env_spec", "env_tags", "model_spec")
 _TIMESTAMP = (
     r"(\d{4}-\d\d-\d\d)[Tt]([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)"

@@ -52,6 +52,7 @@ SHOWN_BY_BOTH = [
     (BOX, Box(-1, np.float32([1, 2, 2])), "observation: upper bound [1] 1.0 → 2.0 and 1 more"),
     (BOX, Discrete(3), "observation: Box (3,) → Discrete(3)"),
     (Discrete(3), Discrete(4, start=1), "observation: n 3 → 4, start 0 → 1"),
+    (Discrete(3), Discrete(4, dtype=np.int32), "observation: dtype int64 → int32, n 3 → 4"),
     (MultiDiscrete([2, 3]), MultiDiscrete([2, 4]), "observation: nvec [1] 3 → 4"),
     (Dict(a=BOX, b=BOX), Dict(a=BOX, c=BOX), "observation: `b` removed, `c` added"),
     (spaces.Tuple([BOX]), spaces.Tuple([Discrete(2), BOX]), "observation: 1 → 2 members"),
@@ -71,7 +72,7 @@ BLIND_SPOTS = [
     (spaces.OneOf([BOX, Discrete(2)]), spaces.OneOf([BOX, Discrete(3)]), "observation `1`: n 2 → 3"),
     (Box(0, 1, ()), Box(0, 2, ()), "observation: upper bound 1.0 → 2.0"),
     (spaces.Text(3, min_length=0), spaces.Text(4, min_length=0), "observation: max_length 3 → 4"),
-    (Words(["up"]), Words(["down"]), 'observation: `words.<set>` ["up"] → ["down"]'),
+    (Words(["up"]), Words(["down"]), 'observation: `words` set(["up"]) → set(["down"])'),
     (BOX, spaces.Sequence(BOX), "observation: Box (3,) → Sequence"),
     (BOX, type("Image", (Box,), {})(-1, 1, (3,)), "observation: class absent → Image"),
 ]
@@ -159,6 +160,37 @@ def test_lock_entries(key, old, new, rule, words):
     assert words in change.message
 
 
+def test_a_lock_file_that_did_not_record_options_is_not_drift():
+    now = registered({"A-v0": BOX}, render_modes=["human"], reset_options=[], choices={"mode": ["<A>"]})
+    assert said(registered({"A-v0": BOX}), now) == []
+
+
+@pytest.mark.parametrize(
+    ("new", "rule"),
+    [
+        ({"<other.Config>": {"gain": 1, "log": True}}, "value-extended"),
+        ({"<other.Config>": {"gain": 2, "log": True}}, "kwarg-changed"),
+        ({"<arm.Config>": {"log": True}}, "kwarg-changed"),
+        ({"<arm.Settings>": {"gain": 1}}, "kwarg-changed"),
+    ],
+)
+def test_an_object_may_move_or_gain_attributes_and_nothing_else(new, rule):
+    sides = (registered({"A-v0": BOX}, kwargs={"a": it}) for it in ({"<arm.Config>": {"gain": 1}}, new))
+    assert [change.rule for change in compare(*sides, "gymnasium")] == [rule]
+
+
+def test_a_vector_of_another_size_is_one_finding_without_its_trace():
+    def vector(size):
+        episode = {"seed": 0, "actions": "0", "observation": f"{size}*2", "ending": "unfinished"}
+        envelope = ordered_envelope("env", {"env_spec": env_spec(env_with(BOX)) | {"num_envs": size}})
+        return Snapshot(envelope, {"make()": {"trace": {"version": 1, "episodes": [episode]}}})
+
+    assert [change.rule for change in compare(vector(2), vector(3), "rlmesh")] == ["num-envs"]
+    assert [it.rule for it in compare(vector(2), vector(2)._replace(entries=vector(3).entries))] == [
+        "trace-observation"
+    ]
+
+
 def test_versions_are_no_drift_but_are_named_beside_it():
     old = registered({"A-v0": BOX}, packages={"numpy": "1.26", "sim": "1"}, max_episode_steps=5)
     upgraded = {"packages": {"numpy": "2.4", "sim": "1"}}
@@ -188,6 +220,12 @@ def signature(text):
         ("a: int", "a: int = 1", ["param-widened"]),
         ("a: int", "a: float", ["param-widened"]),
         ("a: Literal['x']", "a: Literal['x', 'y']", ["param-widened"]),
+        ("a: Literal['x']", "a: str", ["param-widened"]),
+        ("a: str", "a: Literal['x']", ["param-narrowed"]),
+        ("a: list[int]", "a: Sequence[int]", ["param-widened"]),
+        ("a: list[int]", "a: list", ["param-widened"]),
+        ("a: list[int]", "a: list[str]", ["param-narrowed"]),
+        ("a: dict | None", "a: dict[str, float] | None", ["param-described"]),
         ("a=None", "a: int | None = None", ["param-described"]),
         ("a=1, b=2", "b=2, a=1", ["param-described"]),
         ("a: Optional[List[int]]", "a: 'list[int] | None'", []),

@@ -93,3 +93,20 @@ def test_what_cannot_be_described_is_refused(target, said):
 def test_importing_the_package_imports_nothing_else():
     code = "import sys; before = set(sys.modules); import anarres; print(*set(sys.modules) - before)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["anarres"]
+
+
+def test_an_instance_with_any_predict_method_is_a_model():
+    model = type("Batched", (), {"predict_batch": lambda self, observations: ...})()
+    assert anarres.describe(model)["corners"] == ["predict_batch"]
+
+
+def test_enumerations_that_no_envelope_can_hold_become_badges():
+    class Endless:
+        enumerate_params = staticmethod(lambda: {"seed": range(2**40)})
+        enumerate_variants = staticmethod(lambda: ({"id": str(number)} for number in range(2**40)))
+
+        def make(self): ...
+
+    variants = anarres.describe(Endless)["variants"]
+    assert "more than 2,097,152 values of 'seed'" in variants["variations_error"]
+    assert "more than 131,072 variants" in variants["catalog_error"]

@@ -75,6 +75,13 @@ def test_paths_become_relative(tmp_path, monkeypatch):
         assert stable(f"{folder}/log") == "<tmp>/<random>/log"
 
 
+def test_the_machines_variables_and_a_urls_password_are_left_out():
+    assert stable(os.environ.get) == {"<method get>": "<os.environ>"}
+    assert stable({**os.environ, "MUJOCO_GL": "egl"}) == "<os.environ>"
+    assert stable({"PATH": "bin"}) == {"PATH": "bin"}
+    assert stable("redis://sim:hunter2@db.invalid:6379/0") == "redis://sim:<password>@db.invalid:6379/0"
+
+
 def test_an_object_that_cannot_be_read_is_still_named():
     class Hostile:
         def __repr__(self):

@@ -5,15 +5,17 @@ import functools
 import inspect
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.binding import bind
+from anarres_adapters.gather.names import CORNERS
 from anarres_adapters.gather.signatures import EMPTY, Signature, signature_of
 
-CORNERS = ("predict", "predict_chunk", "predict_batch", "predict_chunk_batch")
 MAX_BRANCHES = 64
+MAX_VARIANTS = 2**17
+"""No more fit the 4 MiB of an envelope."""
 _CONSTRUCTORS = {"env": "make", "model": "load"}
 
 
@@ -63,7 +65,7 @@ class Authored:
 
     def corners(self) -> list[str]:
         """The predict methods that the class defines, not the stand-ins on rlmesh's base class."""
-        base = next((ancestor for ancestor in self.cls.__mro__ if is_rlmesh(ancestor, "ModelBase")), None)
+        base = rlmesh_base(self.cls, "ModelBase")
         methods = {name: getattr(self.cls, name, None) for name in CORNERS}
         return [name for name, it in methods.items() if callable(it) and it is not getattr(base, name, None)]
 
@@ -71,7 +73,8 @@ class Authored:
         """The catalog as `{id, params, metadata}`, with the values as the author gave them."""
         enumerate_variants = self.declaration("enumerate_variants")
         seen = set()
-        for item in enumerate_variants() if callable(enumerate_variants) else ():
+        items = enumerate_variants() if callable(enumerate_variants) else ()
+        for item in at_most(MAX_VARIANTS, items, "variants"):
             name, params, metadata = _parts(item)
             if not (isinstance(name, str) and name):
                 raise ValueError(f"variant id must be a non-empty str; got {name!r}")
@@ -113,8 +116,22 @@ class Authored:
         return (make if callable(make) else factory)(**arguments)
 
 
-def is_rlmesh(cls: type, name: str) -> bool:
-    return cls.__name__ == name and cls.__module__.startswith("rlmesh.")
+def is_describable(thing: Any) -> bool:
+    return callable(thing) or any(hasattr(thing, method) for method in ("make", *CORNERS))
+
+
+def rlmesh_base(cls: type, name: str) -> type | None:
+    """The class of rlmesh with this name that `cls` is or derives from, found without importing rlmesh."""
+    named = (base for base in cls.__mro__ if base.__name__ == name)
+    return next((base for base in named if base.__module__.startswith("rlmesh.")), None)
+
+
+def at_most(limit: int, items: Iterable[Any], what: str) -> Iterator[Any]:
+    """An enumeration may be endless, or `range(2**32)`."""
+    for count, item in enumerate(items):
+        if count == limit:
+            raise ValueError(f"there are more than {limit:,} {what}, which no envelope can hold")
+        yield item
 
 
 def _parts(item: Any) -> tuple[Any, Any, Any]:

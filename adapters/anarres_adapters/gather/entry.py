@@ -1,10 +1,9 @@
 """In the worker: the lock entries of environments with Gymnasium's interface."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from anarres_adapters.gather.spaces import env_spec, is_vector, whole_space
+from anarres_adapters.gather.spaces import closing, env_spec, is_vector, whole_space
 from anarres_adapters.gather.values import stable
 from anarres_adapters.protocol import DescribeRequest, deadline_of
 from anarres_adapters.redaction import redacted
@@ -26,18 +25,19 @@ class Built(NamedTuple):
 def gather_entries(
     makers: Mapping[str, Callable[[], Any]],
     request: DescribeRequest,
-    more: Callable[[Any], dict[str, Any]] = lambda env: {},
+    more: Callable[[Any], dict[str, Any]],
+    played: Callable[[Any], Any] = lambda env: env,
 ) -> Built:
     """Each entry in a process of its own, since running one environment can change another.
 
-    `more` gives a format's own facts about a built environment.
+    `more` gives a format's own facts about a built environment, and `played` what a trace steps in its place.
     """
 
     deadline = deadline_of(request)
 
     def one(name: str) -> dict[str, Any]:
         try:
-            return _gather(name, makers[name], request, more, deadline)
+            return _gather(name, makers[name], request, more, played, deadline)
         finally:
             emit({"described": 1})
 
@@ -69,19 +69,18 @@ def _gather(
     make: Callable[[], Any],
     request: DescribeRequest,
     more: Callable[[Any], dict[str, Any]],
+    played: Callable[[Any], Any],
     deadline: float | None,
 ) -> dict[str, Any]:
-    env = make()
-    try:
+    with closing(make()) as env:
         found: dict[str, Any] = {"env_spec": env_spec(env), "entry": _facts(env) | more(env)}
         wants_trace = request["behavior"] and (request["only"] is None or name in request["only"])
-        oracle = _oracle(request, env) if wants_trace else None
-    finally:
-        with contextlib.suppress(Exception):  # what was gathered stands
-            env.close()
+        oracle = _oracle(request, played(env)) if wants_trace else None
     if wants_trace:
         plan = request["plans"].get(name)
-        traced = trace(make, plan=plan, search=request["search"], deadline=deadline, policy=oracle)
+        traced = trace(
+            lambda: played(make()), plan=plan, search=request["search"], deadline=deadline, policy=oracle
+        )
         if traced is None:
             found["postponed"] = True
         else:
@@ -101,6 +100,8 @@ def _oracle(request: DescribeRequest, env: Any) -> Callable[[Any], Any] | None:
 def _facts(env: Any) -> dict[str, Any]:
     prefix = "single_" if is_vector(env) else ""
     layers = _layers(env)
+    metadata = getattr(env, "metadata", None)
+    modes = metadata.get("render_modes") if isinstance(metadata, Mapping) else None
     spec = getattr(env, "spec", None)
     limits = [vars(layer)["_max_episode_steps"] for layer in layers if type(layer).__name__ == "TimeLimit"]
     return {
@@ -109,6 +110,7 @@ def _facts(env: Any) -> dict[str, Any]:
         "max_episode_steps": stable(min(limits) if limits else getattr(spec, "max_episode_steps", None)),
         "reward_threshold": stable(getattr(spec, "reward_threshold", None)),
         "nondeterministic": bool(getattr(spec, "nondeterministic", False)),
+        "render_modes": sorted(map(str, modes or ())),
         "wrappers": [
             {"name": type(layer).__name__, "kwargs": stable(vars(layer).get("_saved_kwargs") or {})}
             for layer in reversed(layers)
@@ -118,9 +120,12 @@ def _facts(env: Any) -> dict[str, Any]:
 
 
 def _layers(env: Any) -> list[Any]:
-    """The wrappers, outermost first."""
+    """The wrappers, outermost first; those of a vector environment go on with its first member's."""
     layers = []
     while any(kind.__name__.endswith("Wrapper") for kind in type(env).__mro__) and "env" in vars(env):
         layers.append(env)
         env = env.env
+    if members := is_vector(env) and getattr(env, "env_fns", None):
+        with closing(members[0]()) as member:  # built anew, since the vector's own may be in another process
+            layers += _layers(member)
     return layers

@@ -1,9 +1,10 @@
-"""The names of a factory's contract branches, as its lock file and findings have them."""
+"""The names of a model's predict methods, and of a factory's contract branches in locks and findings."""
 
 import json
 from collections.abc import Mapping
 from typing import Any
 
+CORNERS = ("predict", "predict_chunk", "predict_batch", "predict_chunk_batch")
 DEFAULT = "make()"
 """The only branch of a factory that declares no discriminants."""
 

@@ -4,20 +4,21 @@ With `is_stable` false they are the reference implementation's to the byte. With
 snapshot: see `anarres_adapters.gather.values`.
 """
 
-import contextlib
 import json
 from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.gather.authored import Authored, is_rlmesh
+from anarres_adapters.gather.authored import Authored, at_most, rlmesh_base
 from anarres_adapters.gather.binding import bind
 from anarres_adapters.gather.runtime import runtime
 from anarres_adapters.gather.signatures import params_piece
-from anarres_adapters.gather.spaces import badge, env_spec
+from anarres_adapters.gather.spaces import badge, closing, env_spec
 from anarres_adapters.gather.values import stable
 
 SpecOf = Callable[[dict[str, Any]], dict[str, Any]]
+MAX_VALUES = 2**21
+"""Of one axis of variation: no more fit the 4 MiB of an envelope."""
 
 
 def gather_pieces(
@@ -53,16 +54,16 @@ def _attempt(gather: Callable[[], Any]) -> Any:
 
 
 def _declared(declaration: Any, is_stable: bool) -> Any:
-    """Tags or a model's spec: an object with `to_dict` or, in a snapshot, also the dict itself."""
-    if declaration is None:
-        return None
-    return dict(declaration) if is_stable and isinstance(declaration, Mapping) else declaration.to_dict()
+    """Tags or a model's spec: an object with `to_dict` or, in a snapshot, any value."""
+    if declaration is None or (is_stable and not hasattr(declaration, "to_dict")):
+        return declaration
+    return declaration.to_dict()
 
 
 def _model(authored: Authored, is_stable: bool) -> dict[str, Any]:
     spec, chunk = (getattr(authored.thing, name, None) for name in ("spec", "native_chunk"))
     # The reference passes over any spec but its own; a snapshot that did so would miss drift in it.
-    is_spec = any(is_rlmesh(ancestor, "ModelSpec") for ancestor in type(spec).__mro__) or (
+    is_spec = rlmesh_base(type(spec), "ModelSpec") or (
         is_stable and (isinstance(spec, Mapping) or hasattr(spec, "to_dict"))
     )
     return {
@@ -73,15 +74,12 @@ def _model(authored: Authored, is_stable: bool) -> dict[str, Any]:
 
 
 def _contracts(authored: Authored, spec_of: SpecOf, is_stable: bool) -> dict[str, Any]:
-    cls, spell = authored.cls, stable if is_stable else lambda value: value
+    spell = stable if is_stable else lambda value: value
 
     def contract(branch: dict[str, Any], is_default: bool) -> dict[str, Any]:
-        def tags() -> Any:
-            is_own = not is_default and (hasattr(cls, "tags_for") or not is_stable)
-            return _declared(cls.tags_for(**branch) if is_own else getattr(cls, "tags", None), is_stable)
-
         spec = spec_of(branch)
-        return {"env_spec": spell(spec) if "error" in spec else spec, "env_tags": spell(_attempt(tags))}
+        tags = _attempt(lambda: _declared(_tags(authored.cls, branch, is_default, is_stable), is_stable))
+        return {"env_spec": spell(spec) if "error" in spec else spec, "env_tags": spell(tags)}
 
     branches = _attempt(authored.branches)
     if isinstance(branches, dict):
@@ -95,15 +93,23 @@ def _contracts(authored: Authored, spec_of: SpecOf, is_stable: bool) -> dict[str
     return contracts[0] | {"env_contracts": table}
 
 
+def _tags(cls: Any, branch: dict[str, Any], is_default: bool, is_stable: bool) -> Any:
+    """The reference reads `tags` for the default branch. A snapshot makes do with whichever the class has."""
+    tags = getattr(cls, "tags", None)
+    if is_stable and not (branch and hasattr(cls, "tags_for")):
+        return tags
+    if is_default and (tags is not None or not is_stable):
+        return tags
+    return cls.tags_for(**branch)
+
+
 def _built_spec(authored: Authored, branch: dict[str, Any]) -> dict[str, Any]:
     try:
         env = authored.build(authored.arguments(branch))
     except Exception as error:
         return badge(error)
-    spec = env_spec(env)
-    with contextlib.suppress(Exception):  # it may have no `close`; what was gathered stands
-        env.close()
-    return spec
+    with closing(env):
+        return env_spec(env)
 
 
 def _variants(authored: Authored, is_stable: bool) -> dict[str, Any]:
@@ -125,12 +131,14 @@ def _variations(axes: Any, is_stable: bool) -> dict[str, list[Any]]:
     if not isinstance(axes, Mapping):
         raise TypeError("enumerate_params() must return a mapping of axis -> values")
 
-    def listed(values: Any) -> list[Any]:
+    def listed(axis: Any, values: Any) -> list[Any]:
         if is_stable and isinstance(values, Set):
             return list(stable(values)["<set>"])
-        return [values] if isinstance(values, str) else list(values)
+        return (
+            [values] if isinstance(values, str) else list(at_most(MAX_VALUES, values, f"values of {axis!r}"))
+        )
 
-    return {str(axis): listed(values) for axis, values in axes.items()}
+    return {str(axis): listed(axis, values) for axis, values in axes.items()}
 
 
 def _checked(authored: Authored, variant: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,14 @@
 """The envelope's `params`: those that a class declares, and the rest of its signature."""
 
+import enum
 import inspect
+import types
 import typing
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from anarres_adapters.errors import AnarresError
+from anarres_adapters.gather.callables import is_standard
 from anarres_adapters.gather.portable import portable
 from anarres_adapters.gather.values import stable
 
@@ -15,11 +19,16 @@ EMPTY = inspect.Parameter.empty
 class Signature(NamedTuple):
     """What `make` or `load` can be given by keyword."""
 
-    name: str
+    function: Callable[..., Any]
     parameters: dict[str, inspect.Parameter]
     takes_any: bool
     spec: Any
     """The class's `ParamSpec`, or None."""
+
+    @property
+    def name(self) -> str:
+        named = getattr(self.function, "__qualname__", None) or getattr(self.function, "__name__", None)
+        return named or repr(self.function)
 
     @property
     def declared(self) -> dict[str, Any]:
@@ -30,21 +39,25 @@ class Signature(NamedTuple):
 
 
 def signature_of(function: Callable[..., Any], spec: Any) -> Signature:
-    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None) or repr(function)
     # Plenty of policies keep their weights in an attribute called `params`.
     spec = spec if hasattr(spec, "params") and hasattr(spec, "extra") else None
+    if spec is not None and not all(hasattr(param, "name") for param in spec.params):
+        raise AnarresError(
+            "an item of its `params` has no `name`. Declare each as a `Param`, or give it one."
+        )
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):  # written in C
-        return Signature(name, {}, True, spec)
+        return Signature(function, {}, True, spec)
     named = {p.name: p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
-    return Signature(name, named, any(p.kind is p.VAR_KEYWORD for p in parameters), spec)
+    return Signature(function, named, any(p.kind is p.VAR_KEYWORD for p in parameters), spec)
 
 
 def params_piece(signature: Signature, is_stable: bool) -> dict[str, Any]:
     spell = stable if is_stable else _as_reference
     declared = signature.declared
     rows = [_declared(param, signature.default(name), spell) for name, param in declared.items()]
+    notes = _notes(signature) if is_stable else {}
     return {
         "param_spec": None if signature.spec is None else {"params": rows, "extra": signature.spec.extra},
         "signature_tier": [
@@ -53,11 +66,49 @@ def params_piece(signature: Signature, is_stable: bool) -> dict[str, Any]:
                 "type": _annotated_type(parameter, is_stable),
                 "default": None if parameter.default is EMPTY else spell(parameter.default),
                 "required": parameter.default is EMPTY,
+                **notes.get(name, {}),
             }
             for name, parameter in signature.parameters.items()
             if name not in declared
         ],
     }
+
+
+def enumerated(function: Callable[..., Any]) -> dict[str, list[Any]]:
+    """The values of each parameter that is an enum or a `Literal`, which its type's name may not show."""
+    try:
+        parameters = dict(inspect.signature(function, eval_str=True).parameters)
+    except Exception:  # an annotation may name what is imported only for a type checker
+        parameters = signature_of(function, None).parameters
+    found = {}
+    for name, parameter in parameters.items():
+        is_known = parameter.annotation is not EMPTY and not isinstance(parameter.annotation, str)
+        if is_known or isinstance(parameter.default, enum.Enum):
+            found[name] = _values(parameter.annotation if is_known else type(parameter.default))
+    return {name: values for name, values in found.items() if values and values != [None]}
+
+
+def _values(annotation: Any) -> list[Any] | None:
+    """None unless they can be listed."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (typing.Union, types.UnionType):
+        parts = [values for values in map(_values, arguments) if values]
+        return [value for part in parts for value in part] if len(parts) == len(arguments) else None
+    if origin is typing.Literal:
+        return [f"<{it.name}>" if isinstance(it, enum.Enum) else stable(it) for it in arguments]
+    if isinstance(annotation, enum.EnumMeta) and not is_standard(annotation):
+        return [f"<{name}>" for name in annotation.__members__]
+    return [None] if annotation is types.NoneType else None
+
+
+def _notes(signature: Signature) -> dict[str, dict[str, Any]]:
+    """What a snapshot adds to a parameter: its choices, or that its type `str` stands for none at all."""
+    notes: dict[str, dict[str, Any]] = {
+        name: {"annotated": False}
+        for name, parameter in signature.parameters.items()
+        if parameter.annotation is EMPTY and type(parameter.default) not in SCALARS
+    }
+    return notes | {name: {"choices": values} for name, values in enumerated(signature.function).items()}
 
 
 def is_vector_type(kind: Any) -> bool:
@@ -92,9 +143,8 @@ def _annotated_type(parameter: inspect.Parameter, is_stable: bool) -> str:
         return SCALARS.get(type(parameter.default), "str")
     if is_stable and annotation is typing.Any:  # a class only from Python 3.11
         return "Any"
-    if isinstance(annotation, type) and not (
-        is_stable and typing.get_origin(annotation)
-    ):  # list[int] on 3.10
+    is_generic = is_stable and typing.get_origin(annotation)  # `list[int]` is a class on Python 3.10
+    if isinstance(annotation, type) and not is_generic:
         return annotation.__name__
     return portable(str(annotation)) if is_stable else str(annotation)
 

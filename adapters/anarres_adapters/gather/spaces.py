@@ -4,11 +4,12 @@ A whole space is a flat object with a `kind`. Its arrays (`low`, `high`, `nvec`,
 packed: one value if all are equal, else a list in which `{"count": N, "value": V}` stands for a run.
 """
 
+import contextlib
 import dis
 import functools
 import inspect
 import math
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -24,6 +25,16 @@ _BOUNDS_KINDS = ("unbounded", "uniform", "elementwise", "typed_uniform", "typed_
 def badge(error: BaseException) -> dict[str, str]:
     """What stands in for an `env_spec` that could not be gathered."""
     return {"error": str(error), "error_type": type(error).__name__}
+
+
+@contextlib.contextmanager
+def closing(env: Any) -> Iterator[Any]:
+    """It may have no `close`, or one that fails: what was gathered stands."""
+    try:
+        yield env
+    finally:
+        with contextlib.suppress(Exception):
+            env.close()
 
 
 def is_vector(env: object) -> bool:

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.gather.authored import CORNERS, Authored
+from anarres_adapters.gather.authored import Authored, is_describable
 from anarres_adapters.gather.pieces import gather_pieces
 
 
@@ -27,7 +27,7 @@ def attribute(module: ModuleType, name: str) -> Any:
             advice = f"Did you mean `{close[0]}`?" if close else "Name a class or function that it defines."
             raise AnarresError(f"the module `{module.__name__}` has no `{name}`. {advice}")
         found = getattr(found, part)
-    if not callable(found) and not any(hasattr(found, method) for method in ("make", *CORNERS)):
+    if not is_describable(found):
         raise AnarresError(
             f"`{module.__name__}:{name}` is a {type(found).__name__}. Name a factory, a model or a function."
         )

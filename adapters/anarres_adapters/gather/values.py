@@ -10,6 +10,7 @@ import hashlib
 import json
 import math
 import os
+import re
 import sys
 import types
 from collections import deque
@@ -19,6 +20,7 @@ from typing import Any
 
 from anarres_adapters.gather.callables import full_name, is_standard, lambda_digest
 from anarres_adapters.gather.portable import portable
+from anarres_adapters.worker import watch
 
 _LONGEST_ARRAY = 64
 _DEEPEST = 32
@@ -28,6 +30,7 @@ _MOST_REPEATS = 100_000
 _NAMESPACES = ("SimpleNamespace", "Namespace")
 # Unless seeded, their state differs from run to run, and nothing shows whether they were.
 _GENERATORS = ("Random", "SystemRandom", "RandomState", "Generator", "RandomNumberGenerator")
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
 
 
 def stable(value: Any) -> Any:
@@ -88,7 +91,7 @@ class _Walk:
 
             return {"<space>": whole_space(value)}
         if isinstance(value, Mapping):
-            return self._mapping(value)
+            return "<os.environ>" if _is_environ(value) else self._mapping(value)
         if isinstance(value, (list, tuple, deque)):
             return [self.value(item) for item in value]
         if isinstance(value, Set):
@@ -155,7 +158,7 @@ class _Walk:
             return f"<dtype {value}>"
         if kind.__name__ in _GENERATORS:
             return f"<{full_name(kind)}>"
-        state = attributes(value) if kind.__name__ in _NAMESPACES or not is_standard(kind) else None
+        state = _state(value) if kind.__name__ in _NAMESPACES or not is_standard(kind) else None
         if state:
             spelled = self.value(state)
             text = _text(spelled)
@@ -167,9 +170,23 @@ class _Walk:
         return f"<{portable(repr(value))}>"
 
 
+def _state(thing: Any) -> dict[str, Any]:
+    state = attributes(thing)
+    if not isinstance(thing, getattr(sys.modules.get("torch.nn"), "Module", ())):
+        return state
+    # Its weights are drawn anew in each process, and its other private attributes vary by version.
+    return {name: it for name, it in state.items() if name[0] != "_" or name in ("_modules", "_buffers")}
+
+
+def _is_environ(mapping: Mapping[Any, Any]) -> bool:
+    """This process's variables, or a copy of them: the machine's, and no business of the repository."""
+    with watch.unobserved():
+        return "PATH" in mapping and len(mapping.keys() & os.environ.keys()) > len(os.environ) // 2
+
+
 def _scalar(value: str | float) -> Any:
     if isinstance(value, str):
-        return portable(str.__str__(value))
+        return _URL_PASSWORD.sub(r"\1<password>@", portable(str.__str__(value)))
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else f"<{float(value)}>"
     # An envelope would round a longer integer to a float.

@@ -1,10 +1,17 @@
 """What a parameter's annotation admits, however it is spelled."""
 
 import ast
+from collections.abc import Set
 
 _LONGEST = 2000
 _ALIASES = {"NoneType": "None", "NDArray": "ndarray", "FrozenSet": "frozenset"} | {
     name: name.lower() for name in ("List", "Dict", "Tuple", "Set", "Type")
+}
+_WIDER = {
+    "int": {"float"},
+    "list": {"Sequence", "Collection", "Iterable"},
+    "tuple": {"Sequence", "Collection", "Iterable"},
+    "dict": {"Mapping"},
 }
 
 
@@ -16,6 +23,22 @@ def alternatives(annotation: str) -> frozenset[str]:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         pass
     return frozenset([annotation])
+
+
+def admits(now: Set[str], was: Set[str]) -> bool:
+    """Whether every value of the alternatives `was` is one of `now`."""
+    return bool(now & {"Any", "object"}) or all(now & _covering(alternative) for alternative in was)
+
+
+def _covering(alternative: str) -> set[str]:
+    """`list[int]` is covered by itself, by `list` and by `Sequence[int]`; the literal `'top'` by `str`."""
+    generic, bracket, arguments = alternative.partition("[")
+    if alternative.startswith(("'", '"')):
+        return {alternative, "str"}
+    if alternative.lstrip("-").isdigit():
+        return {alternative, "int", "float"}
+    names = {generic, *_WIDER.get(generic, ())}
+    return names | {name + bracket + arguments for name in names}
 
 
 def _alternatives(node: ast.expr) -> frozenset[str]:

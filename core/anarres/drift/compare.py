@@ -40,6 +40,7 @@ def compare(old: "Snapshot", new: "Snapshot", adapter: str | None = None) -> lis
     accounted = {name for change in changes if change.rule in _COMING_AND_GOING for name in change.entries}
     changes += entries.compare_entries(old.entries, new.entries, adapter, accounted)
     changes += list(_contract_changes(pairing, old, new, changes))
+    changes = _without_resized_traces(changes)
     changes = _with_params(before, after, changes)
     changes += fields.compare_fields(before, after)
 
@@ -54,13 +55,20 @@ def compare(old: "Snapshot", new: "Snapshot", adapter: str | None = None) -> lis
     return finished
 
 
+def _without_resized_traces(said: list[Change]) -> list[Change]:
+    """A vector environment of another size gives other observations as a matter of course."""
+    resized = {change.entries for change in said if change.rule == contracts.NUM_ENVS.name}
+    return [it for it in said if not (it.rule.startswith("trace-") and it.entries in resized)]
+
+
 def _with_params(old: dict[str, Any], new: dict[str, Any], said: list[Change]) -> list[Change]:
     """A discriminant's choices are its branches and its default the default branch: each is said once."""
     was, now = (set(contracts.table_of(side).get("discriminants", ())) for side in (old, new))
     has_branched = any(change.rule in (contracts.ADDED.name, contracts.REMOVED.name) for change in said)
-    found = params.compare_params(
-        old.get("params") or {}, new.get("params") or {}, was & now if has_branched else ()
-    )
+    before, after = old.get("params") or {}, new.get("params") or {}
+    if old["kind"] == "model" and not (old.get("corners") or new.get("corners")):
+        before = params.with_observation_renamed(before, after)
+    found = params.compare_params(before, after, was & now if has_branched else ())
     subjects = tuple(f"parameter `{name}`" for name in was)
     if any(change.rule == params.DEFAULT.name and change.message.startswith(subjects) for change in found):
         said = [change for change in said if change.rule != contracts.DEFAULT_MOVED.name]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from anarres.drift.rule import Rule, about
-from anarres.drift.values import UNKNOWN, details, differing_keys, guarded, identical
+from anarres.drift.values import UNKNOWN, details, guarded, identical, same
 from anarres.finding import Change
 
 REMOVED = Rule("entry-removed", "breaking", "an entry of the lock file is gone")
@@ -22,9 +22,6 @@ FORMATS = {
 }
 """By adapter, the module with its entry rules; `anarres.drift.rule.EntryRule` says what one holds."""
 
-_ALL_CONTENT = {"robomimic": {"steps", "digests"}}
-_OPTIONAL_INTERFACE = {"harbor": {"name", "steps"}}
-
 Entries = dict[str, dict[str, Any]]
 
 
@@ -32,7 +29,7 @@ def compare_entries(old: Entries, new: Entries, adapter: str | None, accounted: 
     """`accounted` are the names whose coming or going the envelope's rules have dealt with."""
     if identical(old, new):
         return
-    module = importlib.import_module(FORMATS.get(adapter, "anarres.drift.third_party"))
+    module = _format(adapter)
     gone, come = sorted(old.keys() - new.keys() - accounted), sorted(new.keys() - old.keys() - accounted)
     yield from about(getattr(module, "ENTRY_REMOVED", REMOVED).change("removed"), *gone)
     yield from about(getattr(module, "ENTRY_ADDED", ADDED).change("added"), *come)
@@ -44,27 +41,30 @@ def compare_entries(old: Entries, new: Entries, adapter: str | None, accounted: 
 
 def content_only(entries: Entries, adapter: str | None) -> Entries:
     """The entries that say nothing of the interface, as a demo's: the interface gate does not gather them."""
-    keys = _ALL_CONTENT.get(adapter or "")
+    keys = getattr(_format(adapter), "CONTENT_ONLY", None)
     return {name: entry for name, entry in entries.items() if entry.keys() == keys}
 
 
 def with_ungathered(entry: dict[str, Any], committed: dict[str, Any], adapter: str | None) -> dict[str, Any]:
     """`entry`, with the committed facts that it lacks only because behaviour was not gathered."""
-    interface = entry.keys() | _OPTIONAL_INTERFACE.get(adapter or "", set())
+    interface = entry.keys() | getattr(_format(adapter), "OPTIONAL_INTERFACE", set())
     return entry | {key: value for key, value in committed.items() if key not in interface}
 
 
+def _format(adapter: str | None) -> Any:
+    return importlib.import_module(FORMATS.get(adapter, "anarres.drift.third_party"))
+
+
 def _compare_entry(module: Any, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
-    rules = getattr(module, "ENTRY_RULES", {})
     changes = []
-    unequal = {
-        key for key in (old.keys() | new.keys()) - {"packages"} if not identical(old.get(key), new.get(key))
-    }
-    for key in differing_keys(*({key: side.get(key) for key in unequal} for side in (old, new))):
-        if key in rules:
-            changes += guarded(rules[key], f"`{key}`", old.get(key), new.get(key))
+    for key in sorted((old.keys() | new.keys()) - {"packages"}):
+        was, now = old.get(key), new.get(key)
+        if identical(was, now) or same(was, now):  # the first is quick, the second forgives rounding
+            continue
+        if key in module.ENTRY_RULES:
+            changes += guarded(module.ENTRY_RULES[key], f"`{key}`", was, now)
         else:
-            changes.append(UNKNOWN.change(f"`{key}`: {details(old.get(key), new.get(key))}"))
+            changes.append(UNKNOWN.change(f"`{key}`: {details(was, now)}"))
     found = {change.rule for change in changes}
     causes = getattr(module, "EFFECTS", {})
     effects = {effect.name for cause in causes if cause.name in found for effect in causes[cause]}

@@ -7,18 +7,43 @@ from functools import partial
 from typing import Any
 
 from anarres.drift import spaces, traces
+from anarres.drift.params import EXTENDED
 from anarres.drift.rule import EntryRule, Rule
-from anarres.drift.values import arrow, details, differing_keys, show
+from anarres.drift.values import (
+    arrow,
+    details,
+    differing_keys,
+    is_extension,
+    lost_and_gained,
+    missing_from,
+    show,
+)
 from anarres.finding import Change
 
 KWARG_CHANGED = Rule("kwarg-changed", "breaking", "a registered keyword argument or a default changed")
 KWARG_REMOVED = Rule("kwarg-removed", "breaking", "a keyword argument is gone")
+OPTION_REMOVED = Rule(
+    "option-removed", "breaking", "a render mode, a reset option or a choice of a keyword argument is gone"
+)
 STEP_LIMIT = Rule("step-limit", "behavior", "`max_episode_steps` changed")
 THRESHOLD = Rule("reward-threshold", "behavior", "the return that counts as solving it changed")
 WRAPPERS = Rule("wrappers", "behavior", "its wrappers, their order or their arguments changed")
 NONDETERMINISTIC = Rule("nondeterministic", "behavior", "the `nondeterministic` flag changed")
 KWARG_ADDED = Rule("kwarg-added", "compatible", "a keyword argument is new")
-RULES = (KWARG_CHANGED, KWARG_REMOVED, STEP_LIMIT, THRESHOLD, WRAPPERS, NONDETERMINISTIC, KWARG_ADDED)
+OPTION_ADDED = Rule(
+    "option-added", "compatible", "a render mode, a reset option or a choice of a keyword argument is new"
+)
+RULES = (
+    KWARG_CHANGED,
+    KWARG_REMOVED,
+    OPTION_REMOVED,
+    STEP_LIMIT,
+    THRESHOLD,
+    WRAPPERS,
+    NONDETERMINISTIC,
+    KWARG_ADDED,
+    OPTION_ADDED,
+)
 
 
 def _scalar(rule: Rule, subject: str) -> EntryRule:
@@ -33,7 +58,19 @@ def _kwargs(old: dict[str, Any] | None, new: dict[str, Any] | None) -> Iterator[
         elif name not in old:
             yield KWARG_ADDED.change(f"argument `{name}`: added, with the value {show(new[name])}")
         else:
-            yield KWARG_CHANGED.change(f"argument `{name}`: {details(old[name], new[name])}")
+            rule = EXTENDED if is_extension(old[name], new[name]) else KWARG_CHANGED
+            yield rule.change(f"argument `{name}`: {details(old[name], new[name])}")
+
+
+def _options(subject: str, old: list[Any] | None, new: list[Any] | None) -> Iterator[Change]:
+    """None where they were not recorded, which says nothing about them."""
+    if old is not None and new is not None and (moves := lost_and_gained(old, new)):
+        yield (OPTION_REMOVED if missing_from(old, new) else OPTION_ADDED).change(f"{subject}: {moves}")
+
+
+def _choices(old: dict[str, list[Any]] | None, new: dict[str, list[Any]] | None) -> Iterator[Change]:
+    for name, values in (old or {}).items():
+        yield from _options(f"choices of the argument `{name}`", values, (new or {}).get(name))
 
 
 def _wrappers(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> Iterator[Change]:
@@ -43,12 +80,16 @@ def _wrappers(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> Iterator[
         return
     for before, after in zip(old, new, strict=True):
         if differing_keys(before, after):
-            yield WRAPPERS.change(f"wrapper `{after['name']}`: {details(before['kwargs'], after['kwargs'])}")
+            rule = EXTENDED if is_extension(before, after) else WRAPPERS
+            yield rule.change(f"wrapper `{after['name']}`: {details(before['kwargs'], after['kwargs'])}")
 
 
 ENTRY_RULES: dict[str, EntryRule] = {
     **{key: partial(spaces.compare_spaces, key) for key in spaces.BY_KEY},
     "kwargs": _kwargs,
+    "choices": _choices,
+    "render_modes": partial(_options, "render modes"),
+    "reset_options": partial(_options, "reset options"),
     "max_episode_steps": _scalar(STEP_LIMIT, "step limit"),
     "reward_threshold": _scalar(THRESHOLD, "reward threshold"),
     "nondeterministic": _scalar(NONDETERMINISTIC, "nondeterministic"),

@@ -36,6 +36,7 @@ RULES = (
     SOLUTION,
     DESCRIPTION,
 )
+OPTIONAL_INTERFACE = {"name", "steps"}
 
 
 def _name(old: Any, new: Any) -> Iterator[Change]:

@@ -8,7 +8,9 @@ from anarres.drift.values import (
     arrow,
     details,
     differing_keys,
+    is_extension,
     listed,
+    lost_and_gained,
     missing_from,
     same,
     show,
@@ -24,10 +26,20 @@ NARROWED = Rule(
 )
 ADDED = Rule("param-added", "compatible", "an optional parameter is new")
 WIDENED = Rule("param-widened", "compatible", "a parameter takes more values than before, or became optional")
-DESCRIBED = Rule("param-described", "compatible", "only descriptions, groups, order or tier changed")
-RULES = (REMOVED, REQUIRED, DEFAULT, NARROWED, ADDED, WIDENED, DESCRIBED)
+DESCRIBED = Rule(
+    "param-described",
+    "compatible",
+    "only descriptions, groups, order or tier changed, or a type was spelled out",
+)
+EXTENDED = Rule(
+    "value-extended",
+    "compatible",
+    "an object among defaults or arguments gained attributes, or its class moved",
+)
+RULES = (REMOVED, REQUIRED, DEFAULT, NARROWED, ADDED, WIDENED, DESCRIBED, EXTENDED)
 
-_KNOWN = ("name", "type", "required", "default", "choices", "description", "group", "dim", "unit", "declared")
+_FIELDS = ("name", "type", "required", "default", "choices", "description", "group", "dim", "unit")
+_KNOWN = (*_FIELDS, "annotated", "declared")
 
 Param = dict[str, Any]
 
@@ -39,6 +51,14 @@ def by_name(params: dict[str, Any]) -> dict[str, Param]:
         for is_declared, tier in ((True, declared), (False, params.get("signature_tier") or []))
         for param in tier
     }
+
+
+def with_observation_renamed(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """`old`, its first parameter named as in `new`: a function is handed its observation by position."""
+    match old.get("signature_tier"), new.get("signature_tier"):
+        case [{"required": True} as first, *rest], [{"name": name}, *_] if name not in by_name(old):
+            return old | {"signature_tier": [first | {"name": name}, *rest]}
+    return old
 
 
 def compare_params(old: dict[str, Any], new: dict[str, Any], discriminants: Collection[str]) -> list[Change]:
@@ -68,9 +88,12 @@ def compare_params(old: dict[str, Any], new: dict[str, Any], discriminants: Coll
 def _compare_param(subject: str, old: Param, new: Param, is_discriminant: bool) -> list[Change]:
     # An unannotated parameter's type is that of its default, so one edit can change both.
     found = list(_default(old, new))
-    if all(rule is WIDENED for rule, _ in found):
+    is_declared = old["declared"] or new["declared"]
+    # Undeclared, its choices are its annotation's values, and say better what became of its type.
+    is_listed = not is_declared and bool(old.get("choices") and new.get("choices"))
+    if not is_listed and all(rule is WIDENED for rule, _ in found):
         found += _type(old, new)
-    if not is_discriminant:
+    if is_listed or (is_declared and not is_discriminant):
         found += _choices(old.get("choices"), new.get("choices"))
     for key in differing_keys(old, new):
         if key in ("description", "group"):
@@ -87,20 +110,22 @@ def _default(old: Param, new: Param) -> Iterator[tuple[Rule, str]]:
     elif old.get("required") and not new.get("required"):
         yield WIDENED, f"now optional, with the default {show(new.get('default'))}"
     elif not same(old.get("default"), new.get("default")):
-        yield DEFAULT, f"default {details(old.get('default'), new.get('default'))}"
+        rule = EXTENDED if is_extension(old.get("default"), new.get("default")) else DEFAULT
+        yield rule, f"default {details(old.get('default'), new.get('default'))}"
 
 
 def _type(old: Param, new: Param) -> Iterator[tuple[Rule, str]]:
     if old.get("type") != new.get("type"):
-        from anarres.drift.annotations import alternatives
+        from anarres.drift.annotations import admits, alternatives
 
         was, now = (alternatives(param.get("type") or "") for param in (old, new))
-        what = f"type {old.get('type')} → {new.get('type')}"
+        names = ("unannotated" if it.get("annotated") is False else it.get("type") for it in (old, new))
+        what = "type {} → {}".format(*names)
         if _is_unannotated(old, now) or _is_unannotated(new, was):
             yield DESCRIBED, what
         elif was != now:
-            admitted = now | {"int"} if "float" in now else now
-            yield WIDENED if was <= admitted or now & {"Any", "object"} else NARROWED, what
+            is_spelled_out = was == {name if name in was else name.partition("[")[0] for name in now}
+            yield DESCRIBED if is_spelled_out else WIDENED if admits(now, was) else NARROWED, what
     elif old.get("dim") != new.get("dim"):
         yield NARROWED, f"length {arrow(old.get('dim'), new.get('dim'))}"
     if bool(old.get("unit")) != bool(new.get("unit")):
@@ -108,7 +133,9 @@ def _type(old: Param, new: Param) -> Iterator[tuple[Rule, str]]:
 
 
 def _is_unannotated(param: Param, other: Collection[str]) -> bool:
-    """An envelope says `str` where it knows no type, which shows in a default that is not one."""
+    """An envelope says `str` where it knows no type, which a snapshot notes, or a default may show."""
+    if param.get("annotated") is False:
+        return True
     default = param.get("default")
     is_none = default is None and not param.get("required") and "None" in other
     return (
@@ -126,11 +153,6 @@ def _choices(old: list[Any] | None, new: list[Any] | None) -> Iterator[tuple[Rul
     elif old is None:
         yield NARROWED, f"now limited to {listed(new, show)}"
     else:
-        lost, gained = missing_from(old, new), missing_from(new, old)
-        words = [
-            f"{listed(these, show)} {verb}" for verb, these in (("removed", lost), ("added", gained)) if these
-        ]
-        yield (
-            NARROWED if lost else WIDENED if gained else DESCRIBED,
-            f"choices {', '.join(words) or 'reordered'}",
-        )
+        moves = lost_and_gained(old, new)
+        rule = NARROWED if missing_from(old, new) else WIDENED if moves else DESCRIBED
+        yield rule, f"choices {moves or 'reordered'}"

@@ -43,6 +43,7 @@ RULES = (
     DIGESTED,
 )
 EFFECTS = {LENGTH: (CONTENT,), DIGESTED: (SIMULATOR, ATTRIBUTE)}
+CONTENT_ONLY = {"steps", "digests"}
 
 
 def _arrays(old: dict[str, str], new: dict[str, str]) -> Iterator[Change]:

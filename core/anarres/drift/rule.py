@@ -28,6 +28,12 @@ EntryRule = Callable[[Any, Any], Iterable[Change]]
 Word a message as `subject: what changed`: changes with one rule and subject become one finding.
 
 A format's module has `RULES: tuple[Rule, ...]` for the docs and `ENTRY_RULES: dict[str, EntryRule]` by key.
-It may have `ENTRY_ADDED` and `ENTRY_REMOVED`, the rules for an entry that comes or goes, and
-`EFFECTS: dict[Rule, tuple[Rule, ...]]`, the rules that go unsaid in an entry where their cause is found.
+It may also have:
+
+| name | is |
+| --- | --- |
+| `ENTRY_ADDED`, `ENTRY_REMOVED` | the rules for an entry that comes or goes |
+| `EFFECTS` | by rule, the rules that go unsaid in an entry where that cause is found |
+| `CONTENT_ONLY` | the keys of an entry that the interface gate does not gather at all |
+| `OPTIONAL_INTERFACE` | the keys that the interface gate gathers and an entry may lack |
 """

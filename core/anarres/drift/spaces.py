@@ -15,7 +15,8 @@ BY_KEY = {"observation_space": OBSERVATION, "action_space": ACTION}
 
 _CLASSES = {kind: name for name, kind in KINDS.items()}
 _ARRAYS = {"low": "lower bound", "high": "upper bound", "nvec": "nvec", "start": "start"}
-_FIRST = ("shape", "dtype")
+# Bounds of another length or precision differ as a matter of course.
+_EFFECTS = {"shape": _ARRAYS.keys(), "dtype": {"low", "high"}}
 
 Whole = dict[str, Any]
 
@@ -58,8 +59,9 @@ def _sketch(space: Whole) -> str:
 
 def _own_facets(old: Whole, new: Whole) -> Iterator[str]:
     changed = differing_keys(old, new, known=("spaces", "order"))
-    # Bounds of another length or precision differ as a matter of course.
-    for key in [key for key in _FIRST if key in changed] or changed:
+    causes = [key for key in _EFFECTS if key in changed]
+    explained = {*causes, *(effect for cause in causes for effect in _EFFECTS[cause])}
+    for key in [*causes, *(key for key in changed if key not in explained)]:
         was, now = old.get(key, ABSENT), new.get(key, ABSENT)
         if key == "shape":
             yield f"shape {tuple(was)} → {tuple(now)}"

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
@@ -17,6 +18,9 @@ _WIDEST = 80
 # A few units in the last place of a float64: what another platform's `cos`, or an envelope's own
 # rounding, can move.
 _ROUNDING = 1e-15
+# How a snapshot names what JSON cannot hold: see `anarres_adapters.gather.values`.
+_TAG = re.compile(r"<([A-Za-z_].*)>")
+_CLASS = re.compile(r"(?:\w+\.)+?(_*[A-Z][\w.<>]*)")
 
 
 def same(old: Any, new: Any) -> bool:
@@ -33,6 +37,30 @@ def same(old: Any, new: Any) -> bool:
 def identical(old: Any, new: Any) -> bool:
     """`==` that tells true from 1, and is quick where nothing differs."""
     return bool(old == new) and (repr(old) == repr(new) or same(old, new))
+
+
+def is_extension(old: Any, new: Any) -> bool:
+    """Whether they are the same, but that objects in them gained attributes or their classes moved."""
+    if (was := _tagged(old)) and (now := _tagged(new)):
+        classes = [_CLASS.fullmatch(tag) for tag in (was[0], now[0])]
+        if classes[0] and classes[1] and classes[0][1] == classes[1][1]:
+            old, new = was[1], now[1]
+            if isinstance(old, dict) and isinstance(new, dict):
+                new = {name: value for name, value in new.items() if name in old}
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(is_extension(value, new[key]) for key, value in old.items())
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(is_extension, old, new))
+    return same(old, new)
+
+
+def _tagged(value: Any) -> tuple[str, Any] | None:
+    """The name and content of `{"<name>": content}`."""
+    if isinstance(value, dict) and len(value) == 1:
+        [(key, content)] = value.items()
+        if match := _TAG.fullmatch(key):
+            return match[1], content
+    return None
 
 
 def show(value: Any) -> str:
@@ -56,6 +84,10 @@ def arrow(old: Any, new: Any) -> str:
 def _spelled(value: Any) -> str:
     if value is ABSENT:
         return "absent"
+    if tagged := _tagged(value):
+        return f"{tagged[0]}({_spelled(tagged[1])})"
+    if isinstance(value, str) and _TAG.fullmatch(value):
+        return value
     return "none" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
@@ -67,6 +99,12 @@ def listed(items: Collection[Any], spell: Callable[[Any], str] = quoted, joint: 
     """The first few, and a count of the rest."""
     text = joint.join(spell(item) for item, _ in zip(items, range(NAMED), strict=False))
     return f"{text} and {len(items) - NAMED:,} more" if len(items) > NAMED else text
+
+
+def lost_and_gained(old: list[Any], new: list[Any]) -> str:
+    """`"a" removed, "b" added`; empty if only their order differs."""
+    moves = (("removed", missing_from(old, new)), ("added", missing_from(new, old)))
+    return ", ".join(f"{listed(values, show)} {verb}" for verb, values in moves if values)
 
 
 def missing_from(values: list[Any], others: list[Any]) -> list[Any]:
@@ -86,7 +124,10 @@ def details(old: Any, new: Any) -> str:
 
 
 def _leaves(old: Any, new: Any, path: str) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
+    was, now = _tagged(old), _tagged(new)
+    if was and now and was[0] == now[0] and isinstance(was[1], dict) and isinstance(now[1], dict):
+        yield from _leaves(was[1], now[1], path)
+    elif isinstance(old, dict) and isinstance(new, dict) and not (was or now):
         for key in differing_keys(old, new):
             yield from _leaves(old.get(key, ABSENT), new.get(key, ABSENT), f"{path}.{key}" if path else key)
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and _is_deep(old):

@@ -4,9 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres.drift.badges import compare_badges
-from anarres.drift.params import by_name
+from anarres.drift.params import EXTENDED, by_name
 from anarres.drift.rule import Rule, about
-from anarres.drift.values import details, differing_keys, listed, missing_from, same, show, unknown_changes
+from anarres.drift.values import (
+    details,
+    differing_keys,
+    is_extension,
+    listed,
+    missing_from,
+    same,
+    show,
+    unknown_changes,
+)
 from anarres.finding import Change
 
 REMOVED = Rule("variant-removed", "breaking", "an id or variant is gone from the catalog")
@@ -51,7 +60,7 @@ def _catalog(old: Envelope, new: Envelope) -> list[Change]:
 
 def _variant(old: dict[str, Any], new: dict[str, Any]) -> Iterator[Change]:
     if not same(was := old.get("params") or {}, now := new.get("params") or {}):
-        yield REBOUND.change(f"params: {details(was, now)}")
+        yield (EXTENDED if is_extension(was, now) else REBOUND).change(f"params: {details(was, now)}")
     was, now = old.get("metadata") or {}, new.get("metadata") or {}
     for key in differing_keys(was, now):
         rule = INSTRUCTION if key == "instruction" else DESCRIBED
