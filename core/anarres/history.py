@@ -7,7 +7,6 @@ from anarres.drift.compare import compare
 from anarres.errors import AnarresError
 from anarres.finding import Change
 from anarres.snapshot import Snapshot, Texts
-from anarres_adapters import toml
 
 
 def approved_between(target: Target, earlier: Texts) -> list[Change]:
@@ -30,12 +29,3 @@ def approved_between(target: Target, earlier: Texts) -> list[Change]:
             entries = {name: new.entries[name] | {"trace": trace} for name, trace in traces.items()}
             new = Snapshot(new.envelope, new.entries | entries)
     return [change for change in compare(old, new, target.adapter) if change.severity != "info"]
-
-
-def environment_id_in(manifest: str) -> str | None:
-    """From a manifest's text, which need not be valid."""
-    try:
-        name = toml.parse(manifest, "").get("environment_id")
-    except toml.TomlError:
-        return None
-    return name if isinstance(name, str) else None

@@ -47,5 +47,5 @@ def from_disk(
     context: Context, root: Path, defined: Sequence[Step], computed_earlier: Collection[str] = ()
 ) -> Iterator[Event]:
     steps = selected(context, defined)
-    with fresh_results(root, steps) as results, results.ahead(steps):
+    with fresh_results(root, steps) as results, results.ahead(steps, context.log.info):
         yield from events(context, results, steps, computed_earlier)

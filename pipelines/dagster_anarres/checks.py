@@ -9,6 +9,8 @@ from anarres.panels.step import Step
 from anarres.panels.verdicts import objection, ungated, warning
 from dagster_anarres.metadata import Metadata, from_root, missing
 
+_NOT_CHECKED = "It has changed since it was last checked. Execute this check, or run `anarres check`."
+
 
 class Verdict(NamedTuple):
     passed: bool
@@ -22,6 +24,8 @@ def verdict(results: Results, step: Step) -> Verdict:
     Causes go in the metadata, since Dagster would read a description as Markdown.
     """
     result = results[step]
+    if result.state == "stale":
+        return Verdict(False, dg.AssetCheckSeverity.WARN, {"cause": _NOT_CHECKED})
     if cause := objection(step, result):
         return Verdict(False, dg.AssetCheckSeverity.ERROR, {"cause": from_root(results, cause)})
     if step.kind == "comparison" and result.value["missing"]:

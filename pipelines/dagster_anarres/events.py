@@ -6,7 +6,6 @@ from typing import Any
 
 import dagster as dg
 
-from anarres.panels.derived import write_record
 from anarres.panels.ledger import Ledger
 from anarres.panels.results import Results
 from anarres.panels.step import Step
@@ -43,14 +42,12 @@ def events(
             found, key = results[step], asset_key(step)
             if found.state == "failed":
                 context.log.error(inert(f"{step.name}: {found.reason}"))
+            results.copy_records([step])
             if is_asset(step) and key in assets and found.value is not None:
-                if step.kind == "record":
-                    write_record(results.project, step, found.value)
+                was_computed = found.state == "computed" or step.name in computed_earlier
                 yield dg.MaterializeResult(
                     asset_key=key,
-                    metadata=metadata(
-                        results, step, found.state == "computed" or step.name in computed_earlier
-                    ),
+                    metadata=metadata(results, step, was_computed),
                     data_version=dg.DataVersion(found.version),
                     tags={CODE_VERSION_TAG: found.version},
                 )

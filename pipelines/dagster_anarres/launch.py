@@ -1,10 +1,10 @@
 """One Dagster run in this process, for `anarres run`."""
 
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 
 import dagster as dg
+from tqdm import tqdm
 
 from anarres.errors import AnarresError
 from anarres.panels.results import Results
@@ -40,12 +40,7 @@ def materialize(look: Results, results: Results, wanted: Sequence[Step], due: Se
 
 
 def _with_progress(steps: Sequence[Step]) -> Iterator[Step]:
-    if not sys.stderr.isatty():
-        yield from steps
-        return
-    from tqdm import tqdm
-
-    with tqdm(steps, unit=" steps", leave=False) as bar:
+    with tqdm(steps, unit=" steps", leave=False, disable=None) as bar:  # on a terminal only
         for step in bar:
             bar.set_description(step.name)
             yield step

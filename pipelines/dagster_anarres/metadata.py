@@ -25,6 +25,8 @@ def metadata(results: Results, step: Step, computed: bool) -> Metadata:
         found["revision"] = results.environment(step).manifest.revision
     if step.kind != "manifest":
         found["cache"] = "miss" if computed else "hit"
+    if remark := results[step].remark:
+        found["remark"] = remark
     return found | _BY_KIND[step.kind](results, step, results[step].value)
 
 

@@ -1,7 +1,6 @@
 """A sensor that materialises what has changed on disk. It is off until it is switched on."""
 
 import contextlib
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ import dagster as dg
 from anarres.panels.layout import Layout
 from anarres.panels.ledger import Ledger, due
 from anarres.panels.results import Results
-from anarres.panels.step import Step
+from anarres.panels.step import Step, version_of
 from anarres.project import Project
 from anarres.store.results import key_of
 from dagster_anarres.instance import UNFINISHED
@@ -34,11 +33,15 @@ def sensor_of(root: Path, defined: Sequence[Step], job: Any) -> dg.SensorDefinit
         if context.instance.get_runs(own, limit=1):
             return dg.SkipReason("Its last run has not finished.")
         with Project(root) as project:
-            files, pending = _file_times(project), _pending(project, defined, context.instance)
-        # A failure stays stale, and is not tried again until a file changes.
-        tried = json.loads(context.cursor or "{}").get(files, [])
-        context.update_cursor(json.dumps({files: [step.name for step in pending]}))
-        if not {step.name for step in pending}.difference(tried):
+            files = _file_times(project)
+            look, ledger = Results.look(Layout(project)), Ledger(project)
+            pending = _pending(look, ledger, defined, context.instance)
+            # A failure stays stale, and is not tried again until a file changes. The facts add those that
+            # git ignores, such as a checkpoint.
+            tries = {version_of([s.name, look[s].version, files, ledger.facts_now(look, s)]) for s in pending}
+        tried = (context.cursor or "").split()
+        context.update_cursor(" ".join(sorted(tries)) or "-")  # Dagster would not keep an empty one
+        if tries.issubset(tried):
             return dg.SkipReason("What is stale has been tried as it is." if pending else "Nothing is stale.")
         return dg.RunRequest(
             asset_selection=[asset_key(step) for step in filter(is_asset, pending)],
@@ -48,14 +51,15 @@ def sensor_of(root: Path, defined: Sequence[Step], job: Any) -> dg.SensorDefinit
     return changes
 
 
-def _pending(project: Project, defined: Sequence[Step], instance: dg.DagsterInstance) -> list[Step]:
-    look = Results.look(Layout(project))
+def _pending(
+    look: Results, ledger: Ledger, defined: Sequence[Step], instance: dg.DagsterInstance
+) -> list[Step]:
     known = set(defined)
     steps = [step for step in look.layout.steps() if step in known]
     keys = {step: asset_key(step) for step in steps if is_asset(step) and look[step].value is not None}
     latest = instance.get_latest_materialization_code_versions(keys.values())
     materialized = {step: latest[key] or "" for step, key in keys.items()}
-    return due(look, steps, Ledger(project).versions(steps) | materialized)
+    return due(look, steps, ledger.versions(steps) | materialized)
 
 
 def _file_times(project: Project) -> str:

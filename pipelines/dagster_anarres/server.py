@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -14,10 +13,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+import dagster as dg
+from filelock import FileLock, Timeout
+
 from anarres.errors import AnarresError
+from anarres.files import shown
+from anarres.terminal import note
 from dagster_anarres.instance import home
 
 HOST = "127.0.0.1"
+_LOCATION = "dagster_anarres.location"
+_UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 _START_SECONDS = 180
 _STOP_SECONDS = 30
 _MOST_UNFOLDED = 12
@@ -68,10 +74,46 @@ def free_port(wanted: int | None) -> int:
 
 
 @contextmanager
-def serving(root: Path, generated: Path, port: int) -> Iterator[Server]:
+def serving(root: Path, generated: Path, port: int, instance: dg.DagsterInstance) -> Iterator[Server]:
     folder, log = home(generated), generated / "ui.log"
+    with _alone(folder, port):
+        _fail_cut_off_runs(instance)
+        try:
+            with _dagster_dev(root, folder, port, log) as process:
+                server = Server(process, port, log)
+                server.wait_until_ready()
+                yield server
+        finally:
+            _fail_cut_off_runs(instance)
+
+
+@contextmanager
+def _alone(folder: Path, port: int) -> Iterator[None]:
+    """Two daemons on one history would each launch its sensor's runs."""
+    lock, address = FileLock(folder / "anarres-ui.lock"), folder / "anarres-ui.address"
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        raise AnarresError(
+            f"another `anarres ui` serves {shown(folder)}, at {address.read_text()}. Open that, or stop it."
+        ) from None
+    with held:
+        address.write_text(f"http://{HOST}:{port}")
+        yield
+
+
+def _fail_cut_off_runs(instance: dg.DagsterInstance) -> None:
+    """Dagster would show them as running for ever, and the sensor would wait for them."""
+    for run in instance.get_runs(
+        dg.RunsFilter(statuses=_UNDER_WAY, tags={"dagster/code_location": _LOCATION})
+    ):
+        instance.report_run_failed(run, "`anarres ui` was stopped while this ran.")
+
+
+@contextmanager
+def _dagster_dev(root: Path, folder: Path, port: int, log: Path) -> Iterator["subprocess.Popen[bytes]"]:
     variables = {"DAGSTER_HOME": str(folder), "ANARRES_PROJECT": str(root), "DAGSTER_DISABLE_TELEMETRY": "1"}
-    words = ["dev", "--host", HOST, "--port", str(port), "--module-name", "dagster_anarres.location"]
+    words = ["dev", "--host", HOST, "--port", str(port), "--module-name", _LOCATION]
     with log.open("wb") as output:
         process = subprocess.Popen(
             [sys.executable, "-m", "dagster", *words],
@@ -82,15 +124,13 @@ def serving(root: Path, generated: Path, port: int) -> Iterator[Server]:
             stderr=output,
             start_new_session=True,
         )
-    try:
-        server = Server(process, port, log)
-        server.wait_until_ready()
-        yield server
-    finally:
+    # The shell's input ends when this block does, or when we are killed. It then ends the rest of Dagster.
+    reaper = ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.pid} 2>/dev/null"]
+    with subprocess.Popen(reaper, stdin=subprocess.PIPE, start_new_session=True):
         try:
+            yield process
+        finally:
+            note("Stopping Dagster…")
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_STOP_SECONDS)
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)

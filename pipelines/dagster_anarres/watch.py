@@ -1,6 +1,7 @@
 """Keeping the UI true to the disk. Dagster sees an edit only when its definitions are loaded again."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,7 +11,7 @@ from anarres.errors import AnarresError
 from anarres.panels.layout import Layout
 from anarres.panels.ledger import Ledger
 from anarres.panels.results import Results
-from anarres.panels.step import Step
+from anarres.panels.step import STALE, Step
 from anarres.project import Project
 from dagster_anarres.checks import verdict
 from dagster_anarres.keys import CHECKS, asset_key, is_asset
@@ -41,18 +42,20 @@ def watch(root: Path, instance: dg.DagsterInstance, server: Server, loaded: Stat
         began = time.monotonic()
         now = look_at(root, instance)
         if now == last != loaded:  # not while a run or a checkout is still changing things
-            server.reload()
-            loaded = now
+            with suppress(OSError):  # it is asked again, unless it has stopped
+                server.reload()
+                loaded = now
         last = now
         time.sleep(max(_SECONDS, _REST_FOR_EACH_SECOND * (time.monotonic() - began)))
 
 
 def _report_checks(look: Results, steps: list[Step], instance: dg.DagsterInstance) -> None:
+    """A verdict that no longer holds is withdrawn. One that was never given stays unevaluated."""
     ledger = Ledger(look.project)
-    steps = [step for step in steps if not is_asset(step) and look[step].state != "stale"]
+    steps = [step for step in steps if not is_asset(step)]
     reported = ledger.versions(steps)
     for step in steps:
-        if look[step].version != reported.get(step):
+        if look[step].version != reported.get(step, STALE.version):
             judged = verdict(look, step)._asdict()
             instance.report_runless_asset_event(
                 dg.AssetCheckEvaluation(asset_key(step), CHECKS[step.kind].name, **judged)

@@ -6,6 +6,7 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 from filelock import FileLock
 
@@ -25,6 +26,11 @@ def eventually(condition, seconds=120):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.5)
     return found
+
+
+def survivors(processes):
+    alive = psutil.wait_procs(processes, timeout=20)[1]
+    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
 
 
 def answers(port):

@@ -6,6 +6,7 @@ import sys
 import time
 
 from tests.pipeline.projects import TRIAL, chain, instance_of, repin, shown
+from tests.specimens import manifest
 
 COMPARISONS = ["both/comparison", "near-only/comparison"]
 POLICY = """
@@ -54,7 +55,9 @@ def test_a_second_run_computes_nothing_and_imports_nothing_heavy(first_run):
 def test_an_edit_recomputes_its_chain_and_panels_and_going_back_is_a_hit(warm, first_run):
     warm.edit("envs/far/walk.py", "'size': 7", "'size': 4")
     repin(warm, "far")
-    assert warm.json("run", "--dry-run")["why"]["far/qualification"].startswith("the revision")
+    assert warm.json("run", "--dry-run")["why"]["far/qualification"] == (
+        "Since it last ran, envs/far/walk.py and the manifest's revision have changed."
+    )
     edited = warm.json("run")
     assert edited["computed"] == [*chain("far"), "both/comparison"]
     assert edited["panels"]["both"] != first_run[1]["panels"]["both"]
@@ -71,9 +74,13 @@ def test_a_dry_run_names_the_imported_file_that_changed_and_computes_nothing(war
     warm.write("README.md", "No step reads this.\n")
     plan = warm.json("run", "--dry-run")
     assert plan["stale"] == [*chain("far"), "both/comparison"]
-    assert plan["why"]["far/qualification"] == "prizes.py changed"
+    assert list(plan["why"].values()) == [
+        *["Since it last ran, prizes.py has changed."] * 2,
+        "It needs a new measurement.",
+        "It needs a new record of far.",
+    ]
     text = warm.anarres("run", "--dry-run").stdout
-    assert "Would compute 1 qualification" in text and "prizes.py changed" in text
+    assert "Would compute 1 qualification" in text and "prizes.py has changed" in text
     assert warm.json("run", "--dry-run", "near-only")["stale"] == []
 
 
@@ -88,6 +95,17 @@ def test_changing_a_policy_does_not_requalify(warm):
     warm.edit("right.py", "return 1", "return 0")
     plan = warm.json("run", "--dry-run")
     assert plan["stale"] == expected and "the policy" in plan["why"][expected[0]]
+
+
+def test_a_run_says_when_it_measures_other_than_the_working_tree_or_cannot_verify(warm):
+    warm.write("right.py", "def act(observation):\n    return 1\n")
+    policy = POLICY.replace("draft-1", f"git:{warm.commit()}").replace('["near"]', '["near", "far"]')
+    warm.write("pyproject.toml", policy)
+    warm.edit("right.py", "return 1", "return 0")
+    warm.write("envs/far/anarres.toml", manifest("far", revision="draft-1"))
+    text = warm.anarres("run").stdout
+    assert "warning: far and near: Using the policy of the commit" in text
+    assert "Revision not verified: far." in text
 
 
 def test_a_damaged_store_is_noticed_and_rebuilt(warm, first_run):

@@ -1,5 +1,6 @@
 """Our assets in Dagster's hands, and in someone's own project."""
 
+import json
 import sys
 
 import dagster as dg
@@ -8,6 +9,7 @@ from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
 
 from dagster_anarres import build_definitions, load_result
+from dagster_anarres.watch import look_at
 from tests.pipeline.projects import TRIAL, chain, checks, instance_of, key, shown
 from tests.specimens import add_walk, manifest
 from tests.workspace import REPOSITORY
@@ -76,6 +78,51 @@ def test_the_sensor_asks_for_a_check_alone_when_only_a_snapshot_changed(warm):
     assert [(each.check_name, each.passed) for each in done.get_asset_check_evaluations()] == [
         ("no_drift", True)
     ]
+
+
+def test_the_sensor_tries_again_when_a_file_that_git_ignores_has_changed(warm):
+    warm.write(".gitignore", "learner.py\n")
+    warm.edit("pyproject.toml", '["near"]\npolicy = "random"', '["near"]\npolicy = "learner:act"')
+    warm.write("learner.py", "act = lambda _: 0\n")
+    definitions = build_definitions(warm.root)
+    with instance_of(warm) as instance:
+
+        def tick(cursor=None):
+            context = dg.build_sensor_context(instance, cursor, definitions=definitions)
+            return definitions.resolve_sensor_def("anarres_changes").evaluate_tick(context)
+
+        first = tick()
+        assert first.run_requests and not tick(first.cursor).run_requests
+        warm.write("learner.py", "act = lambda _: 1\n")
+        assert tick(first.cursor).run_requests
+
+
+def test_the_ui_withdraws_a_verdict_on_drift_that_an_edit_has_outdated(warm):
+    def verdict():
+        look_at(warm.root.resolve(), instance)
+        check = dg.AssetCheckKey(key("far/manifest"), "no_drift")
+        return instance.get_latest_asset_check_evaluation_record(check).evaluation
+
+    warm.anarres("accept", "envs/far")
+    warm.anarres("check", "envs/far")
+    with instance_of(warm) as instance:
+        assert verdict().passed
+        warm.write("prizes.py", "FAR = 3.0\n")
+        assert not verdict().passed and "anarres check" in verdict().metadata["cause"].value
+        warm.write("prizes.py", "FAR = 2.0\n")
+        assert verdict().passed
+
+
+def test_a_comparison_alone_says_what_it_waits_for_and_renews_the_records_that_it_names(warm, monkeypatch):
+    monkeypatch.setattr("anarres.panels.activity.SECONDS_A_LINE", 0.002)
+    warm.write("prizes.py", "FAR = 3.0\n")
+    job = build_definitions(warm.root).resolve_job_def("anarres_all")
+    with instance_of(warm) as instance:
+        done = job.execute_in_process(instance=instance, asset_selection=[key("both/comparison")])
+        logged = [entry.user_message for entry in instance.all_logs(done.run_id)]
+    assert "Still working on far/qualification." in logged
+    copy = json.loads((warm / f".anarres/records/far/{TRIAL}.json").read_text())
+    assert copy == load_result(warm.root, key(f"far/record_{TRIAL}"))
 
 
 def test_loading_runs_no_code_and_survives_any_manifest(workspace, tmp_path):

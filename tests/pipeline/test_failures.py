@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.pipeline.projects import TRIAL, checks, instance_of, key, repin, shown, write_project
+from tests.pipeline.servers import survivors
 from tests.specimens import add_walk, manifest
 from tests.workspace import BIN
 
@@ -24,9 +25,11 @@ def test_the_comparison_says_who_is_missing_and_why(warm):
     repin(warm, "unpinned")
     warm.edit("envs/unpinned/walk.py", "1.0", "5.0")
     warm.write("envs/folder/anarres.toml", manifest("invalid") + "colour = 1\n")
+    warm.write("envs/other/anarres.toml", manifest("unparsable") + "[\n")
     for twin in ("a", "b"):
         warm.write(f"envs/{twin}/anarres.toml", manifest("twin"))
     warm.edit("pyproject.toml", '["near", "far"]', '["*", "absent"]')
+    earlier = warm.write(f".anarres/records/unpinned/{TRIAL}.json", "{}")
 
     report = warm.json("run", status=1)
     reasons = missing(report)
@@ -38,8 +41,10 @@ def test_the_comparison_says_who_is_missing_and_why(warm):
     assert "anarres pin envs/unpinned" in reasons["unpinned"]
     assert "envs/folder/anarres.toml:12" in reasons["invalid"] and "colour" in reasons["invalid"]
     assert "envs/a/anarres.toml and envs/b/anarres.toml" in reasons["twin"]
+    assert "not valid TOML" in reasons["unparsable"]
     assert "no manifest" in reasons["absent"]
     assert f"unsound/measurement_{TRIAL}" in report["skipped"]
+    assert not earlier.exists()
     with instance_of(warm) as instance:
         failed = {name for name, check in checks(instance, report["run_id"]).items() if not check.passed}
         assert {
@@ -48,7 +53,7 @@ def test_the_comparison_says_who_is_missing_and_why(warm):
             "both/comparison:complete",
         } < failed
         assert instance.get_latest_materialization_event(key(f"unsound/measurement_{TRIAL}")) is None
-        assert len(shown(instance, "both/comparison")["missing"].records) == 5
+        assert len(shown(instance, "both/comparison")["missing"].records) == 6
 
     text = warm.anarres("run", status=1).stdout
     assert "Missing\n" in text and "Nothing was recomputed" in text
@@ -132,8 +137,7 @@ def test_a_run_that_is_stopped_leaves_no_process_and_a_sound_store(workspace, en
         os.kill(run.pid, ending)
         printed = run.communicate(timeout=60)[1].decode()
         assert delay < 0.5 or "Traceback" not in printed, printed
-        alive = psutil.wait_procs(children, timeout=10)[1]
-        assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+        assert survivors(children) == []
     recovered = workspace.json("run")
     assert recovered["panels"] == workspace.json("run", env={"ANARRES_STORE": ".anarres/another"})["panels"]
     with instance_of(workspace) as instance:

@@ -3,14 +3,19 @@
 import psutil
 import pytest
 
+from dagster_anarres.server import Server
 from tests.pipeline.browser import browser_page
 from tests.pipeline.projects import TRIAL, chain, instance_of, repin, shown
-from tests.pipeline.servers import HOST, eventually, free_port, running
+from tests.pipeline.servers import HOST, eventually, free_port, running, survivors
 from tests.workspace import BIN
 
 pytestmark = pytest.mark.heavy
 
 STATUS = "{ assetNodes { assetKey { path } staleStatus } }"
+LAUNCH = """mutation { launchRun(executionParams: {selector: {
+    repositoryLocationName: "dagster_anarres.location", repositoryName: "__repository__",
+    jobName: "anarres_all"
+}}) { __typename } }"""
 
 
 def unsynced(page, url):
@@ -70,4 +75,24 @@ def test_an_edit_shows_and_a_click_or_the_sensor_materialises_it(warm, first_run
         ]
         assert {each.laddr.ip for each in listening} == {HOST}
     assert ui.returncode == 0
-    assert [p for p in psutil.wait_procs(family, timeout=20)[1] if p.status() != psutil.STATUS_ZOMBIE] == []
+    assert survivors(family) == []
+
+
+def test_a_ui_that_is_killed_leaves_no_process_and_the_next_ends_its_run(warm, tmp_path):
+    warm.write("prizes.py", "import time\ntime.sleep(100)\n")
+
+    def ui(port):
+        command = [BIN / "anarres", "ui", "--port", port, "--no-browser"]
+        return running(command, tmp_path / "ui.log", port, cwd=warm.root, env=warm.env)
+
+    with instance_of(warm) as instance:
+        with ui(port := free_port()) as first:
+            Server(first, port, tmp_path / "ui.log").ask(LAUNCH)
+            eventually(lambda: instance.get_runs()[0].status.value == "STARTED")
+            second = warm.anarres("ui", "--no-browser", "--port", free_port(), status=1)
+            assert f"http://{HOST}:{port}" in second.stderr
+            family = psutil.Process(first.pid).children(recursive=True)
+            first.kill()
+            assert survivors(family) == []
+        with ui(free_port()):
+            assert instance.get_runs()[0].is_failure

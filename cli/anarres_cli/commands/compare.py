@@ -3,14 +3,11 @@
 import argparse
 import os
 import shlex
-from pathlib import Path
 
-from anarres.adapters.registry import BUILT_IN
 from anarres.files import shown
-from anarres.panels.candidates import prepare
+from anarres.panels.candidates import candidates, check, settle
 from anarres.panels.layout import Layout, Request, Trial
 from anarres.panels.report import Report
-from anarres.policy import as_it_is, find_policy
 from anarres.project import Project
 from anarres.terminal import note
 from anarres_adapters.policies.names import FORMS
@@ -38,18 +35,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    manifests = []
     with Project.find(python=args.python) as project:
-        if args.adapter in BUILT_IN:  # before anything is written; a third party's policies have any name
-            as_it_is(project, find_policy(project, args.policy, folder=Path.cwd()))
-        for source in args.sources:
-            manifest, remark = prepare(project, source, args.adapter, args.license, args.python)
-            manifests.append(manifest)
-            if remark:
-                note(remark)
-    with Project.find(python=args.python) as project:  # a new look, since files may have been written
         trial = Trial(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", project.root))
-        layout = Layout(project, {_PANEL: Request(["*"], trial)}, list(dict.fromkeys(manifests)))
+        environments = candidates(project, args.sources, args.adapter, args.license, args.python)
+        for environment in environments:
+            check(environment, trial)
+        for remark in filter(None, map(settle, environments)):
+            note(remark)
+    with Project.find(python=args.python) as project:  # a new look, since files may have been written
+        manifests = [environment.manifest.path for environment in environments]
+        layout = Layout(project, {_PANEL: Request(["*"], trial)}, manifests)
         steps = [step for step in layout.steps() if step.kind != "drift"]
         found = run_steps(layout, steps, dry_run=False)
     return show(found, args, _advice(found, project))

@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Sequence
 
 from anarres.errors import AnarresError
-from anarres.panels.derived import write_record
 from anarres.panels.layout import Layout
 from anarres.panels.ledger import Ledger, due
 from anarres.panels.report import Report, render_plan, render_run, report
@@ -61,7 +60,7 @@ def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool) -> Report:
     gated = look.gated(steps)
     if pending := due(look, gated, ledger.versions(steps)):
         results = look.computing()
-        with results.ahead(pending):  # the work begins while Dagster is still being imported
+        with results.ahead(pending, _note_above_bar):  # the work begins while Dagster is still being imported
             if why:
                 note(f"{len(why):,} of {len(steps):,} steps are stale; materialising them through Dagster.")
             gc.disable()  # importing Dagster makes many objects that all stay, and no garbage
@@ -70,10 +69,15 @@ def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool) -> Report:
             gc.freeze()
             gc.enable()
             run_id = materialize(look, results, gated, pending)
-    for step in steps:
-        if step.kind == "record" and results[step].value is not None:
-            write_record(layout.project, step, results[step].value)
+    results.copy_records(steps)
     return report(results, steps, why, run_id)
+
+
+def _note_above_bar(text: str) -> None:
+    from tqdm import tqdm
+
+    with tqdm.external_write_mode():
+        note(text)
 
 
 def show(found: Report, args: argparse.Namespace, advice: str) -> int:

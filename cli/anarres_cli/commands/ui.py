@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     note("Starting Dagster…")
     with contextlib.suppress(KeyboardInterrupt), open_instance(project.generated) as instance:
         loaded = look_at(project.root, instance)
-        with serving(project.root, project.generated, port) as server:
+        with serving(project.root, project.generated, port, instance) as server:
             page = server.graph_url(groups)
             say(f"The Dagster UI is at {server.url}/asset-groups")
             say("Edits on disk show there within seconds. Ctrl-C stops it.")

@@ -11,8 +11,9 @@ from anarres.finding import Change
 from anarres.panels.layout import Trial
 from anarres.panels.step import STALE, Result, result
 from anarres.panels.verdicts import causes
-from anarres.policy import current_revision, find_policy
-from anarres.probing.probe import Probe, probe_of
+from anarres.policy import Policy, as_it_is, find_policy
+from anarres.probing.measurement import Measurement
+from anarres.probing.probe import Probe, Progress, probe_of
 from anarres.revision import opened
 
 if TYPE_CHECKING:
@@ -27,9 +28,9 @@ def manifest(environment: Environment) -> Result:
 
 def pin(environment: Environment) -> Result:
     """Raises for a source that cannot be opened at its revision."""
-    remark = opened(environment).remark
-    has_left = remark is not None and environment.manifest.revision.startswith("git:")
-    return result("read", {"has_left": has_left and "unverified" not in str(remark), "remark": remark})
+    session, remark = opened(environment)
+    has_left = remark is not None and session.subject.export is not None
+    return result("read", {"has_left": has_left, "remark": remark})
 
 
 def drifted(environment: Environment, compute: bool) -> Result:
@@ -80,17 +81,31 @@ def qualified(environment: Environment, compute: bool) -> Result:
 
 
 def probe(environment: Environment, trial: Trial) -> "Probe | ThirdPartyProbe":
+    folder = environment.project.root / trial.folder
+    return probe_of(environment, policy_of(environment, trial), trial.args, folder)
+
+
+def policy_of(environment: Environment, trial: Trial) -> Policy:
+    """One that is named on the spot, without a revision, is taken as it is now."""
     project = environment.project
-    folder = project.root / trial.folder
-    policy = find_policy(project, trial.policy, trial.revision, folder)
-    if policy.setting is None and policy.revision is None:  # named on the spot, so taken as it is
-        policy = policy._replace(revision=current_revision(project, policy))
-        if policy.revision is None:
-            raise UsageError(
-                f"the revision of `{policy.name}` cannot be computed. Give it one under "
-                "[tool.anarres.policies.NAME], or with --policy-revision."
-            )
-    return probe_of(environment, policy, trial.args, folder)
+    policy = find_policy(project, trial.policy, trial.revision, project.root / trial.folder)
+    if policy.setting is not None or policy.revision is not None:
+        return policy
+    cause = "has no content here"
+    try:
+        now = as_it_is(project, policy)
+    except UsageError:
+        if environment.adapter.built_in:  # a third party's policies have any name
+            raise
+    else:
+        if now.revision:
+            return policy._replace(revision=now.revision)
+        if now.spec["kind"] == "python":
+            cause = f"is in no module of {project.root} or its src/"
+    raise UsageError(
+        f"the policy `{policy.name}` {cause}, so its revision cannot be computed. If its name is right, "
+        "give its revision with --policy-revision, or under [tool.anarres.policies.NAME]."
+    )
 
 
 def require_qualified(probe: "Probe | ThirdPartyProbe") -> None:
@@ -101,11 +116,15 @@ def require_qualified(probe: "Probe | ThirdPartyProbe") -> None:
             raise AnarresError(f"it does not qualify with this panel's arguments. {causes(failures)}")
 
 
-def measured(probe: "Probe | ThirdPartyProbe", compute: bool) -> Result:
+def measured(probe: "Probe | ThirdPartyProbe", compute: bool, progress: Progress) -> Result:
     found = probe.stored()
     if found is None and compute:
         require_qualified(probe)
-        found = probe.measure()
+        if isinstance(probe, Probe):
+            found = Measurement(probe.profile_input(probe.rows(progress)), False)
+        else:
+            found = probe.measure()
     if found is None:
         return STALE
-    return result("reused" if found.cached else "computed", found.document, inputs=probe.session.seen.names)
+    made = result("reused" if found.cached else "computed", found.document, inputs=probe.session.seen.names)
+    return made._replace(remark=probe.policy.remark) if isinstance(probe, Probe) else made

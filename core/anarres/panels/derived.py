@@ -45,9 +45,15 @@ def comparison(
     return Result(found.state, {"comparison": found.value, "missing": absent}, version=version)
 
 
-def write_record(project: Project, step: Step, record: dict[str, Any]) -> None:
-    """A copy for `anarres design` and for users' own assets. The store has the original."""
+def copy_record(project: Project, step: Step, record: dict[str, Any] | None) -> None:
+    """For `anarres design` and for users' own assets. The store has the original.
+
+    Without a record the earlier copy goes, or it would pass for the environment's present one.
+    """
     path = record_path(project, step)
+    if record is None:
+        path.unlink(missing_ok=True)
+        return
     with contextlib.suppress(OSError, ValueError):
         if json.loads(path.read_bytes()) == record:
             return

@@ -1,7 +1,7 @@
 """Which steps a project's manifests and panels call for. Only TOML is read, and no manifest can stop it."""
 
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from anarres.adapters.registry import BUILT_IN
 from anarres.discovery import discover
 from anarres.environment import Environment
 from anarres.errors import AnarresError, suggestion
-from anarres.manifest import MAX_SIZE
+from anarres.manifest import MAX_SIZE, environment_id_in
 from anarres.panels.labels import labels
 from anarres.panels.step import Step
 from anarres.project import Project
@@ -163,10 +163,7 @@ def _members(project: Project, manifests: Sequence[Path]) -> dict[str, Member]:
 
 def _intended_id(path: Path) -> str:
     """So that an invalid manifest keeps its place in its panels, which then say that it is missing."""
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_SIZE)
-    except OSError:
-        text = ""
-    found = re.search(r"""^\s*environment_id\s*=\s*["']([^"'\n]+)""", text, re.MULTILINE)
-    return found[1] if found else path.parent.name
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        if id := environment_id_in(file.read(MAX_SIZE)):
+            return id
+    return path.parent.name

@@ -1,7 +1,7 @@
 """What Dagster last heard of each step on this machine, and so what is due and why."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from anarres.panels.step import Step
 from anarres.project import Project
 
 FILE = "materialized.json"
-_FORMAT = "1"
+_FORMAT = "2"
 
 
 def dagster_home(generated: Path) -> Path:
@@ -36,24 +36,35 @@ class Ledger:
     def note(self, results: Results, step: Step) -> None:
         found = results[step]
         facts = self._entry(step).get("facts")
-        if found.value is not None and step.kind in reasons.EXPLAINED:
-            try:
-                facts = reasons.facts(results, step)
-            except AnarresError:
-                facts = None
+        if found.value is not None:
+            facts = _facts(results, step, found.inputs)
         entry = {"version": found.version, "facts": facts, "failed": found.state == "failed"}
         self._memo.put(step.name, _FORMAT, entry | {"instance": self._instance})
 
     def why(self, look: Results, step: Step) -> str:
         """For a step that is stale."""
         entry = self._entry(step)
-        return "it failed last time" if entry.get("failed") else reasons.why(look, step, entry.get("facts"))
+        if entry.get("failed"):
+            return "It failed last time, and a failure is always tried again."
+        return reasons.why(look, step, entry.get("facts"))
+
+    def facts_now(self, look: Results, step: Step) -> reasons.Facts | None:
+        """The present state of all that a step is known to depend on."""
+        before = self._entry(step).get("facts")
+        return _facts(look, step, before["inputs"] if before else ())
 
     def save(self) -> None:
         self._memo.save()
 
     def _entry(self, step: Step) -> dict[str, Any]:
         return self._memo.get(step.name, _FORMAT) or {}
+
+
+def _facts(results: Results, step: Step, inputs: Iterable[str]) -> reasons.Facts | None:
+    try:
+        return reasons.facts(results, step, inputs) if step.kind in reasons.HAVE_FACTS else None
+    except AnarresError:
+        return None
 
 
 def due(look: Results, steps: Sequence[Step], reported: Mapping[Step, str]) -> list[Step]:

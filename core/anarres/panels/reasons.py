@@ -1,5 +1,7 @@
 """Why a step is stale: what it depended on when it last ran, beside what is there now."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from anarres.design.wording import listed
@@ -8,51 +10,74 @@ from anarres.panels.results import Results
 from anarres.panels.step import Step
 from anarres.policy import as_it_is, find_policy
 
-EXPLAINED = ("qualification", "measurement")
-_UNEXPLAINED = "an installed package changed, or its stored result is gone, damaged or was a failure"
-# By the kinds of `anarres.store.inputs`.
+Facts = dict[str, dict[str, Any]]
+"""`declared` has what manifest and settings say, by its name in words; `inputs` has the state of each."""
+
+HAVE_FACTS = ("qualification", "measurement")
+_UNEXPLAINED = (
+    "None of its files has changed, so either an installed package has, "
+    "or its last result was incomplete or has left the store."
+)
+# By the kinds of `anarres.store.inputs`. The other kinds go by their path.
 _INPUTS = {
-    "env": "the variable {}",
-    "python": "the interpreter",
-    "source": "the source",
-    "list": "the listing of {}",
-    "module": "what is imported as {}",
-    "native": "a data file that native code may read (the newest is {})",
-    "program": "a file that another program may read (the newest is {})",
+    "env": "the environment variable {}",
+    "python": "the Python interpreter",
+    "source": "the source in {}",
+    "digests": "the source in {}",
+    "list": "the list of files in {}",
+    "module": "the file that provides the module {}",
+    "native": "a data file that a simulator may read (most likely {})",
+    "program": "a file that a program it starts may read (most likely {})",
 }
 
 
-def facts(results: Results, step: Step) -> dict[str, Any]:
-    python, inputs = results.environment(step).python, results.project.cache.inputs
-    states = {name: inputs.state(name, python) for name in results[step].inputs}
-    return {"declared": _declared(results, step), "inputs": states}
+def facts(results: Results, step: Step, inputs: Iterable[str]) -> Facts:
+    """As they are now."""
+    python, state = results.environment(step).python, results.project.cache.inputs.state
+    return {"declared": _declared(results, step), "inputs": {name: state(name, python) for name in inputs}}
 
 
-def why(look: Results, step: Step, before: dict[str, Any] | None) -> str:
+def why(look: Results, step: Step, before: Facts | None) -> str:
+    """One sentence."""
     if step.kind == "drift":
-        return "the source or its snapshot has not been checked as it is now"
-    parents = [parent for parent in look.layout.parents(step) if look[parent].state == "stale"]
-    if step.kind not in EXPLAINED:
-        return f"it follows {listed([p.name for p in parents])}" if parents else "it is not in the store"
+        return "The source, as it is now, has not been checked against its snapshot."
+    stale = [parent for parent in look.layout.parents(step) if look[parent].state == "stale"]
+    if step.kind == "comparison":
+        ids = [look.layout.members[parent.owner].id for parent in stale]
+        return f"It needs a new record of {listed(ids)}." if ids else "These records were not compared yet."
+    if step.kind == "record":
+        return "It needs a new measurement." if stale else "This measurement has no record yet."
     if before is None:
-        return "it has not run yet"
+        return "It has not run in this checkout yet."
     try:
-        now, python = _declared(look, step), look.environment(step).python
+        changed = _changed(look, before, facts(look, step, before["inputs"]))
     except AnarresError as error:
         return str(error)
-    changed = [name for name, value in now.items() if before["declared"].get(name) != value]
-    for name, state in before["inputs"].items():
-        if look.project.cache.inputs.state(name, python) != state:
-            changed.append(_worded(look, name))
     if changed:
-        return f"{listed(list(dict.fromkeys(changed)))} changed"
-    return f"it follows {parents[0].name}" if parents else _UNEXPLAINED
+        return f"Since it last ran, {listed(changed)} {'have' if len(changed) > 1 else 'has'} changed."
+    return "It needs a new qualification." if stale else _UNEXPLAINED
+
+
+def _changed(look: Results, before: Facts, now: Facts) -> list[str]:
+    declared, inputs = (
+        [name for name, value in now[part].items() if before[part].get(name) != value]
+        for part in ("declared", "inputs")
+    )
+    files = [name.removeprefix("file:") for name in inputs if name.startswith("file:")]
+    worded = [_worded(look, name) for name in sorted(inputs) if not _is_told_by(files, name)]
+    return list(dict.fromkeys(worded + declared))
+
+
+def _is_told_by(files: list[str], name: str) -> bool:
+    """A source is not named beside its own changed file, which says more."""
+    kind, _, path = name.partition(":")
+    return kind in ("source", "digests") and any(Path(file).is_relative_to(path) for file in files)
 
 
 def _worded(look: Results, name: str) -> str:
     kind, _, rest = name.partition(":")
     if name == "env:*":
-        return "an environment variable (it lists them all, or starts a program)"
+        return "an environment variable (it may read any of them)"
     if kind in ("native", "program"):
         rest = look.project.cache.inputs.newest_unseen(name)
     return _INPUTS.get(kind, "{}").format(rest)
@@ -62,15 +87,17 @@ def _declared(results: Results, step: Step) -> dict[str, Any]:
     environment = results.environment(step)
     manifest, settings = environment.manifest, environment.settings
     declared: dict[str, Any] = {
-        "the revision": manifest.revision,
-        "the source's URI": manifest.uri,
-        "the adapter": [manifest.adapter, manifest.adapter_version],
-        "the interpreter": environment.python,
-        "the environment's settings": [list(settings.qualify), list(settings.unchecked)],
+        "the manifest's revision": manifest.revision,
+        "the manifest's URI": manifest.uri,
+        "the manifest's adapter": [manifest.adapter, manifest.adapter_version],
+        "the Python interpreter": environment.python,
+        "the `qualify` setting": list(settings.qualify),
+        "the `unchecked` setting": list(settings.unchecked),
     }
     if step.kind == "measurement":
         project, trial = results.project, results.layout.trials[step.trial]
         policy = find_policy(project, trial.policy, trial.revision, project.root / trial.folder)
         content = as_it_is(project, policy).content if environment.adapter.built_in else None
-        declared |= {"the policy": [policy.name, policy.revision, content], "the licence": manifest.license}
+        declared["the policy"] = [policy.name, policy.revision, content]
+        declared["the manifest's licence"] = manifest.license
     return declared

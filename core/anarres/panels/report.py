@@ -8,7 +8,7 @@ from anarres.design.text import render
 from anarres.design.wording import listed
 from anarres.panels.results import Results
 from anarres.panels.step import Step
-from anarres.panels.verdicts import objection, ungated, warning
+from anarres.panels.verdicts import is_unverified, objection, ungated, warning
 
 Report = dict[str, Any]
 
@@ -34,6 +34,7 @@ def report(results: Results, steps: Sequence[Step], why: Mapping[Step, str], run
         "problems": problems,
         "warnings": warnings,
         "ungated": [layout.members[step.owner].id for step in steps if ungated(step, results[step])],
+        "unverified": [layout.members[step.owner].id for step in steps if is_unverified(step, results[step])],
         "panels": {name: value for name, value in comparisons.items() if value is not None},
     }
 
@@ -85,11 +86,13 @@ def _panel(name: str, value: dict[str, Any]) -> str:
 
 
 def _remarks(found: Report, problems: list[dict[str, str]]) -> str:
-    lines = [
-        f"{word}: {entry['step'].partition('/')[0]}: {entry['message']}"
-        for word, entries in (("error", problems), ("warning", found["warnings"]))
-        for entry in entries
-    ]
+    owners: dict[tuple[str, str], dict[str, None]] = {}
+    for word, entries in (("error", problems), ("warning", found["warnings"])):
+        for entry in entries:
+            owners.setdefault((word, entry["message"]), {})[entry["step"].partition("/")[0]] = None
+    lines = [f"{word}: {listed(list(names))}: {message}" for (word, message), names in owners.items()]
+    if found["unverified"]:
+        lines.append(f"Revision not verified: {listed(found['unverified'])}. See `anarres pin`.")
     if found["ungated"]:
         lines.append(
             f"Not gated, so not checked for drift: {listed(found['ungated'])}. See `anarres accept`."

@@ -1,15 +1,17 @@
 """The result of any step of a layout, each worked out once, from whichever thread asks first."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from anarres.environment import Environment
 from anarres.errors import AnarresError
 from anarres.panels import chain, derived
+from anarres.panels.activity import Activity
 from anarres.panels.layout import Layout
 from anarres.panels.step import STALE, Result, Step, result
 from anarres.panels.verdicts import objection, ungated
+from anarres.probing.probe import Progress
 from anarres.store.backend import Folder
 from anarres.threads import in_threads
 from anarres_adapters.worker.slots import PROCESSORS
@@ -25,6 +27,7 @@ class Results:
         self._compute = compute
         self._found: dict[Step, Result] = {}
         self._locks: dict[Step, threading.Lock] = {}
+        self._activity = Activity()
 
     @classmethod
     def look(cls, layout: Layout, steps: Sequence[Step] | None = None) -> "Results":
@@ -55,15 +58,19 @@ class Results:
         return results
 
     @contextmanager
-    def ahead(self, steps: Sequence[Step]) -> Iterator[None]:
-        """Work on several environments at once meanwhile, so that asking for them in order waits less."""
+    def ahead(self, steps: Sequence[Step], tell: Callable[[str], object]) -> Iterator[None]:
+        """Work on several environments at once meanwhile, so that asking for them in order waits less.
+
+        `tell` hears now and then what is still being worked on.
+        """
         from concurrent.futures import ThreadPoolExecutor
 
         pool = ThreadPoolExecutor(PROCESSORS + 1)  # one more, to store a result while the others wait
         try:
             for own in _chains(steps):
                 pool.submit(self._all, own)
-            yield
+            with self._activity.told_to(tell):
+                yield
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -72,6 +79,12 @@ class Results:
         if member.environment is None:
             raise AnarresError(member.problem)
         return member.environment
+
+    def copy_records(self, steps: Iterable[Step]) -> None:
+        """Bring up to date the files of the records that these steps are, or compare."""
+        named = (self.layout.parents(step) if step.kind == "comparison" else [step] for step in steps)
+        for step in {step for each in named for step in each if step.kind == "record"}:
+            derived.copy_record(self.project, step, self[step].value)
 
     def _all(self, steps: Iterable[Step]) -> list[Result]:
         return [self[step] for step in steps]
@@ -85,6 +98,12 @@ class Results:
                 return STALE
             if cause := objection(parent, self[parent]):
                 return result("skipped", reason=cause)
+        if step.kind == "record":
+            return derived.record(self.project, self[before[0]], self._compute)
+        with self._activity.of(step) as progress:
+            return self._of_environment(step, progress)
+
+    def _of_environment(self, step: Step, progress: Progress) -> Result:
         environment = self.environment(step)
         match step.kind:
             case "manifest":
@@ -95,9 +114,8 @@ class Results:
                 return chain.drifted(environment, self._compute)
             case "qualification":
                 return chain.qualified(environment, self._compute)
-            case "measurement":
-                return chain.measured(chain.probe(environment, self.layout.trials[step.trial]), self._compute)
-        return derived.record(self.project, self[before[0]], self._compute)
+        probe = chain.probe(environment, self.layout.trials[step.trial])
+        return chain.measured(probe, self._compute, progress)
 
     def _comparison(self, step: Step) -> Result:
         panel = self.layout.panels[step.owner]

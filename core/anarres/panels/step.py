@@ -31,6 +31,8 @@ class Result(NamedTuple):
     """A digest of the value or the reason, which is the same whether the value was computed or reused."""
     inputs: Collection[str] = ()
     """What it depends on in the project, named as in `anarres.store.inputs`."""
+    remark: str | None = None
+    """What the user should know of how it came about, which is no part of its version."""
 
 
 def result(state: State, value: Any = None, reason: str = "", inputs: Collection[str] = ()) -> Result:

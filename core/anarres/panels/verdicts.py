@@ -39,7 +39,14 @@ def warning(step: Step, result: Result) -> str | None:
         more = f" and {len(findings) - 1:,} more" if len(findings) > 1 else ""
         worst = f"{severity}: {message.rstrip('.')}"
         return f"it has drifted from its snapshot ({worst}{more}). See `anarres check`."
-    return None
+    return result.remark
+
+
+def is_unverified(step: Step, result: Result) -> bool:
+    """Whether this is a pin in words that say nothing of the source's content."""
+    return bool(
+        step.kind == "pin" and result.value and result.value["remark"] and not result.value["has_left"]
+    )
 
 
 def ungated(step: Step, result: Result) -> str | None:
