@@ -17,7 +17,15 @@ from tests.interpreters import interpreter
 from tests.workspace import Workspace
 
 TARGET = 2.0
-REQUIREMENTS = ("torch==2.13.0", "stable-baselines3", "gymnasium[mujoco]", "onnx", "onnxruntime")
+# Those of the tests of checkpoints too, so that one interpreter serves both.
+REQUIREMENTS = (
+    "torch==2.13.0",
+    "stable-baselines3",
+    "sb3-contrib",
+    "gymnasium[mujoco]",
+    "onnx",
+    "onnxruntime",
+)
 # Name: the id, steps of training, and tasks of 4 attempts for a run of about 10 s.
 CASES = {
     "CartPole-v1": ("CartPole-v1", 12_288, 2560),

@@ -27,14 +27,14 @@ class PathName(str):
 
 
 class CodeName(str):
-    """An argument's `type`: `MODULE:NAME`. The contract also gets the digest of a module in the project."""
+    """An argument's `type`: `MODULE:NAME`, found as a Python policy is. The adapter gets a `PolicySpec`."""
 
 
 class PolicyName(str):
     """An argument's `type`, as of `--oracle`: the adapter gets a `PolicySpec`."""
 
 
-class PolicySpec(TypedDict):
+class _PolicySpec(TypedDict):
     name: str
     """As records and messages give it."""
     kind: Literal["random", "noop", "python", "sb3", "onnx", "openai", "harbor"]
@@ -42,6 +42,11 @@ class PolicySpec(TypedDict):
     """`MODULE:NAME`, a file's absolute path, a model or an agent; empty for a built-in policy."""
     root: str | None
     """The folder that a Python policy is imported from; None for an installed one."""
+
+
+class PolicySpec(_PolicySpec, total=False):
+    commit_root: str
+    """For a Python policy at `git:COMMIT`: the project's root among that commit's files."""
 
 
 class _Check(TypedDict):

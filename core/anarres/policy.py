@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres import git
+from anarres import canonical, git
 from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.files import shown
 from anarres.manifest import is_moving
@@ -48,14 +48,6 @@ def find_policy(
     return Policy(name, revision, folder or project.root)
 
 
-def module_path(root: str, name: str) -> tuple[str, str] | None:
-    """The file or package of `MODULE:NAME` under a project's root, and the folder it is imported from."""
-    for file, base in modules.places(root, name.partition(":")[0]):
-        if os.path.isfile(file):
-            return file.removesuffix("/__init__.py"), base
-    return None
-
-
 def _parsed(project: Project, policy: Policy) -> PolicySpec:
     try:
         spec = names.parse(policy.name, str(policy.folder))
@@ -75,9 +67,11 @@ def _parsed(project: Project, policy: Policy) -> PolicySpec:
 
 def _located(spec: PolicySpec, root: str) -> str | None:
     """The policy's file or package, if it is local. A Python policy's import root goes into `spec`."""
-    if spec["kind"] == "python" and (found := module_path(root, spec["target"])):
-        path, spec["root"] = found
-        return path
+    if spec["kind"] == "python":
+        for file, base in modules.places(root, spec["target"].partition(":")[0]):
+            if os.path.isfile(file):
+                spec["root"] = base
+                return file.removesuffix("/__init__.py")
     if spec["kind"] not in ("sb3", "onnx"):
         return None
     if not os.path.isfile(spec["target"]):
@@ -85,11 +79,24 @@ def _located(spec: PolicySpec, root: str) -> str | None:
     return spec["target"]
 
 
+def _weights_apart(spec: PolicySpec, path: str) -> list[str]:
+    if spec["kind"] != "onnx":
+        return []
+    from anarres_adapters.policies.onnx import weight_files
+
+    return weight_files(path)
+
+
+def _content(project: Project, spec: PolicySpec, path: str) -> str:
+    own, *weights = (content_revision(project, file) for file in (path, *_weights_apart(spec, path)))
+    return canonical.digest([own, *weights]) if weights else own
+
+
 def as_it_is(project: Project, policy: Policy) -> OpenPolicy:
     """The policy in the working tree, whatever its revision says. Its revision may be empty."""
     spec = _parsed(project, policy)
     path = _located(spec, str(project.root))
-    content = content_revision(project, path) if path else None
+    content = _content(project, spec, path) if path else None
     return OpenPolicy(
         spec, BUILT_IN_REVISION if spec["kind"] in ("random", "noop") else content or "", content
     )
@@ -166,6 +173,8 @@ def _require_immutable(policy: Policy, revision: str) -> None:
 def _matches_otherwise(project: Project, spec: PolicySpec, revision: str) -> bool:
     """A module also answers to the digest of a package that holds it, which covers its weights too."""
     path = _located(spec, str(project.root))
+    if path and _weights_apart(spec, path):
+        return False  # the graph's own digest says nothing of them
     while path and path != spec["root"]:
         if content_matches(project, path, revision):
             return True
@@ -203,12 +212,13 @@ def _at_commit(project: Project, policy: Policy, pinned: str) -> OpenPolicy:
     export = exported(top, commit, project.generated)
     if is_file:
         spec["target"] = export + spec["target"][len(top) :]
-    path = (
-        None if is_file and not os.path.isfile(spec["target"]) else _located(spec, export + root[len(top) :])
-    )
+        path = spec["target"] if os.path.isfile(spec["target"]) else None
+    else:
+        spec["commit_root"] = export + root[len(top) :]
+        path = _located(spec, spec["commit_root"])
     if path is None:
         raise AnarresError(f"the commit {commit[:12]} does not hold `{spec['name']}`. Name one that does.")
-    content, working = content_revision(project, path), top + path[len(export) :]
-    same = os.path.exists(working) and content_revision(project, working) == content
+    content, working = _content(project, spec, path), top + path[len(export) :]
+    same = os.path.exists(working) and _content(project, spec, working) == content
     remark = f"Using the policy of the commit {commit[:12]}; the working tree differs from it."
     return OpenPolicy(spec, f"git:{pinned}", content, None if same else remark)

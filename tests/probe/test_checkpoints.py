@@ -1,26 +1,29 @@
 """`sb3:` and `onnx:` policies, judged by Stable-Baselines3 itself."""
 
 import json
+import shutil
 import subprocess
 
 import pyarrow.parquet as pq
 import pytest
 
+from benchmarks.probe import REQUIREMENTS
 from tests.interpreters import interpreter
-from tests.probe.specimens import probe_words, revision, stock
+from tests.probe.specimens import probe_words, revision, stock, values
 from tests.workspace import REPOSITORY, Workspace
 
 pytestmark = pytest.mark.heavy
 
 SAVE = """
 import os
-import gymnasium, numpy as np, torch
+import gymnasium, numpy as np, onnx, torch
+from sb3_contrib import QRDQN, TQC, CrossQ, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-def save(name, algorithm, env_id, **options):
-    model = algorithm("MlpPolicy", env_id, seed=0, **options)
+def save(name, algorithm, env_id, policy="MlpPolicy", **options):
+    model = algorithm(policy, env_id, seed=0, **options)
     for parameter in model.policy.parameters():  # fresh networks are too flat to tell apart
         parameter.data += 0.08 * torch.randn_like(parameter)
     if algorithm is DQN:
@@ -36,6 +39,12 @@ save("td3", TD3, "Pendulum-v1", buffer_size=1, policy_kwargs={"net_arch": [32]})
 save("dqn", DQN, "CartPole-v1", buffer_size=1)
 save("elu", PPO, "CartPole-v1", policy_kwargs={"activation_fn": torch.nn.ELU})
 save("sde", PPO, "Pendulum-v1", use_sde=True)
+save("tqc", TQC, "Pendulum-v1", buffer_size=1, policy_kwargs={"net_arch": [32]})
+save("crossq", CrossQ, "Pendulum-v1", buffer_size=1, policy_kwargs={"net_arch": [32]})
+save("qrdqn", QRDQN, "CartPole-v1", buffer_size=1, policy_kwargs={"net_arch": [32]})
+save("lstm", RecurrentPPO, "Pendulum-v1", "MlpLstmPolicy", policy_kwargs={"lstm_hidden_size": 16})
+save("masked", MaskablePPO, "CartPole-v1")
+PPO("MlpPolicy", VecNormalize(make_vec_env("CartPole-v1")), n_steps=64).learn(1).save("without-statistics")
 
 os.mkdir("normalised")
 envs = VecNormalize(make_vec_env("CartPole-v1", 1))
@@ -48,6 +57,29 @@ axes = {"seen": {0: "batch"}}
 example = torch.zeros(1, 4)
 torch.onnx.export(logits, example, "ppo.onnx", input_names=["seen"], dynamic_axes=axes, dynamo=False)
 torch.onnx.export(logits, example, "one.onnx", dynamo=False)
+for folder, sign in (("apart", 1), ("retrained", -1)):
+    os.mkdir(folder)
+    graph = onnx.load("ppo.onnx")
+    for tensor in graph.graph.initializer:
+        tensor.raw_data = (sign * onnx.numpy_helper.to_array(tensor)).tobytes()
+    onnx.save(graph, f"{folder}/ppo.onnx", save_as_external_data=True, location="w" * 130, size_threshold=0)
+"""
+MASKS = """
+import gymnasium
+
+class Masks(gymnasium.Wrapper):
+    '''Allows each action in turn. The third episode of an instance fails, so that another is built.'''
+    episodes = 0
+    def reset(self, *, seed=None, options=None):
+        self.steps, self.episodes = 0, self.episodes + ((seed or 0) > 1000)
+        return super().reset(seed=seed)
+    def action_masks(self):
+        return [self.steps % 2 == 0, self.steps % 2 == 1]
+    def step(self, action):
+        assert self.episodes != 3
+        seen, _, *rest = super().step(action)
+        self.steps += 1
+        return seen, float(self.action_masks()[action]), *rest  # 1 for an action that was forbidden
 """
 COMPARE = """
 import json, sys
@@ -84,27 +116,27 @@ print(json.dumps(found))
 """
 REPLAY = """
 import json, sys
-import gymnasium
-from stable_baselines3 import PPO
+import gymnasium, sb3_contrib, stable_baselines3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
-model, env, returns = PPO.load(sys.argv[1]), gymnasium.make("CartPole-v1"), []
-normalize = lambda seen: seen
-if sys.argv[3:]:
-    normalize = VecNormalize.load(sys.argv[3], make_vec_env("CartPole-v1")).normalize_obs
-for seed in json.loads(sys.argv[2]):
-    seen, over, total = env.reset(seed=seed)[0], False, 0
+file, algorithm, env_id, seeds, *statistics = sys.argv[1:]
+model = (getattr(sb3_contrib, algorithm, None) or getattr(stable_baselines3, algorithm)).load(file)
+env, returns = gymnasium.make(env_id), []
+normalize = VecNormalize.load(*statistics, make_vec_env(env_id)).normalize_obs if statistics else lambda x: x
+for seed in json.loads(seeds):
+    seen, state, over, total = env.reset(seed=seed)[0], None, False, 0
     while not over:
-        seen, reward, ended, cut, _ = env.step(int(model.predict(normalize(seen), deterministic=True)[0]))
-        over, total = ended or cut, total + reward
+        action, state = model.predict(normalize(seen), state, deterministic=True)
+        seen, reward, ended, cut, _ = env.step(action)
+        over, total = ended or cut, total + float(reward)
     returns.append(total)
 print(json.dumps(returns))
 """
 
 
 def python():
-    return interpreter("torch==2.13.0", "stable-baselines3", "gymnasium[mujoco]", "onnx", "onnxruntime")
+    return interpreter(*REQUIREMENTS)
 
 
 def run(workspace, code, *words):
@@ -165,8 +197,49 @@ def test_networks_in_numpy_act_and_sample_as_the_library_does(saved):
 )
 def test_each_episode_earns_what_it_does_in_the_library(saved, policy, judge, words):
     table = probe(saved, policy, "--tasks", "40", "--group-size", "1", *words)
-    assert table["reward"] == run(saved, REPLAY, judge, json.dumps(table["reset_seed"]), *words[2:])
+    seeds = json.dumps(table["reset_seed"])
+    assert table["reward"] == run(saved, REPLAY, judge, "PPO", "CartPole-v1", seeds, *words[2:])
     assert len(set(table["reward"])) > 1
+
+
+@pytest.mark.parametrize(
+    ("file", "algorithm", "name", "env_id"),
+    [
+        ("tqc.zip", "TQC", "pendulum", "Pendulum-v1"),
+        ("crossq.zip", "CrossQ", "pendulum", "Pendulum-v1"),
+        ("lstm.zip", "RecurrentPPO", "pendulum", "Pendulum-v1"),
+        ("qrdqn.zip", "QRDQN", "cartpole", "CartPole-v1"),
+    ],
+)
+def test_the_contributed_algorithms_earn_what_they_do_in_the_library(saved, file, algorithm, name, env_id):
+    table = probe(saved, f"sb3:{file}", "--tasks", "3", "--group-size", "1", "--deterministic", name=name)
+    expected = run(saved, REPLAY, file, algorithm, env_id, json.dumps(table["reset_seed"]))
+    assert table["reward"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_maskable_policy_takes_no_forbidden_action_and_is_refused_without_masks(saved):
+    saved.write("masks.py", MASKS)
+    table = probe(saved, "sb3:masked.zip", "--tasks", "5", "--group-size", "1", "--wrapper", "masks:Masks")
+    assert table["reward"] == [0, 0, None, 0, 0]
+    assert "`action_masks`" in probe(saved, "sb3:masked.zip", status=1)
+
+
+def test_a_graphs_revision_covers_weights_that_lie_in_another_file(saved):
+    saved.write(".gitignore", "ww*")
+    saved.git("init", "-q")
+
+    def mean_return(given):
+        return values(
+            saved.json("probe", *probe_words("cartpole", policy="onnx:apart/ppo.onnx", revision=given))
+        )["mean_return"]
+
+    before = mean_return("any")
+    assert (saved / "retrained/ppo.onnx").read_bytes() == (saved / "apart/ppo.onnx").read_bytes()
+    shutil.copytree(saved / "retrained", saved / "apart", dirs_exist_ok=True)
+    after = mean_return("any")
+    assert after != before
+    refusal = probe(saved, "onnx:apart/ppo.onnx", status=1)
+    assert mean_return(refusal.rpartition("--policy-revision ")[2].strip()) == after
 
 
 @pytest.mark.parametrize(("policy", "name"), [("sb3:ppo.zip", "cartpole"), ("sb3:sde.zip", "pendulum")])
@@ -177,7 +250,8 @@ def test_a_checkpoint_samples_by_default_and_repeatably(saved, policy, name):
 
 
 def test_statistics_beside_a_checkpoint_are_never_silently_ignored(saved):
-    assert "statistics.pkl holds normalisation" in probe(saved, "sb3:normalised/agent.zip", status=1)
+    assert "normalised/statistics.pkl holds" in probe(saved, "sb3:normalised/agent.zip", status=1)
+    assert "trained under VecNormalize" in probe(saved, "sb3:without-statistics.zip", status=1)
     ignored = probe(saved, "sb3:normalised/agent.zip", "--vecnormalize", "none")
     assert ignored["reward"] == probe(saved, "sb3:ppo.zip")["reward"]
 

@@ -1,6 +1,7 @@
 """The arguments that say how a policy is run, for any probe that loads one through `load`."""
 
 import argparse
+import os
 from collections.abc import Container
 from pathlib import Path
 
@@ -51,11 +52,11 @@ def refuse(policy: PolicySpec, arguments: Arguments, kinds: Container[str] = LOA
             )
 
 
-def _statistics_beside(checkpoint: Path) -> Path | None:
+def _statistics_beside(checkpoint: Path) -> str | None:
     # RL Baselines3 Zoo keeps them one folder down.
     for path in sorted([*checkpoint.parent.glob("*.p*kl*"), *checkpoint.parent.glob("*/vecnormalize.pkl")]):
         if path.is_file():
             with path.open("rb") as file:
                 if b"VecNormalize" in file.read(256) or "vecnorm" in path.name.lower().replace("_", ""):
-                    return path.relative_to(checkpoint.parent)
+                    return os.path.relpath(path)
     return None

@@ -1,20 +1,41 @@
 """`onnx:FILE`: a graph whose inputs are the observation and whose first output is the action."""
 
+import mmap
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from anarres_adapters.actions import kind
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.measuring import Arguments
+from anarres_adapters.policies import normalization
 from anarres_adapters.policies.batches import stack
 from anarres_adapters.policies.fitting import fitter
 from anarres_adapters.policies.normalization import Normalize
 from anarres_adapters.policies.policy import LANES, Misfit, NonFinite, Policy
 
 _DTYPES = {"float": "float32", "double": "float64"}
+# How a tensor says in protobuf that it lies in another file: the key, the length of a name, and the name.
+_LOCATION = rb"(?s)\n\x08location\x12([\x00-\x7f]|[\x80-\xff].)"
 
 
-def load(path: str, env: Any, normalize: Normalize, seed: int) -> Policy:
+def weight_files(path: str) -> list[str]:
+    """The files that hold a graph's weights in its stead, as PyTorch exports them by default.
+
+    For our own interpreter, which has no ONNX library.
+    """
+    if not os.path.getsize(path):
+        return []
+    names = set()
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as graph:
+        for end, digits in [(found.end(), found[1]) for found in re.finditer(_LOCATION, graph)]:
+            length = sum((digit & 0x7F) << 7 * place for place, digit in enumerate(digits))
+            names.add(os.fsdecode(graph[end : end + length]))
+    return list(filter(os.path.isfile, (os.path.join(os.path.dirname(path), name) for name in sorted(names))))
+
+
+def load(path: str, env: Any, arguments: Arguments, seed: int) -> Policy:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -26,7 +47,7 @@ def load(path: str, env: Any, normalize: Normalize, seed: int) -> Policy:
         raise AnarresError(
             f"{os.path.basename(path)} is not an ONNX model that loads here ({error}). Export it again."
         ) from None
-    return OnnxPolicy(session, env, normalize)
+    return OnnxPolicy(session, env, normalization.read(arguments.get("vecnormalize"), env.observation_space))
 
 
 class OnnxPolicy(Policy):

@@ -21,6 +21,8 @@ class Policy:
     """Plays up to `lanes` episodes at once; a lane is a number below that."""
 
     lanes = 1
+    env: Any = None
+    """The instance built last, which is the one being played by a policy of one lane."""
 
     def begin(self, lane: int, seed: int) -> None:
         """An episode starts in `lane`, and all of the policy's randomness in it follows from `seed`."""

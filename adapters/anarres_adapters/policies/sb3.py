@@ -10,14 +10,18 @@ from typing import Any
 
 from anarres_adapters.actions import kind
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.policies import mlp, pickles
+from anarres_adapters.measuring import Arguments
+from anarres_adapters.policies import mlp, normalization, pickles
 from anarres_adapters.policies.batches import stack
 from anarres_adapters.policies.fitting import fitter
 from anarres_adapters.policies.normalization import Normalize
 from anarres_adapters.policies.policy import LANES, Misfit, Policy
 
-# A checkpoint does not name its algorithm. The first of these attributes that it has tells.
+# A checkpoint does not name its algorithm. The first of these that it has tells: as an attribute, or as
+# the module of its policy.
 _ALGORITHMS = {
+    "sb3_contrib.common.maskable.policies": "sb3_contrib.MaskablePPO",
+    "sb3_contrib.crossq.policies": "sb3_contrib.CrossQ",
     "_last_lstm_states": "sb3_contrib.RecurrentPPO",
     "top_quantiles_to_drop_per_net": "sb3_contrib.TQC",
     "n_quantiles": "sb3_contrib.QRDQN",
@@ -31,7 +35,7 @@ _ALGORITHMS = {
 }
 
 
-def load(path: str, env: Any, normalize: Normalize, deterministic: bool) -> Policy:
+def load(path: str, env: Any, arguments: Arguments) -> Policy:
     try:
         with zipfile.ZipFile(path) as archive:
             saved, weights = json.loads(archive.read("data")), archive.read("policy.pth")
@@ -40,6 +44,15 @@ def load(path: str, env: Any, normalize: Normalize, deterministic: bool) -> Poli
             f"{os.path.basename(path)} is not a Stable-Baselines3 checkpoint. Give the .zip that "
             "`model.save` wrote; if it is a Git LFS pointer, run `git lfs pull`."
         ) from None
+    # An on-policy algorithm keeps this only under VecNormalize; an off-policy one always does.
+    if saved.get("_last_original_obs") and "gae_lambda" in saved and not arguments.get("vecnormalize"):
+        raise AnarresError(
+            f"{os.path.basename(path)} was trained under VecNormalize, and acts wrongly without its "
+            "statistics. After `--`, add `--vecnormalize` with the file that `VecNormalize.save` wrote, or "
+            "`--vecnormalize none` if only rewards were normalised."
+        )
+    normalize = normalization.read(arguments.get("vecnormalize"), env.observation_space)
+    deterministic = bool(arguments.get("deterministic"))
     try:
         plain = {
             key: _decoded(saved[key])
@@ -64,7 +77,7 @@ def _layout(space: Any) -> Any:
     if kind(space) == "Dict":
         return {key: _layout(part) for key, part in space.spaces.items()}
     shape = tuple(space.shape or ())
-    if len(shape) == 3 and str(space.dtype) == "uint8" and shape[0] != min(shape):
+    if len(shape) == 3 and shape[0] != min(shape):
         shape = (shape[2], *shape[:2])
     return kind(space), shape, str(getattr(space, "nvec", getattr(space, "n", None)))
 
@@ -90,8 +103,9 @@ class LibraryPolicy(Policy):
     def __init__(
         self, path: str, saved: dict[str, Any], env: Any, normalize: Normalize, deterministic: bool
     ) -> None:
-        algorithm = next((name for key, name in _ALGORITHMS.items() if key in saved), None)
-        if algorithm is None or "maskable" in saved["policy_class"].get("__module__", ""):
+        signs = {*saved, saved["policy_class"].get("__module__")}
+        algorithm = next((name for sign, name in _ALGORITHMS.items() if sign in signs), None)
+        if algorithm is None:
             raise AnarresError(
                 f"{os.path.basename(path)} is of an algorithm that `sb3:` does not run. Load it in a "
                 "Python policy and give that as MODULE:NAME."
@@ -109,9 +123,10 @@ class LibraryPolicy(Policy):
             path, device="cpu", custom_objects=unused | no_replay
         )
         _require_spaces(self._model.observation_space, self._model.action_space, env)
+        self.env, self._masked = env, name == "MaskablePPO"
         # A recurrent policy carries one state, gSDE one noise, and DQN tosses one coin for a whole batch.
         alone = "_last_lstm_states" in saved or saved.get("use_sde") or "exploration_rate" in saved
-        self.lanes = 1 if alone else LANES
+        self.lanes = 1 if alone or self._masked else LANES
         self._normalize, self._deterministic = normalize, deterministic
         self._fit = fitter(env.action_space)
         self._state, self._steps = None, 0
@@ -125,7 +140,16 @@ class LibraryPolicy(Policy):
         if self._model.use_sde and (self._steps % period if period > 0 else self._steps) == 0:
             self._model.policy.reset_noise()  # `predict` would keep one noise for ever
         self._steps += 1
+        masks = {"action_masks": _action_masks(self.env)} if self._masked else {}
         actions, self._state = self._model.predict(
-            self._normalize(stack(observations)), self._state, deterministic=self._deterministic
+            self._normalize(stack(observations)), self._state, deterministic=self._deterministic, **masks
         )
         return [self._fit(action) for action in actions]
+
+
+def _action_masks(env: Any) -> Any:
+    while not hasattr(env, "action_masks"):
+        if not hasattr(env, "env"):
+            raise Misfit("MaskablePPO needs the environment to have an `action_masks` method")
+        env = env.env
+    return env.action_masks()

@@ -174,7 +174,7 @@ class _Shard:
         seed = task["reset_seed"]
         if lane.env is None:
             seed_globals(0)
-            lane.env = self._make()
+            lane.env = self._policy.env = self._make()
             self._beat()
         seed_globals(seed)
         lane.seen, _ = lane.env.reset(seed=seed)

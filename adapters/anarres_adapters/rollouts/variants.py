@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.measuring import Arguments, CodeName
+from anarres_adapters.measuring import Arguments, CodeName, PolicySpec
 from anarres_adapters.protocol import Source
 
 
@@ -77,27 +77,27 @@ class Configured(NamedTuple):
 
 def configured(opener: str, source: Source, arguments: Arguments) -> dict[str, Configured]:
     """In the worker: the variants that the arguments choose, with their keywords and wrappers."""
-    from anarres_adapters.policies.load import imported
+    from anarres_adapters.policies.importing import imported
 
     variants: Mapping[str, Variant] = imported(opener)(source)
     for glob in arguments["variant"]:
         if not any(matches(name, [glob]) for name in variants):
             known = ", ".join(list(variants)[:8])
             raise AnarresError(f"--variant {glob} matches nothing. The source has {known}.")
-    wrappers = {name: imported(name) for name in arguments["wrapper"]}
+    wrappers = [_wrapper(spec) for spec in arguments["wrapper"]]
 
     def configure(variant: Variant) -> Configured:
         def make() -> Any:
             env = variant.make(**json.loads(json.dumps(arguments["env_kwargs"])))  # a copy that it may change
-            for name in arguments["wrapper"]:
-                env = wrappers[name](env)
+            for wrapper in wrappers:
+                env = wrapper(env)
             return env
 
         given = {**variant.keywords, **arguments["env_kwargs"]}
         keywords = f"**{given!r}" if given else ""
         comma = ", " if keywords and not variant.call.endswith("(") else ""
         lines, call = [variant.imports], f"{variant.call}{comma}{keywords})"
-        for name in arguments["wrapper"]:
+        for name in (spec["name"] for spec in arguments["wrapper"]):
             lines.append(f"import {name.partition(':')[0]}")
             call = f"{name.replace(':', '.')}({call})"
         return Configured(make, "\n".join([*lines, f"make = lambda: {call}"]))
@@ -107,3 +107,12 @@ def configured(opener: str, source: Source, arguments: Arguments) -> dict[str, C
         for name, variant in variants.items()
         if not arguments["variant"] or matches(name, arguments["variant"])
     }
+
+
+def _wrapper(spec: PolicySpec) -> Any:
+    from anarres_adapters.policies.importing import imported, own_files
+
+    if spec["root"] is None:  # installed, or in the source's own folder and so under its pin
+        return imported(spec["target"])
+    with own_files(spec):  # the contract has the digest of the working tree's
+        return imported(spec["target"])

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from anarres.environment import Environment
 from anarres.errors import AnarresError, UsageError, sentence, suggestion
 from anarres.files import shown
-from anarres.policy import Policy, as_it_is, find_policy, module_path
+from anarres.policy import Policy, as_it_is, find_policy
 from anarres.project import Project
 from anarres.revision import content_revision
 from anarres_adapters.measuring import Arguments, CodeName, PathName, PolicyName, at_least
@@ -140,8 +140,10 @@ def _each(function: Any, value: Any) -> Any:
 def _anchored(project: Project, folder: Path, value: Any) -> Any:
     if isinstance(value, PolicyName):
         return find_policy(project, str(value), folder=folder)
-    if isinstance(value, CodeName) and not is_code(value):
-        raise UsageError(f"`{value}` names no Python object. Write MODULE:NAME.")
+    if isinstance(value, CodeName):
+        if not is_code(value):
+            raise UsageError(f"`{value}` names no Python object. Write MODULE:NAME.")
+        return Policy(str(value), None, folder)
     if not isinstance(value, PathName) or value == "none":
         return value
     path = os.path.abspath(folder / os.path.expanduser(value))
@@ -158,8 +160,6 @@ def _identity(project: Project, value: Any) -> Any:
     if isinstance(value, Policy):
         now = as_it_is(project, value)
         return f"{now.spec['name']}@{now.content}" if now.content else now.spec["name"]
-    if isinstance(value, CodeName) and (found := module_path(str(project.root), value)):
-        return f"{value}@{content_revision(project, found[0])}"
     if isinstance(value, PathName) and value != "none":
         return content_revision(project, value)
     return value
