@@ -72,6 +72,10 @@ def checked_envelope(envelope: Any, origin: str) -> dict[str, Any]:
     if not isinstance(envelope, dict) or "schema_version" not in envelope:
         raise AnarresError(f"{origin}: not a describe envelope, for it has no `schema_version`. {again}")
     version = envelope["schema_version"]
+    if isinstance(version, str) and version.startswith("anarres-ci.lock."):
+        raise AnarresError(
+            f"{origin}: a lock file, not an envelope. That is anarres.describe.json, beside it."
+        )
     if type(version) is not int or version < 1:
         raise AnarresError(f"{origin}: `schema_version` must be a positive integer. {again}")
     if version > SCHEMA_VERSION:

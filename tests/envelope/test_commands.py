@@ -69,6 +69,11 @@ def test_bad_input_gets_a_message(workspace, words, said):
     assert said in workspace.anarres(*words, status=1).stderr
 
 
+def test_diff_tells_a_lock_file_from_an_envelope(reach):
+    words = ("diff", "reach/anarres.lock.json", "reach/anarres.describe.json")
+    assert "a lock file, not an envelope" in reach.anarres(*words, status=1).stderr
+
+
 def test_the_example_matches_its_snapshot(reach):
     assert drift(reach, status=0) == []
     described = json.loads(reach.anarres("describe", "reach").stdout)

@@ -99,6 +99,7 @@ def findings(workspace):
         ("factory", "class Config", "class Unused", "compatible parameter `setup`: default arm.Config("),
         ("factory", 'WILD = "wild"', "", "breaking parameter `level`: choices <WILD> removed."),
         ("factory", ', "side"', "", 'breaking parameter `camera`: choices "side" removed.'),
+        ("factory", '"top", "side"', '"side", "top"', None),
         ("factory", '"Camera"', "Camera", None),
         ("factory", "size=", "size: int = ", "compatible parameter `size`: type unannotated → int."),
         ("factory", '("trial_index",)', "()", 'reset options: "trial_index" removed.'),

@@ -85,7 +85,7 @@ def enumerated(function: Callable[..., Any]) -> dict[str, list[Any]]:
         is_known = parameter.annotation is not EMPTY and not isinstance(parameter.annotation, str)
         if is_known or isinstance(parameter.default, enum.Enum):
             found[name] = _values(parameter.annotation if is_known else type(parameter.default))
-    return {name: values for name, values in found.items() if values and values != [None]}
+    return {name: sorted(values, key=repr) for name, values in found.items() if values and values != [None]}
 
 
 def _values(annotation: Any) -> list[Any] | None:
