@@ -8,6 +8,7 @@ from typing import Any
 from anarres_adapters.gather.catalog import pieces_of
 from anarres_adapters.gather.entry import gather_entries
 from anarres_adapters.gather.runtime import runtime
+from anarres_adapters.gather.signatures import enumerated
 from anarres_adapters.gather.values import stable
 from anarres_adapters.gymnasium import registry
 from anarres_adapters.protocol import DescribeRequest, Gathered, Session, Source
@@ -59,4 +60,5 @@ def _kwargs(env: Any) -> dict[str, Any]:
     except ValueError:  # a class written in C
         parameters = []
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
-    return {"kwargs": stable(defaults | spec.kwargs)}
+    choices = enumerated(constructor)
+    return {"kwargs": stable(defaults | spec.kwargs), **({"choices": choices} if choices else {})}
