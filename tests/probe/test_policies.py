@@ -112,6 +112,14 @@ class Shares(Walk):
         Shares.steps += 1
         return float(Shares.steps)
 """
+OLD_STYLE = """
+class OldStyle(Walk):
+    def reset(self, *, seed=None, options=None):
+        np.random.seed(seed)
+        return super().reset(seed=seed)
+    def reward(self, action):
+        return 100 * int(action) + np.random.random()
+"""
 MODELS = """
 import numpy as np
 import rlmesh.numpy
@@ -138,6 +146,7 @@ def project(tmp_path_factory):
     source(workspace)
     source(workspace, SHARES + register("Shares"), name="shares")
     source(workspace, UNEVEN + register("Uneven"), name="uneven")
+    source(workspace, OLD_STYLE + register("OldStyle"), name="old")
     workspace.write("plain.py", POLICIES)
     workspace.write("models.py", MODELS)
     with project_at(workspace.root) as opened:
@@ -178,6 +187,14 @@ def test_attempts_at_a_task_share_a_start_and_differ_in_the_policys_randomness(p
     assert len({row["reward"] for row in table[:4]}) > 1
     # Another cap is another key, so these are played again.
     assert table == rows(project, "plain:coin", "--max-steps", "999")
+
+
+def test_an_environment_that_seeds_the_global_generators_keeps_its_noise_out_of_the_signal(project):
+    noise = [row["reward"] for row in rows(project, "noop", name="old")]
+    assert len(set(noise[:4])) == 1 and len(set(noise)) == 10
+    drawn = [row["reward"] for row in rows(project, "plain:coin", name="old")]
+    assert [reward % 100 for reward in drawn] == pytest.approx(noise)
+    assert len({reward // 100 for reward in drawn[:4]}) > 1
 
 
 def test_instances_that_share_state_are_not_played_side_by_side(project):

@@ -291,6 +291,7 @@ def test_a_missing_extra_is_named_before_anything_is_played(workspace):
         (["--variant", "caf\udce9"], 2, "not UTF-8"),
         (["--deterministic"], 2, "would do nothing"),
         (["--wrapper", "absent:Wrapper"], 1, "no module `absent`"),
+        (["--wrapper", "builtins:print"], 1, "`builtins:print` returned None"),
         (["--variant", "Run*"], 1, "The source has Walk-v0"),
     ],
 )
@@ -298,6 +299,11 @@ def test_bad_arguments_get_a_message(workspace, words, status, message):
     source(workspace)
     assert message in workspace.anarres("probe", *probe_words("walk", *words), status=status).stderr
     assert not (workspace / "out").exists()
+
+
+def test_a_revision_that_is_not_text_gets_a_message(workspace):
+    source(workspace)
+    assert "not UTF-8" in workspace.anarres("probe", *probe_words(revision="caf\udce9"), status=2).stderr
 
 
 def test_help_after_the_dashes_is_the_adapters(workspace):

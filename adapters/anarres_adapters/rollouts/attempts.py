@@ -9,7 +9,7 @@ from typing import Any, cast
 from anarres_adapters.heartbeat import INTERVAL
 from anarres_adapters.measuring import Attempt, Ending, Outcome, failed
 from anarres_adapters.policies.policy import NonFinite, Policy
-from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.policies.seeding import global_states, seed_globals, swap_globals
 from anarres_adapters.rollouts.values import fingerprint, holds_nan, success
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import emit
@@ -34,14 +34,20 @@ class _Lane:
 
 
 def play(
-    make: Callable[[], Any], first: Any, policy: Policy, attempts: Sequence[Attempt], max_steps: int
+    make: Callable[[], Any],
+    first: Any,
+    policy: Policy,
+    attempts: Sequence[Attempt],
+    max_steps: int,
+    uses_globals: bool = False,
 ) -> list[Outcome]:
     """Each attempt is an episode from `reset(seed=task["reset_seed"])`, and costs its steps.
 
     `first` is an instance that is already built; `make` gives others, for more lanes and after a failure.
+    `uses_globals` says that the environment draws on the global generators, as the policy may.
     An outcome also has `success`, from the last `info`. Counts of finished attempts are emitted.
     """
-    return _Shard(make, policy, attempts, max_steps).play(first)
+    return _Shard(make, policy, attempts, max_steps, uses_globals).play(first)
 
 
 def _short_vector_has_nan(vector: Any) -> bool:
@@ -65,11 +71,32 @@ def _past_bookkeeping(env: Any) -> tuple[Any, int | None]:
     return env, min(limits, default=None)
 
 
+def _with_own_streams(step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`step` goes on from where `reset` left the global generators, or its noise would pass for signal."""
+    own = global_states()
+
+    def stepping(action: Any) -> Any:
+        nonlocal own
+        policys = swap_globals(own)
+        try:
+            return step(action)
+        finally:
+            own = swap_globals(policys)
+
+    return stepping
+
+
 class _Shard:
     def __init__(
-        self, make: Callable[[], Any], policy: Policy, attempts: Sequence[Attempt], max_steps: int
+        self,
+        make: Callable[[], Any],
+        policy: Policy,
+        attempts: Sequence[Attempt],
+        max_steps: int,
+        uses_globals: bool,
     ) -> None:
         self._make, self._policy, self._attempts, self._max_steps = make, policy, attempts, max_steps
+        self._uses_globals = uses_globals
         self._waiting = iter(range(len(attempts)))
         self._outcomes: dict[int, Outcome] = {}
         self._reported = 0
@@ -180,7 +207,8 @@ class _Shard:
         lane.seen, _ = lane.env.reset(seed=seed)
         lane.start = fingerprint((task.get("variant"), lane.seen))
         inner, self._own_limit = _past_bookkeeping(lane.env)
-        lane.step, lane.limit = inner.step, min(self._max_steps, self._own_limit or self._max_steps)
+        lane.step = _with_own_streams(inner.step) if self._uses_globals else inner.step
+        lane.limit = min(self._max_steps, self._own_limit or self._max_steps)
         short = getattr(lane.seen, "ndim", None) == 1 and len(lane.seen) <= _SHORT
         lane.has_nan = _short_vector_has_nan if short else holds_nan
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.gather.spaces import is_vector
 
 _TENSOR_MAKERS = {"torch": ("torch", "as_tensor"), "jax": ("jax.numpy", "asarray")}
 
@@ -14,18 +15,31 @@ def is_gymnasium(env: Any) -> bool:
 
 
 def playable(env: Any) -> Any:
-    if "num_envs" in vars(type(env)) | getattr(env, "__dict__", {}) and (env.num_envs or 1) > 1:
+    if _is_several(env):
         raise AnarresError(
             "it is a vector of environments, whose resets cannot be seeded one by one. Have it make a "
             "single one, as with --env-kwargs '{\"num_envs\": 1}'"
         )
+    return translated(env)
+
+
+def translated(env: Any) -> Any:
+    """One that takes and gives NumPy's arrays, in Gymnasium's spaces."""
     framework = getattr(getattr(env, "__dict__", {}).get("_bridge"), "name", None)
     own_spaces = any(
         hasattr(space, "to_gymnasium_space") for space in (env.observation_space, env.action_space)
     )
-    if is_gymnasium(env) and not own_spaces and framework not in _TENSOR_MAKERS:
+    if (
+        (is_gymnasium(env) or is_vector(env) or _is_several(env))
+        and not own_spaces
+        and framework not in _TENSOR_MAKERS
+    ):
         return env
     return _Translated(env, framework)
+
+
+def _is_several(env: Any) -> bool:
+    return "num_envs" in vars(type(env)) | getattr(env, "__dict__", {}) and (env.num_envs or 1) > 1
 
 
 def _each_array(function: Callable[[Any], Any], value: Any) -> Any:

@@ -44,7 +44,7 @@ def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qu
     trial = session.call(
         try_all, variants.name_of(opener), session.source, request, timeout=arguments["timeout"]
     )
-    names, count = list(trial["lanes"]), arguments["tasks"]
+    names, count = list(trial["manners"]), arguments["tasks"]
     first_seed = derived_seed(arguments["seed"], "reset")
     tasks = [
         {"task_id": f"{name}/{number}", "variant": name, "reset_seed": first_seed + number}
@@ -61,7 +61,7 @@ def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qu
     # Each shard pays for a process and its instances, so a large probe has large ones.
     most = count * arguments["group_size"] // _FEWEST_SHARDS
     size = max((size for size in _SHARD_SIZES if size <= most), default=_SHARD_SIZES[0])
-    setup = {"lanes": trial["lanes"], "preload": trial["preload"]}
+    setup = {"manners": trial["manners"], "preload": trial["preload"]}
     return {"tasks": tasks, "shard_size": size, "setup": setup, "checks": [covered]}
 
 
@@ -78,7 +78,7 @@ def attempt(
             variants.name_of(opener),
             session.source,
             request,
-            setup["lanes"][name],
+            setup["manners"][name],
             list(group),
             preload=setup["preload"],
             on_event=progress.get(),

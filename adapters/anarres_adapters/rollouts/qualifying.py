@@ -74,7 +74,7 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
             doing[event["variant"]] = event["doing"]
         else:
             found[event["variant"]][event["check"]["check_id"]] = event["check"]
-            progress.get()(1)
+        progress.get()(int("check" in event))  # even 0 lets a slow environment show that work goes on
 
     try:
         errors = session.call(

@@ -1,18 +1,19 @@
 """In the worker: trying a policy before a probe, and playing a shard."""
 
 import sys
-from typing import Any
+from typing import Any, TypedDict
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest
 from anarres_adapters.policies.load import load
 from anarres_adapters.policies.policy import Misfit, NonFinite, Policy, Scripted
-from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.policies.seeding import global_states, seed_globals
 from anarres_adapters.protocol import Source
 from anarres_adapters.redaction import redacted
 from anarres_adapters.rollouts import variants
 from anarres_adapters.rollouts.attempts import play
 from anarres_adapters.rollouts.episodes import interference
+from anarres_adapters.rollouts.values import fingerprint
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import isolated
 
@@ -23,8 +24,15 @@ _PRELOADABLE = (
 )
 
 
+class Manner(TypedDict):
+    """How a variant must be played."""
+
+    lanes: int
+    uses_globals: bool
+
+
 def try_all(opener: str, source: Source, request: ProbeRequest) -> dict[str, Any]:
-    """Refuse a policy that does not fit, and find how many lanes each variant can have."""
+    """Refuse a policy that does not fit, and find how each variant must be played."""
     arguments = request["arguments"]
     chosen = variants.configured(opener, source, arguments)
     # What need not build on every machine is left out on all of them, unless it is asked for.
@@ -41,7 +49,7 @@ def try_all(opener: str, source: Source, request: ProbeRequest) -> dict[str, Any
             raise AnarresError(f"{name}: {redacted(str(trials[name].error)).rstrip('.')}.{way_out}")
     return {
         "variants": len(names),
-        "lanes": {name: trials[name].value["lanes"] for name in used},
+        "manners": {name: trials[name].value["manner"] for name in used},
         "preload": sorted({module for name in used for module in trials[name].value["preload"]}),
     }
 
@@ -59,13 +67,22 @@ def _try(variant: variants.Configured, request: ProbeRequest) -> dict[str, Any]:
     except Exception as error:
         raise AnarresError(f"the policy `{name}` does not load: {of_exception(error)}") from None
     preload = [module for module in _PRELOADABLE if module in sys.modules]
-    if isinstance(policy, Scripted):
-        return {"lanes": 1, "preload": preload}
     # A NaN, a crash or a hang may be this seed's alone, so those are for the attempts to find.
-    ((_, acted),) = isolated(lambda env: _act_once(policy, env), [env])
-    if acted.error_type not in (None, NonFinite.__name__, SystemExit.__name__):
-        raise _misfit(name, str(acted.error))
-    return {"lanes": _safe_lanes(policy, variant), "preload": preload}
+    if not isinstance(policy, Scripted):
+        ((_, acted),) = isolated(lambda env: _act_once(policy, env), [env])
+        if acted.error_type not in (None, NonFinite.__name__, SystemExit.__name__):
+            raise _misfit(name, str(acted.error))
+    ((_, touched),) = isolated(_touches_globals, [env])
+    manner: Manner = {"lanes": _safe_lanes(policy, variant), "uses_globals": touched.value is not False}
+    return {"manner": manner, "preload": preload}
+
+
+def _touches_globals(env: Any) -> bool:
+    """An environment that draws on them at any step repeats only if its `reset` seeds them."""
+    seed_globals(1)
+    before = fingerprint(global_states())
+    env.reset(seed=0)
+    return fingerprint(global_states()) != before
 
 
 def _misfit(name: str, cause: str) -> AnarresError:
@@ -99,12 +116,12 @@ def _safe_lanes(policy: Policy, variant: variants.Configured) -> int:
 
 
 def play_variant(
-    opener: str, source: Source, request: ProbeRequest, lanes: int, attempts: list[Attempt]
+    opener: str, source: Source, request: ProbeRequest, manner: Manner, attempts: list[Attempt]
 ) -> list[Outcome]:
     """Attempts that are all on one variant."""
     seed_globals(0)
     make = variants.configured(opener, source, request["arguments"])[attempts[0]["task"]["variant"]].make
     env = make()
     policy = load(request["policy"], env, request["arguments"], attempts[0]["seed"])
-    policy.lanes = min(policy.lanes, lanes)
-    return play(make, env, policy, attempts, request["arguments"]["max_steps"])
+    policy.lanes = min(policy.lanes, manner["lanes"])
+    return play(make, env, policy, attempts, request["arguments"]["max_steps"], manner["uses_globals"])

@@ -84,20 +84,22 @@ def configured(opener: str, source: Source, arguments: Arguments) -> dict[str, C
         if not any(matches(name, [glob]) for name in variants):
             known = ", ".join(list(variants)[:8])
             raise AnarresError(f"--variant {glob} matches nothing. The source has {known}.")
-    wrappers = [_wrapper(spec) for spec in arguments["wrapper"]]
+    wrappers = [(spec["name"], _wrapper(spec)) for spec in arguments["wrapper"]]
 
     def configure(variant: Variant) -> Configured:
         def make() -> Any:
             env = variant.make(**json.loads(json.dumps(arguments["env_kwargs"])))  # a copy that it may change
-            for wrapper in wrappers:
+            for name, wrapper in wrappers:
                 env = wrapper(env)
+                if env is None:
+                    raise AnarresError(f"the wrapper `{name}` returned None. Have it return the environment")
             return env
 
         given = {**variant.keywords, **arguments["env_kwargs"]}
         keywords = f"**{given!r}" if given else ""
         comma = ", " if keywords and not variant.call.endswith("(") else ""
         lines, call = [variant.imports], f"{variant.call}{comma}{keywords})"
-        for name in (spec["name"] for spec in arguments["wrapper"]):
+        for name, _ in wrappers:
             lines.append(f"import {name.partition(':')[0]}")
             call = f"{name.replace(':', '.')}({call})"
         return Configured(make, "\n".join([*lines, f"make = lambda: {call}"]))

@@ -91,6 +91,13 @@ def _seconds(word: str) -> float:
     raise argparse.ArgumentTypeError(f"must be a positive number of seconds, not {word}")
 
 
+def require_text(*words: str) -> None:
+    """A record is UTF-8, and a command line need not be."""
+    for word in words:
+        if any("\ud800" <= character <= "\udfff" for character in word):
+            raise UsageError(f"`{word}` is not UTF-8 text, so no record can hold it. Write it otherwise.")
+
+
 def help_text(environment: Environment, operation: Operation) -> str:
     return _parser(environment.adapter.module(operation), operation).format_help()
 
@@ -101,8 +108,7 @@ def parse(environment: Environment, operation: Operation, *stages: tuple[Sequenc
     parser = _parser(module, operation)
     namespace = argparse.Namespace()
     for words, folder in stages:
-        if any("\ud800" <= character <= "\udfff" for character in "".join(words)):
-            parser.error("an argument is not UTF-8 text")
+        require_text(*words)
         _, unknown = parser.parse_known_args(list(words), namespace)
         if unknown:
             close = suggestion(unknown[0].partition("=")[0], parser._option_string_actions)

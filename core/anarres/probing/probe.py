@@ -9,7 +9,7 @@ from anarres.environment import Environment
 from anarres.errors import AnarresError
 from anarres.policy import Policy, open_policy
 from anarres.probing import shards
-from anarres.probing.arguments import parse
+from anarres.probing.arguments import parse, require_text
 from anarres.probing.measurement import Measurement
 from anarres.revision import opened
 from anarres.store.results import key_of
@@ -50,6 +50,7 @@ class Probe:
         self.module = environment.adapter.module("probe")
         self.arguments = parse(environment, "probe", (words, folder or environment.project.root))
         self.policy = open_policy(self.session, policy)
+        require_text(self.policy.spec["name"], self.policy.revision)
         self.remarks = [text for text in (remark, self.policy.remark) if text]
         self.request: ProbeRequest = {"policy": self.policy.spec, "arguments": self.arguments.values}
         self.module.refuse(self.request)
