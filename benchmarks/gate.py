@@ -69,6 +69,8 @@ def small(scratch):
     words, variables = ["describe", "factory:Factory"], {"PYTHONPATH": "."}
     t = seconds(lambda: peer.execute(BIN / "rlmesh", *words, env=variables), repeats=15)
     describe = seconds(lambda: peer.anarres(*words), repeats=15)
+    (peer / ".anarres").mkdir()
+    again = seconds(lambda: peer.anarres(*words), repeats=15)
     fifty, many = cases(project(scratch / "50", 50), 5), cases(project(scratch / "500", 500), 1)
     names = ("nothing changed", "one edited", "cold")
     rows = [
@@ -79,9 +81,10 @@ def small(scratch):
         [f"check of 500, {name}", f"{took * 1000:.0f} ms", f"{took / base:.1f}× that of 50", "10×"]
         for name, took, base in zip(names, many, fifty, strict=True)
     ]
-    rows.append(
-        ["describe of the same factory", f"{describe * 1000:.0f} ms", f"{describe / t:.2f} T", "0.50 T"]
-    )
+    rows += [
+        [f"describe of the same factory, {name}", f"{took * 1000:.0f} ms", f"{took / t:.2f} T", "0.50 T"]
+        for name, took in (("no store", describe), ("unchanged", again))
+    ]
     print(f"T = {t * 1000:.0f} ms\n{table(['case', 'time', 'ratio', 'at most'], rows)}\n", flush=True)
 
 

@@ -27,6 +27,7 @@ def drafted(
     native_format: str | None = None,
     python: str | None = None,
     force: bool = False,
+    cache: bool = True,
 ) -> Manifest:
     """The manifest that a folder would get, checked, and pinned if no revision is given."""
     if "://" not in uri and re.search(r"-v\d+$", uri) and not (folder / uri).exists():
@@ -60,7 +61,7 @@ def drafted(
         license,
     )
     checked_text(manifest)
-    with Project.find(next(filter(Path.exists, path.parents)), python) as project:
+    with Project.find(next(filter(Path.exists, path.parents)), python, cache) as project:
         environment = Environment(project, manifest)
         if issues := environment.issues():
             raise AnarresError(f"{files.shown(path)} was not written: {' '.join(i.message for i in issues)}")
@@ -72,11 +73,6 @@ def drafted(
 
 def write(manifest: Manifest) -> None:
     files.write(manifest.path, checked_text(manifest).encode())
-
-
-def adopt(*arguments, **options):  # type: ignore
-    write(manifest := drafted(*arguments, **options))
-    return manifest
 
 
 def _confirm_installed(environment: Environment) -> None:

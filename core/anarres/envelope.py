@@ -50,15 +50,20 @@ def ordered_envelope(kind: str, pieces: Mapping[str, Any], generated_at: str | N
     runtime = envelope.get("runtime")
     if isinstance(runtime, dict) and runtime.get("component") == "anarres-ci":
         envelope["runtime"] = dict(sorted({"package_version": __version__, **runtime}.items()))
-    return stamped(envelope, generated_at)
+    return _stamped(envelope, generated_at)
 
 
-def stamped(envelope: dict[str, Any], generated_at: str | None) -> dict[str, Any]:
+def _stamped(envelope: dict[str, Any], generated_at: str | None) -> dict[str, Any]:
     """A finished envelope with `generated_at`, if that is given, in its place."""
     if generated_at is None:
         return envelope
     head = {"schema_version": SCHEMA_VERSION, "kind": envelope["kind"], "generated_at": None}
     return head | envelope | {"generated_at": checked_timestamp(generated_at)}
+
+
+def stamped_text(text: str, generated_at: str | None) -> str:
+    """The same for its canonical text."""
+    return text if generated_at is None else to_json(_stamped(json.loads(text), generated_at)).decode()
 
 
 def read_envelope(path: Path) -> dict[str, Any]:

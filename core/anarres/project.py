@@ -24,6 +24,8 @@ from anarres.tree import MANIFEST, Tree
 if TYPE_CHECKING:
     from anarres.workers import Workers
 
+GENERATED = ".anarres"
+
 
 def root_of(start: Path | str = ".") -> Path:
     """The nearest folder with settings, else the repository's top.
@@ -49,7 +51,7 @@ class Project:
 
     def __init__(self, root: Path, python: str | None = None, cache: bool = True) -> None:
         self.root = root
-        self.generated = root / ".anarres"
+        self.generated = root / GENERATED
         self.tree = Tree(git.top_of(str(root)) or str(root))
         self._python = python and interpreters.named(python, Path.cwd(), "--python")
         self._uses_cache = cache

@@ -150,3 +150,28 @@ def test_a_policy_has_a_stable_snapshot_and_is_never_loaded(workspace):
     assert drift(workspace, "check", "--no-cache", status=0) == []
     workspace.edit("net.py", "native_chunk = 8", "native_chunk = 4")
     assert drift(workspace) == [("native-chunk", "native_chunk: 8 → 4.")]
+
+
+COUNTED = """
+import gymnasium, os
+open("imports.log", "a").write("x")
+class Factory:
+    def make(self, gravity: float = 9.81):
+        assert "NO_GPU" not in os.environ
+        return gymnasium.make("Pendulum-v1", g=gravity)
+"""
+
+
+def test_describe_uses_a_store_that_is_there_and_starts_none(workspace):
+    def described(*words, **options):
+        text = workspace.anarres("describe", "counted:Factory", *words, **options).stdout
+        return text, len((workspace / "imports.log").read_text())
+
+    workspace.write("counted.py", COUNTED)
+    text, _ = described()
+    assert not (workspace / ".anarres").exists()
+    (workspace / ".anarres").mkdir()
+    assert [described(), described(), described("--no-cache")] == [(text, 2), (text, 2), (text, 3)]
+    assert [described(env={"NO_GPU": "1"})[1] for _ in range(2)] == [4, 5]
+    workspace.edit("counted.py", "9.81", "9.82")
+    assert described() == (text.replace("9.81", "9.82"), 6)

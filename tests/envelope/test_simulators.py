@@ -90,3 +90,16 @@ def test_a_torch_factory_is_traced_with_tensors_and_its_defaults_hold_still(work
     default, reward = drift(workspace)
     assert "out_features` 3 → 4" in default["message"]
     assert reward["rule"] == "trace-reward"
+
+
+def test_a_batch_of_torch_environments_is_traced(workspace, python):
+    batch = TENSORS.replace("class Arm(gymnasium.Env):", "class Arm(gymnasium.Env):\n    num_envs = 2")
+    batch = batch.replace(
+        "-self.x.abs().sum(), self.x[0] > 1, False", "-self.x.abs(), self.x > 1, self.x > 9"
+    )
+    workspace.write("arm.py", batch)
+    workspace.write("pyproject.toml", f'[tool.anarres]\npython = "{python}"')
+    workspace.anarres("init", "--adapter", "rlmesh", "--uri", "python://arm:Factory", "--license", "MIT")
+    workspace.anarres("accept")
+    workspace.edit("arm.py", "-self.x.abs()", "self.x.abs()")
+    assert [finding["rule"] for finding in drift(workspace)] == ["trace-reward"]

@@ -302,3 +302,41 @@ def test_what_is_no_regular_file_is_never_replaced(workspace):
     with pytest.raises(AnarresError, match="not a regular file"):
         files.write(workspace / "pipe", b"")
     assert (workspace / "pipe").is_fifo()
+
+
+@pytest.fixture
+def failed_accept(workspace):
+    """An `accept` that found the trace of one id, and then met an error in another."""
+    top = "import os; PRIZE = float(open('prize').read())"
+    add_walk(workspace, top=top, prize="open('steps.log', 'a').write('x') * PRIZE")
+    workspace.edit("envs/walk/walk.py", "gym.register", "gym.register('Lost-v0', 'lost:Lost'); gym.register")
+    workspace.write("prize", "1")
+    workspace.anarres("accept", status=1)
+    workspace.write("pyproject.toml", '[tool.anarres.environments.walk]\nunchecked = ["Lost-v0"]')
+    return workspace
+
+
+def prizes_won(workspace):
+    """Since this was last asked: a measure of how much was played."""
+    count = (workspace / "steps.log").stat().st_size
+    (workspace / "steps.log").unlink()
+    return count
+
+
+def test_the_traces_of_an_unfinished_accept_are_not_searched_for_again(failed_accept):
+    searching = prizes_won(failed_accept)
+    failed_accept.anarres("accept")
+    assert prizes_won(failed_accept) < searching / 4
+    assert not list(failed_accept.root.glob(".anarres/drafts/*"))
+    assert severities(failed_accept) == []
+    failed_accept.write("prize", "2")
+    assert severities(failed_accept) == ["behavior"]
+
+
+@pytest.mark.parametrize("mishap", ["prize", ".anarres/drafts/*/*"])
+def test_a_draft_that_no_longer_replays_is_not_used(failed_accept, mishap):
+    searching = prizes_won(failed_accept)
+    next(failed_accept.root.glob(mishap)).write_text("2")
+    failed_accept.anarres("accept")
+    assert prizes_won(failed_accept) > searching / 4
+    assert severities(failed_accept) == []

@@ -85,6 +85,8 @@ def _gather(
             found["postponed"] = True
         else:
             found["entry"]["trace"] = traced
+            if request["search"]:
+                emit({"found": [name, traced]})
     found["entry"]["packages"] = packages.imported()
     return found
 

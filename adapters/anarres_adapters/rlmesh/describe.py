@@ -9,10 +9,9 @@ from anarres_adapters.gather.authored import Authored
 from anarres_adapters.gather.catalog import NOT_BUILT
 from anarres_adapters.gather.entry import gather_entries
 from anarres_adapters.gather.pieces import gather_pieces
-from anarres_adapters.gather.spaces import is_vector
 from anarres_adapters.protocol import DescribeRequest, Gathered, Session, Source
 from anarres_adapters.rlmesh.factory import branch_makers, load, name_of, variant_makers
-from anarres_adapters.rollouts.foreign import playable
+from anarres_adapters.rollouts.foreign import translated
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
@@ -29,7 +28,7 @@ def gather(source: Source, request: DescribeRequest) -> Gathered:
         makers |= variant_makers(factory)
     request = {**request, "plans": _plans(factory, request["plans"])}
     declared = {"reset_options": sorted(map(str, factory.declaration("reset_options") or ()))}
-    built = gather_entries(makers, request, lambda env: declared, _played)
+    built = gather_entries(makers, request, lambda env: declared, translated)
 
     def spec_of(branch: dict[str, Any]) -> dict[str, Any]:
         return built.env_specs.get(name_of(branch), NOT_BUILT)
@@ -41,13 +40,6 @@ def gather(source: Source, request: DescribeRequest) -> Gathered:
 def gather_exactly(source: Source) -> dict[str, Any]:
     """The pieces as the reference implementation has them, where a snapshot's are made stable."""
     return gather_pieces(load(source), _entrypoint(source), is_stable=False)
-
-
-def _played(env: Any) -> Any:
-    """As a probe plays it. A probe refuses a vector environment, which a trace takes as it is."""
-    with contextlib.suppress(AnarresError):
-        return env if is_vector(env) else playable(env)
-    return env
 
 
 def _entrypoint(source: Source) -> str:

@@ -21,3 +21,9 @@ def locate(uri: str, folder: str) -> Source:
         raise AnarresError(f"`{uri}` does not name a factory. Write {SCHEME}MODULE:NAME.")
     path, roots = modules.find(module, folder)
     return Source(uri=uri, path=path, module=module, name=name, import_roots=roots)
+
+
+def confirm(source: Source) -> None:
+    from anarres_adapters.rlmesh import factory
+
+    factory.load(source)

@@ -79,7 +79,7 @@ def remarks(trace: Any) -> list[Change]:
     except ValueError:
         return []
     found = []
-    if not episode.saw_reward(episodes):
+    if not episode.saw_reward(episodes) and any(played.steps for played in episodes):
         found.append(NO_REWARD.change("the trace saw no reward, so a change to rewards may go unnoticed"))
     if trace.get("global_random"):
         found.append(
