@@ -61,7 +61,7 @@ def test_a_mistake_is_refused_before_anything_is_written(workspace, words, statu
     workspace.write("envs/mine/walk.py", walk())
     refused = workspace.anarres("compare", "envs/mine", *words.split(), status=status)
     assert message in refused.stderr and refused.stdout == ""
-    assert list(workspace.root.rglob("anarres.toml")) == []
+    assert workspace.git("ls-files", "--others").stdout.split() == ["envs/mine/walk.py"]
 
 
 def test_sources_of_one_name_get_ids_of_their_own(warm):

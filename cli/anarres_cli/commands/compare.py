@@ -8,7 +8,7 @@ from anarres.files import shown
 from anarres.panels.candidates import candidates, check, settle
 from anarres.panels.layout import Layout, Request, Trial
 from anarres.panels.report import Report
-from anarres.project import Project
+from anarres.project import Project, root_of
 from anarres.terminal import note
 from anarres_adapters.policies.names import FORMS
 from anarres_cli import options
@@ -35,14 +35,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Project.find(python=args.python) as project:
-        trial = Trial(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", project.root))
+    root = root_of()
+    # Where there is no cache yet, a command that is refused does not start one.
+    with Project(root, args.python, cache=(root / ".anarres").is_dir()) as project:
+        trial = Trial(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", root))
         environments = candidates(project, args.sources, args.adapter, args.license, args.python)
         for environment in environments:
             check(environment, trial)
         for remark in filter(None, map(settle, environments)):
             note(remark)
-    with Project.find(python=args.python) as project:  # a new look, since files may have been written
+    with Project(root, args.python) as project:  # a new look, since files may have been written
         manifests = [environment.manifest.path for environment in environments]
         layout = Layout(project, {_PANEL: Request(["*"], trial)}, manifests)
         steps = [step for step in layout.steps() if step.kind != "drift"]

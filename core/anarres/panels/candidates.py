@@ -40,7 +40,10 @@ def candidates(
                 continue
             from anarres.adoption import drafted
 
-            manifest = drafted(folder, adapter, license, uri=source.uri, environment_id=id, python=python)
+            cache = project.store.backend is not None
+            manifest = drafted(
+                folder, adapter, license, uri=source.uri, environment_id=id, python=python, cache=cache
+            )
             found[source] = Environment(project, manifest)
     return [found[source] for source in named]
 

@@ -10,6 +10,7 @@ from anarres.memo import Memo
 from anarres.panels import reasons
 from anarres.panels.results import Results
 from anarres.panels.step import Step
+from anarres.panels.verdicts import has_failed
 from anarres.project import Project
 
 FILE = "materialized.json"
@@ -38,14 +39,14 @@ class Ledger:
         facts = self._entry(step).get("facts")
         if found.value is not None:
             facts = _facts(results, step, found.inputs)
-        entry = {"version": found.version, "facts": facts, "failed": found.state == "failed"}
+        entry = {"version": found.version, "facts": facts, "failed": has_failed(step, found)}
         self._memo.put(step.name, _FORMAT, entry | {"instance": self._instance})
 
     def why(self, look: Results, step: Step) -> str:
         """For a step that is stale."""
         entry = self._entry(step)
         if entry.get("failed"):
-            return "It failed last time, and a failure is always tried again."
+            return "Some or all of it failed last time, and what fails is always tried again."
         return reasons.why(look, step, entry.get("facts"))
 
     def facts_now(self, look: Results, step: Step) -> reasons.Facts | None:

@@ -16,7 +16,7 @@ Facts = dict[str, dict[str, Any]]
 HAVE_FACTS = ("qualification", "measurement")
 _UNEXPLAINED = (
     "None of its files has changed, so either an installed package has, "
-    "or its last result was incomplete or has left the store."
+    "or its last result is no longer in the store."
 )
 # By the kinds of `anarres.store.inputs`. The other kinds go by their path.
 _INPUTS = {

@@ -42,6 +42,15 @@ def warning(step: Step, result: Result) -> str | None:
     return result.remark
 
 
+def has_failed(step: Step, result: Result) -> bool:
+    """Outright or, for a measurement, in some of its attempts."""
+    checks = (
+        result.value.get("qualification_checks", ()) if step.kind == "measurement" and result.value else ()
+    )
+    unmet = [check["check_id"] for check in checks if check["status"] == "fail"]
+    return result.state == "failed" or "attempts_valid" in unmet
+
+
 def is_unverified(step: Step, result: Result) -> bool:
     """Whether this is a pin in words that say nothing of the source's content."""
     return bool(
