@@ -103,3 +103,13 @@ def test_a_batch_of_torch_environments_is_traced(workspace, python):
     workspace.anarres("accept")
     workspace.edit("arm.py", "-self.x.abs()", "self.x.abs()")
     assert [finding["rule"] for finding in drift(workspace)] == ["trace-reward"]
+
+
+def test_a_gymnasium_id_that_answers_in_tensors_is_given_them(workspace, python):
+    source = TENSORS.replace("rlmesh.spaces.Box", "spaces.Box")
+    workspace.write("arm.py", source + "gymnasium.register('Arm-v0', Arm, max_episode_steps=20)")
+    workspace.write("pyproject.toml", f'[tool.anarres]\npython = "{python}"')
+    workspace.anarres("init", "--adapter", "gymnasium", "--license", "MIT")
+    assert "raised" not in workspace.anarres("accept").stdout
+    workspace.edit("arm.py", "-self.x.abs()", "self.x.abs()")
+    assert [finding["rule"] for finding in drift(workspace)] == ["trace-reward"]

@@ -1,11 +1,12 @@
 """Environments that RLMesh allows and Gymnasium would not: with its own spaces, tensors or a bare `reset`."""
 
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.spaces import is_vector
+from anarres_adapters.tensors import each_array
 
 _TENSOR_MAKERS = {"torch": ("torch", "as_tensor"), "jax": ("jax.numpy", "asarray")}
 
@@ -42,14 +43,6 @@ def _is_several(env: Any) -> bool:
     return "num_envs" in vars(type(env)) | getattr(env, "__dict__", {}) and (env.num_envs or 1) > 1
 
 
-def _each_array(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _each_array(function, part) for key, part in value.items()}
-    if isinstance(value, tuple):
-        return tuple(_each_array(function, part) for part in value)
-    return function(value) if hasattr(value, "shape") else value
-
-
 def _to_numpy(array: Any) -> Any:
     import numpy as np
 
@@ -71,12 +64,12 @@ class _Translated:
         result = self.env.reset(seed=seed)
         paired = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
         seen, info = result if paired else (result, {})
-        return _each_array(_to_numpy, seen), info
+        return each_array(_to_numpy, seen), info
 
     def step(self, action: Any) -> tuple[Any, ...]:
         scalar = getattr(action, "shape", None) == ()
-        seen, *rest = self.env.step(action.item() if scalar else _each_array(self._to_tensor, action))
-        return _each_array(_to_numpy, seen), *rest
+        seen, *rest = self.env.step(action.item() if scalar else each_array(self._to_tensor, action))
+        return each_array(_to_numpy, seen), *rest
 
     def close(self) -> None:
         if hasattr(self.env, "close"):

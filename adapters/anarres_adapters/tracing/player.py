@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.tensors import in_kind
 from anarres_adapters.tracing.episode import ABSENT, MISFIT, UNFINISHED, Episode, Script
 from anarres_adapters.tracing.repertoire import Repertoire, SpaceRepertoire
 from anarres_adapters.tracing.summary import number, observed, summary
@@ -120,7 +121,7 @@ class Player:
         self._subject.tick()
         self.actions.append(word)
         try:
-            action = self.action(word)
+            action = in_kind(self.action(word), self.observation)
         except ValueError:
             self.ending = MISFIT
             return
