@@ -7,6 +7,7 @@ import time
 import pytest
 
 from anarres.drift import harbor
+from anarres_adapters.harbor.settings import Settings
 from tests.harbor.specimens import DOCKERFILE, SETTINGS, adopt, script, write_task
 from tests.workspace import REPOSITORY, Workspace
 
@@ -130,6 +131,15 @@ def test_old_spellings_defaults_and_ways_of_saving_are_no_change(tasks):
     write_task(tasks, "a", settings=RESPELLED, more={"README.md": "Notes."})
     tasks.commit()
     assert drift(tasks, status=0) == []
+
+
+def test_an_artifact_or_a_hook_with_its_defaults_written_out_is_no_change():
+    brief = Settings(b'artifacts = ["/a"]\nverifier.collect = [{command = "sync"}]')
+    full = b"""
+        artifacts = [{source = "/a", exclude = [], service = "main"}]
+        verifier.collect = [{command = "sync", service = "main", timeout_sec = 60.0}]
+    """
+    assert Settings(full).values == brief.values != Settings(full.replace(b"main", b"api", 1)).values
 
 
 def test_branches_that_edit_neighbouring_tasks_merge(tasks):

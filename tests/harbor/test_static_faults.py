@@ -78,6 +78,13 @@ def test_what_harbor_takes_without_a_word_is_a_warning(report, name):
     assert ODDITIES[name][2] in check["summary"]
 
 
+def test_a_key_is_suggested_only_if_its_own_name_is_close(workspace):
+    write_task(workspace, "a", settings='[environment]\ntype = "vm"')
+    init(workspace)
+    shown = workspace.anarres("qualify", "tasks", "--python", sys.executable).output
+    assert "Harbor ignores `environment.type`" in shown and "Did you mean" not in shown
+
+
 def test_without_harbor_no_task_is_called_sound(report):
     assert "Install `harbor" in report["checks"]["sandbox_ready"]["summary"]
     assert report["checks"]["oracle_passes"]["status"] == "unknown"

@@ -121,7 +121,7 @@ CASES = {
     "skipped-step": (
         steps("", "min_reward = 1", "", a=graded(), b=script(f"echo 0 > {REWARD}"), c=graded()),
         ("quarantine", "oracle_failed"),
-        "0.5, and 1 of the steps never ran",
+        "0.5, and 1 of the steps never ran; step `b` scored 0",
     ),
     "steps": (
         steps("", f'[steps.healthcheck]\ncommand = "{SOLVED}"\nretries = 1', a=None, b=None),
@@ -181,6 +181,11 @@ CASES = {
         },
         SOUND,
         "",
+    ),
+    "other-base": (
+        {"dockerfile": "FROM alpine\nRUN apk --version\n"},
+        ("repair", "build_failed"),
+        "add it to --rootfs",
     ),
     "build-fails": (
         {"dockerfile": DOCKERFILE + "RUN cat /nothing\n"},

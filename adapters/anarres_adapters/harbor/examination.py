@@ -5,8 +5,15 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 from anarres_adapters.harbor import logs
-from anarres_adapters.harbor.arguments import BUBBLEWRAP
-from anarres_adapters.harbor.reading import INFRASTRUCTURE, Fault, Reading, offline, read, reward_in
+from anarres_adapters.harbor.reading import (
+    INFRASTRUCTURE,
+    Fault,
+    Reading,
+    offline,
+    read,
+    reward_in,
+    rootfs_advice,
+)
 from anarres_adapters.harbor.running import NOP, ORACLE, run_trial
 from anarres_adapters.harbor.tasks import Task
 from anarres_adapters.measuring import Arguments
@@ -34,7 +41,7 @@ def examine(session: Session, task: Task, arguments: Arguments) -> Examined:
         readings.append(_unless_tools_failed(reading, arguments) if agent is ORACLE else reading)
         if (readings[-1].fault and readings[-1].fault.reason in _FINAL) or _disagree(readings):
             break
-    faults = list(dict.fromkeys([*_errors(oracle, nop), *_warnings(oracle, nop, arguments)]))
+    faults = list(dict.fromkeys([*_errors(oracle, nop, arguments), *_warnings(oracle, nop, arguments)]))
     if any(fault.reason in PASSING for fault in faults):
         session.spoil()
     return {
@@ -55,8 +62,8 @@ def _unless_tools_failed(oracle: Reading, arguments: Arguments) -> Reading:
         if logs.NO_DOWNLOAD.search(printed):
             return oracle._replace(reward=None, fault=offline(arguments, printed))
     if logs.NO_RUNNER.search(log) or logs.NO_PROGRAM.search(log):
-        stand_in = "\nIf the base image has that, add it to --rootfs." * (arguments["sandbox"] == BUBBLEWRAP)
-        return oracle._replace(reward=None, fault=Fault("verifier_broken", logs.telling(log) + stand_in))
+        detail = logs.telling(log) + rootfs_advice(arguments)
+        return oracle._replace(reward=None, fault=Fault("verifier_broken", detail))
     return oracle
 
 
@@ -64,7 +71,7 @@ def _disagree(readings: list[Reading]) -> bool:
     return len({(reading.passed, reading.fault is None) for reading in readings}) > 1
 
 
-def _errors(oracle: list[Reading], nop: list[Reading]) -> Iterator[Fault]:
+def _errors(oracle: list[Reading], nop: list[Reading], arguments: Arguments) -> Iterator[Fault]:
     trials = {"oracle": oracle, "nop": nop}
     for agent, readings in trials.items():
         if readings and (fault := readings[-1].fault) and fault.reason in _FINAL:
@@ -83,21 +90,26 @@ def _errors(oracle: list[Reading], nop: list[Reading]) -> Iterator[Fault]:
             yield fault._replace(detail=f"with {agent}: {fault.detail}")
             return
     if not oracle[0].passed:
-        yield _oracle_fault(oracle[0])
+        yield _oracle_fault(oracle[0], arguments)
     if nop[0].passed:
         yield Fault(
             "noop_accepted", f"nop scored {_scores(nop[:1])}\n{logs.telling(nop[0].verifier_log)}".strip()
         )
 
 
-def _oracle_fault(oracle: Reading) -> Fault:
-    scored = f"oracle scored {_scores([oracle])}"
+def _oracle_fault(oracle: Reading, arguments: Arguments) -> Fault:
+    scored, log = f"oracle scored {_scores([oracle])}", oracle.verifier_log
     if oracle.skipped_steps:
         scored += f", and {oracle.skipped_steps} of the steps never ran"
     if mishap := _mishap(oracle):
         reason = "solution_timeout" if oracle.cut_short else "solution_crashed"
         return Fault(reason, f"{scored}: {mishap}\n{logs.telling(oracle.solution_log)}".strip())
-    return Fault("oracle_failed", f"{scored}\n{logs.telling(oracle.verifier_log)}".strip())
+    for stage in oracle.stages:
+        reward = reward_in(stage["rewards"], arguments)
+        if stage["name"] and reward is not None and reward < arguments["pass_reward"]:
+            scored, log = f"{scored}; step `{stage['name']}` scored {reward:g}", stage["verifier_log"]
+            break
+    return Fault("oracle_failed", f"{scored}\n{logs.telling(log)}".strip())
 
 
 def _mishap(oracle: Reading) -> str | None:

@@ -72,7 +72,9 @@ def _in_settings(settings: Settings) -> Iterator[Fault]:
     if settings.is_empty:
         yield Fault("unknown_setting", f"{SETTINGS} is empty, so every setting is Harbor's default.")
     for key, known in settings.known_beside.items():
-        close = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(key, known, 1, 0.8))
+        table, dot, name = key.rpartition(".")
+        like = difflib.get_close_matches(name, known, 1, 0.7)
+        close = f" Did you mean `{table}{dot}{like[0]}`?" if like else ""
         yield Fault("unknown_setting", f"Harbor ignores `{key}`.{close}")
     for key, value in (settings.parts["timeouts"] | settings.parts["resources"]).items():
         if value in ("nan", "-inf") or (isinstance(value, (int, float)) and value <= 0):

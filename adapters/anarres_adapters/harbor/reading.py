@@ -125,7 +125,14 @@ def _fault(stage: Stage, arguments: Arguments) -> Fault | None:
     if logs.NO_DOWNLOAD.search(printed):
         return offline(arguments, printed)
     said = f"{logs.telling(stage['message'])}\n{logs.telling(stage['verifier_log'])}".strip()
+    if reason == "build_failed" and "not found" in said:
+        said += rootfs_advice(arguments)
     return Fault(reason, f"{step}{error}: {said}" if reason == INFRASTRUCTURE else step + said)
+
+
+def rootfs_advice(arguments: Arguments) -> str:
+    """For a missing program, which under bubblewrap may be no fault of the task."""
+    return "\nIf the base image has that, add it to --rootfs." if arguments["sandbox"] == BUBBLEWRAP else ""
 
 
 def offline(arguments: Arguments, log: str) -> Fault:

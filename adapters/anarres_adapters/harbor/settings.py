@@ -87,6 +87,10 @@ _TASK = {
 }
 _MEGABYTES = {"G": 1024, "M": 1, "K": 1 / 1024}
 _SERVER_DEFAULTS = {"transport": "sse", "args": [], "headers": {}}
+_ITEM_DEFAULTS: dict[str, dict[str, Any]] = {
+    "artifacts": {"exclude": [], "service": "main"},
+    "collect": {"service": "main", "timeout_sec": 60},
+}
 
 
 class Settings:
@@ -96,7 +100,7 @@ class Settings:
         self.parts: dict[str, dict[str, Any]] = defaultdict(dict)
         """Values by part and dotted key. Keys that Harbor does not know are the part `unknown`."""
         self.known_beside: dict[str, list[str]] = {}
-        """For each unknown key, those that its table may have."""
+        """For each unknown key, the names that its table may have."""
         document = toml.parse(_text(content), SETTINGS)
         self.is_empty = not document
         self._gather(document, _TASK, "")
@@ -121,11 +125,13 @@ class Settings:
                 self._gather(value, key, f"{path}{name}.")
             elif key is None:
                 self.parts["unknown"][path + name] = _plain(value)
-                self.known_beside[path + name] = [path + known for known in keys]
+                self.known_beside[path + name] = list(keys)
             elif key.part is not None:
                 value = _number(value, path + name) if key.is_number else _plain(value)
                 if name == "allowed_hosts" and isinstance(value, list):
                     value = sorted({str(host).strip().lower().rstrip(".") for host in value})
+                if name in _ITEM_DEFAULTS and isinstance(value, list):
+                    value = [_briefest(item, _ITEM_DEFAULTS[name]) for item in value]
                 if value != key.default:
                     self.parts[key.part][path + name] = value
 
@@ -184,6 +190,14 @@ def _server(server: Any) -> Any:
         return server
     server = _SERVER_DEFAULTS | server
     return server | {"transport": "streamable-http"} if server["transport"] == "http" else server
+
+
+def _briefest(item: Any, defaults: dict[str, Any]) -> Any:
+    """A table without its defaults. An artifact with only a source is that path."""
+    if not isinstance(item, dict):
+        return item
+    rest = {key: value for key, value in item.items() if value != defaults.get(key)}
+    return rest["source"] if rest.keys() == {"source"} else rest
 
 
 def _number(value: Any, key: str) -> Any:
