@@ -78,6 +78,28 @@ def test_listed_moves_and_documented_words_are_used():
     assert {"dig", "wait"} <= words and "rm -rf" not in words
 
 
+def test_a_list_of_legal_moves_is_followed_too():
+    drawn = draws(contract(schema(move=str)), observation={"legal_moves": ["a2a3", "g1f3"]})
+    assert {action["move"] for action in drawn} == {"a2a3", "g1f3"}
+
+
+def test_a_trace_names_what_the_first_observation_holds():
+    first = {
+        "services": {"cart": {"service_version": "v2"}, "search": {}},
+        "queue": {"tickets": [{"id": "T-1", "body": "Help"}]},
+    }
+    made = contract(schema(target_service=str, ticket_id=str))._replace(first=first)
+    repertoire = JsonRepertoire(made, lambda _: True)
+    said = {tuple(repertoire.action(word).values()) for word in repertoire.words}
+    assert said == {("cart", "T-1"), ("search", "T-1"), ("", "")}
+
+
+def test_a_trace_can_make_every_choice_of_many():
+    kinds = tuple(f"kind{number}" for number in range(70))
+    repertoire = JsonRepertoire(contract(schema(kind=Literal[kinds], x=int)), lambda _: True)
+    assert {repertoire.action(word)["kind"] for word in repertoire.words} == set(kinds)
+
+
 def test_the_empty_action_says_nothing_unless_it_must_choose():
     (empty,) = actions.empty_actions(contract(schema(text=str, notes=list[str], extra=(int, 3))))
     assert empty == {"text": "", "notes": []} and actions.says_nothing(empty)

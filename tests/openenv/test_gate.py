@@ -129,10 +129,22 @@ def test_the_oracle_leads_the_trace_to_a_reward_that_chance_would_miss(workspace
     assert rules(findings(workspace, 1)) == {"guess": {("behavior", "trace-reward")}}
 
 
+def test_the_trace_takes_up_moves_that_become_legal_after_the_start(workspace, packages):
+    packages.add(
+        "guess",
+        ("ge=0, le=GUESSES)", "ge=0, le=GUESSES)\n    legal_actions: list[int] = [1, 9]"),
+        ('hint="start",', 'hint="start", legal_actions=[1],'),
+        ("reward=0.0", "reward=0.25 * (action.number == 9)"),
+    )
+    workspace.anarres("accept")
+    packages.edit("guess", ("0.25", "0.5"))
+    assert rules(findings(workspace, 1)) == {"guess": {("behavior", "trace-reward")}}
+
+
 def test_a_snapshot_holds_in_a_checkout_elsewhere(workspace, packages):
     field = ("ge=0, le=GUESSES)", "ge=0, le=GUESSES)\n    origin: str = __file__\n    run: str = ''")
-    fresh_id = ('hint="start",', 'hint="start", run=str(__import__("uuid").uuid4()),')
-    packages.add("guess", field, fresh_id)
+    fresh_ids = ('hint="start",', 'hint="start", run=f"{uuid4()} T-{uuid4().hex[:8].upper()} {uuid4().hex}",')
+    packages.add("guess", field, fresh_ids, ("import random", "import random\nfrom uuid import uuid4"))
     assert "untraced" not in workspace.anarres("accept").output
     assert str(workspace.root) not in (workspace / "guess/anarres.lock.json").read_text()
     workspace.root = workspace.root.rename(workspace.root.with_name("elsewhere"))

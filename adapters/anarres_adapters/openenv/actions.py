@@ -18,7 +18,7 @@ _DEEPEST = 4  # below this, only what is required
 _LONGEST = 10_000
 _DRAWS = 50
 # Harmless even as a shell's command or a path, which a text field may well be.
-_WORDS = ("alpha", "hello", "maybe", "0", "1", "42", "two words", "é")
+FILLERS = ("alpha", "hello", "maybe", "0", "1", "42", "two words", "é")
 _FORMATS = {
     "date": "2000-01-01",
     "date-time": "2000-01-01T00:00:00Z",
@@ -28,6 +28,7 @@ _FORMATS = {
     "uri": "https://example.invalid/",
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
+_MOVES = ("legal_actions", "legal_moves", "valid_moves")
 _QUOTED = re.compile(r"""["'`](\w{1,24})["'`]""")
 
 
@@ -65,28 +66,40 @@ def _is_call(action: Action) -> bool:
     return action.get("type") == "call_tool" and "arguments" in action
 
 
+def listed_moves(observation: Action) -> list[Any]:
+    """By custom a game lists its moves, and its schema then says no more than "an integer"."""
+    moves = next(filter(None, map(observation.get, _MOVES)), None)
+    return moves if isinstance(moves, list) else []
+
+
+def move_field(contract: Contract) -> str | None:
+    """Where a listed move goes: in the action's one required field."""
+    schema = contract.schemas["action"]
+    required = only(schema, schema).get("required", ())
+    return required[0] if len(required) == 1 and not contract.tools else None
+
+
 def sampler(contract: Contract, accepts: Callable[[Any], bool], seed: Seed) -> Callable[[Action], Action]:
     """A function from an observation to a random action, drawn again until the server `accepts` it."""
-    draw, schema = stream(seed), contract.schemas["action"]
+    draw, field = stream(seed), move_field(contract)
     tools = {name: _Maker(tool["input_schema"], draw) for name, tool in contract.tools.items()}
-    maker, required = _Maker(schema, draw), only(schema, schema).get("required", ())
+    maker = _Maker(contract.schemas["action"], draw)
 
-    def candidate(legal: Any) -> Action:
+    def candidate(moves: Sequence[Any] = ()) -> Action:
         if tools:
             name = maker.pick(list(tools))
             return call_of(name, tools[name].make())
-        # By custom a game lists its moves, and its schema then says no more than "an integer".
-        if len(required) == 1 and isinstance(legal, list) and legal:
-            return {required[0]: maker.pick(legal)}
+        if field and moves:
+            return {field: maker.pick(moves)}
         made: Action = maker.make()
         return made
 
     def sample(observation: Action) -> Action:
-        action = candidate(observation.get("legal_actions"))
+        action = candidate(listed_moves(observation))
         for _ in range(_DRAWS):
             if accepts(action):
                 break
-            action = candidate(None)
+            action = candidate()
         return action
 
     return sample
@@ -157,7 +170,7 @@ class _Maker:
                 each for each in (*node.get("examples", ()), node.get("default")) if isinstance(each, str)
             ]
             hints = [*given, *named]
-            text = self.pick(hints if hints and self._draw() < 0.8 else _WORDS)
+            text = self.pick(hints if hints and self._draw() < 0.8 else FILLERS)
         return text.ljust(shortest, "a" if text else " ")[: node.get("maxLength")]
 
     def _array(self, node: Schema, depth: int) -> list[Any]:

@@ -103,14 +103,15 @@ def _trace(
     relay: Relay,
     oracle: Callable[[Any], Any] | None,
 ) -> dict[str, Any] | None:
-    instance = Traced(server, relay)  # closing it leaves it ready to connect to a fresh environment
+    repertoire = JsonRepertoire(contract, server.inside.accepts)
+    instance = Traced(server, relay, repertoire)  # once closed, it connects to a fresh environment
     return trace(
         lambda: instance,
         plan=request["plans"].get(DEFAULT),
         search=request["search"],
         deadline=deadline_of(request),
         policy=None if oracle is None else lambda _: oracle(instance.whole),
-        repertoire=JsonRepertoire(contract, server.inside.accepts),
+        repertoire=repertoire,
     )
 
 

@@ -1,12 +1,32 @@
 """What of an observation belongs to the task."""
 
+import functools
 import re
+import uuid
 from collections.abc import Callable
 from typing import Any
 
 from anarres_adapters.gather.portable import portable
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
+# Shorter ones would too often be some other number by chance.
+_SHORT_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8,32}(?![0-9a-f])", re.I)
+_drawn: dict[str, str] = {}
+"""The digits of each UUID that this process drew, by the first eight."""
+
+
+@functools.cache
+def note_uuids() -> None:
+    """Call before importing a package: an id such as `uuid4().hex[:8]` cannot be told by its looks."""
+    draw = uuid.uuid4
+
+    @functools.wraps(draw)
+    def noting() -> uuid.UUID:
+        drawn = draw()
+        _drawn[drawn.hex[:8]] = drawn.hex
+        return drawn
+
+    uuid.uuid4 = noting
 
 
 def content(observation: dict[str, Any]) -> dict[str, Any]:
@@ -17,8 +37,17 @@ def content(observation: dict[str, Any]) -> dict[str, Any]:
 
 def comparable(observation: dict[str, Any]) -> dict[str, Any]:
     """The content, without what no seed governs: UUIDs, and where the checkout lies."""
-    steady: dict[str, Any] = with_texts(lambda text: portable(_UUID.sub("UUID", text)), content(observation))
+    steady: dict[str, Any] = with_texts(_steady, content(observation))
     return steady
+
+
+def _steady(text: str) -> str:
+    return portable(_SHORT_ID.sub(_unless_drawn, _UUID.sub("UUID", text)))
+
+
+def _unless_drawn(found: re.Match[str]) -> str:
+    digits = found[0].lower()
+    return "UUID" if _drawn.get(digits[:8], "").startswith(digits) else found[0]
 
 
 def with_texts(change: Callable[[str], str], value: Any) -> Any:

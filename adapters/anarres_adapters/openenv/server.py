@@ -20,6 +20,7 @@ from typing import Any
 from anarres_adapters.errors import WorkerError
 from anarres_adapters.openenv.application import application
 from anarres_adapters.openenv.inside import Inside
+from anarres_adapters.openenv.observations import note_uuids
 from anarres_adapters.openenv.package import Package
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.worker.isolation import emit
@@ -35,6 +36,7 @@ class Server:
         importlib.import_module("anarres_adapters.openenv.library")
         import uvicorn
 
+        note_uuids()
         self._app = application(package)
         self.inside = Inside()
         self._listener = socket.create_server((HOST, 0))

@@ -9,28 +9,46 @@ import json
 import re
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import cycle
 from types import FrameType
 from typing import Any
 
 from anarres_adapters.openenv import actions
 from anarres_adapters.openenv.connection import Connection, Failed, Step
 from anarres_adapters.openenv.contract import Contract
+from anarres_adapters.openenv.mentions import with_mentions
 from anarres_adapters.openenv.observations import comparable
+from anarres_adapters.openenv.schemas import only
 from anarres_adapters.openenv.server import Server
 from anarres_adapters.worker.places import is_users
 
-_DRAWS, _MOST_WORDS = 128, 32
+_DRAWS, _MOST_WORDS, _MOST_CHOICES = 128, 32, 128
 _ESCAPES = str.maketrans({" ": r"\u0020", "*": r"\u002a", "'": r"\u0027", '"': "'"})
 
 
 class JsonRepertoire:
     def __init__(self, contract: Contract, accepts: Callable[[Any], bool]) -> None:
         sample = actions.sampler(contract, accepts, "trace")
-        drawn = [sample(contract.first) for _ in range(_DRAWS)]
+        first = comparable(contract.first)
+        drawn = [with_mentions(sample(first), first, turn) for turn in range(_DRAWS)]
         candidates = [*drawn[: _MOST_WORDS // 2], *actions.empty_actions(contract), *drawn]
-        words = list(dict.fromkeys(self.word(each) for each in candidates if accepts(each)))
-        self.words = words[: _MOST_WORDS + 2 * len(contract.tools)] or [self.word(drawn[0])]
+        taken = {self.word(each): each for each in candidates if accepts(each)}
+        chosen = list(taken.values())[: _MOST_WORDS + 2 * len(contract.tools)] or drawn[:1]
+        self.words = list(map(self.word, [*chosen, *filter(accepts, _other_choices(contract, chosen))]))
+        self._move_field, self._accepts = actions.move_field(contract), accepts
+        self._moves: list[Any] = []
+
+    def learn(self, observation: dict[str, Any]) -> None:
+        """Take up the moves that it lists: at the start of a maze, two of four may be legal."""
+        if self._move_field is None or len(self._moves) >= _MOST_WORDS:
+            return
+        for move in actions.listed_moves(observation)[:_MOST_WORDS]:
+            if move not in self._moves:
+                self._moves.append(move)
+                action = {self._move_field: move}
+                if self._accepts(action) and (word := self.word(action)) not in self.words:
+                    self.words = [*self.words, word]  # a new list, since a search keeps the one that it took
 
     def action(self, word: str) -> Any:
         tool, brace, rest = word.partition("{")
@@ -46,6 +64,16 @@ class JsonRepertoire:
         if is_call and re.fullmatch(r"[\w.-]+", str(name)):
             action, tool = arguments, str(name)
         return tool + json.dumps(action, separators=(",", ":"), sort_keys=True).translate(_ESCAPES)
+
+
+def _other_choices(contract: Contract, chosen: list[Any]) -> Iterator[Any]:
+    """An action for each choice that `chosen` leave out: one `action_type` of seventy may end the episode."""
+    schema = contract.schemas["action"]
+    fields = {} if contract.tools else only(schema, schema).get("properties", {})
+    for field, node in fields.items():
+        choices = only(node, schema).get("enum", [])[:_MOST_CHOICES]
+        left_out = [choice for choice in choices if all(each.get(field) != choice for each in chosen)]
+        yield from (each | {field: choice} for each, choice in zip(cycle(chosen), left_out))
 
 
 class Relay:
@@ -75,8 +103,8 @@ class Relay:
 class Traced:
     """One instance of the environment. The wire does not tell a truncation from an ending."""
 
-    def __init__(self, server: Server, relay: Relay) -> None:
-        self._connection, self._relay = Connection(server), relay
+    def __init__(self, server: Server, relay: Relay, repertoire: JsonRepertoire) -> None:
+        self._connection, self._relay, self._repertoire = Connection(server), relay, repertoire
         self.whole: dict[str, Any] = {}
         """The last observation as a policy gets it."""
 
@@ -100,4 +128,5 @@ class Traced:
         except Failed as failure:
             raise (failure.raised if isinstance(failure.raised, Exception) else failure) from None
         self.whole = step.whole
+        self._repertoire.learn(step.observation)
         return step
