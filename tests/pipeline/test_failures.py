@@ -74,7 +74,16 @@ def test_a_failure_is_not_cached(warm, tmp_path):
     warm.edit("pyproject.toml", '["near"]\npolicy = "random"', '["near"]\npolicy = "flaky:act"')
     assert "the service is down" in missing(warm.json("run", "near-only", status=1), "near-only")["near"]
     outage.unlink()
+    why = warm.json("run", "near-only", "--dry-run")["why"]
+    assert "failed last time" in why["near/measurement_flaky_act_tasks_8"]
     assert warm.json("run", "near-only")["ok"]
+
+
+def test_a_source_that_is_edited_while_it_is_measured_gets_no_record(warm):
+    edit = f"open({str(warm / 'envs/near/walk.py')!r}, 'a').write('# edited')"
+    warm.write("editor.py", f"{edit}\nact = lambda _: 1\n")
+    warm.edit("pyproject.toml", '["near"]\npolicy = "random"', '["near"]\npolicy = "editor:act"')
+    assert "was edited while" in missing(warm.json("run", "near-only", status=1), "near-only")["near"]
 
 
 def test_drift_is_a_check_that_warns_and_an_ungated_environment_has_none(warm):
