@@ -61,6 +61,8 @@ class _Check(TypedDict):
 class Check(_Check, total=False):
     reproduce: str
     """For a failure: a command, a few lines of code or a sentence that shows it again."""
+    waivable: bool
+    """For a failure: whether `--waive` can make it a warning."""
 
 
 class Verdict(TypedDict):

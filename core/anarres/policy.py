@@ -36,6 +36,8 @@ class OpenPolicy(NamedTuple):
     content: str | None
     """A digest of its file or package, for keys; None if it has none in the project."""
     remark: str | None = None
+    path: str | None = None
+    """That file or package, if it is the working tree's."""
 
 
 def find_policy(
@@ -97,9 +99,8 @@ def as_it_is(project: Project, policy: Policy) -> OpenPolicy:
     spec = _parsed(project, policy)
     path = _located(spec, str(project.root))
     content = _content(project, spec, path) if path else None
-    return OpenPolicy(
-        spec, BUILT_IN_REVISION if spec["kind"] in ("random", "noop") else content or "", content
-    )
+    revision = BUILT_IN_REVISION if spec["kind"] in ("random", "noop") else content or ""
+    return OpenPolicy(spec, revision, content, path=path)
 
 
 def current_revision(project: Project, policy: Policy) -> str | None:

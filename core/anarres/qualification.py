@@ -1,5 +1,6 @@
 """Qualifying an environment at its pin, from the store when nothing that it depends on has changed."""
 
+import json
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from anarres.errors import UsageError
 from anarres.probing.arguments import Parsed, parse
 from anarres.revision import opened
 from anarres.session import Session
+from anarres.settings import table_of
 from anarres_adapters.measuring import Check, Qualification
 
 
@@ -32,6 +34,16 @@ class Qualified(NamedTuple):
 
 def is_failure(check: Check) -> bool:
     return check["status"] == "fail" and check["severity"] == "error"
+
+
+def waiver(environment_id: str, failures: Sequence[Check]) -> str:
+    """The way out for a source that one cannot mend; nothing unless it would then qualify."""
+    if not all(check.get("waivable") for check in failures):
+        return ""
+    words = json.dumps([word for check in failures for word in ("--waive", check["check_id"])])
+    return (
+        f"To measure it as it is, add `qualify = {words}` under {table_of(environment_id)} in pyproject.toml."
+    )
 
 
 def qualify(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> Qualified:

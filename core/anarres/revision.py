@@ -92,9 +92,9 @@ def opened(environment: Environment) -> Opened:
     return Opened(environment.session(), None)
 
 
-def require_unedited(project: Project, *paths: str | None) -> None:
+def require_unedited(project: Project, path: str | None, revision: str) -> None:
     """A result must not name a revision that only part of it came from."""
-    for path in filter(project.contents.was_edited, filter(None, paths)):
+    if path and revision.startswith("sha256:") and project.contents.was_edited(path):
         raise AnarresError(
             f"{shown(path)} was edited while it was measured, so the result belongs to no revision. "
             "Run the command again."

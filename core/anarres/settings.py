@@ -1,5 +1,6 @@
 """`[tool.anarres]` in `pyproject.toml`: how to run, never what an environment is."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -86,3 +87,9 @@ def _table(path: Path, text: str) -> dict[str, Any]:
 
     check(SettingsFile, {"tool": {"anarres": tools["anarres"]}}, path, text)
     return dict(tools["anarres"])
+
+
+def table_of(environment_id: str) -> str:
+    """The heading of an environment's settings."""
+    is_bare = re.fullmatch(r"[A-Za-z0-9_-]+", environment_id)
+    return f"[tool.anarres.environments.{environment_id if is_bare else json.dumps(environment_id)}]"

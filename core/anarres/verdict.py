@@ -1,6 +1,5 @@
 """What stands between a committed snapshot and the code as it is now."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from anarres.drift.compare import compare
 from anarres.drift.entries import content_only, with_ungathered
 from anarres.drift.traces import remarks
 from anarres.finding import Change
+from anarres.settings import table_of
 from anarres.snapshot import Snapshot
 from anarres.splice import splice
 
@@ -64,7 +64,6 @@ def _failures(target: Target, fresh: Fresh) -> Iterator[Change]:
     for name, cause in fresh.failures.items():
         # A missing library is one cause, however many modules import it.
         causes[target.excuses(name), _PLACE.sub("", cause) if "lacks it" in cause else cause].append(name)
-    table = target.id if re.fullmatch(r"[\w-]+", target.id, re.ASCII) else json.dumps(target.id)
     for (is_excused, _), ids in causes.items():
         cause = fresh.failures[ids[0]].rstrip(".")
         if is_excused:
@@ -74,7 +73,7 @@ def _failures(target: Target, fresh: Fresh) -> Iterator[Change]:
         else:
             text = (
                 f"cannot be built: {cause}. Mend that or, if it need not build on every machine, list it "
-                f"as `unchecked` in [tool.anarres.environments.{table}]"
+                f"as `unchecked` in {table_of(target.id)}"
             )
             yield about(ids, Change("error", "cannot-build", text))
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from anarres.policy import find_policy
+from anarres.errors import AnarresError
+from anarres.policy import current_revision, find_policy
 from anarres.probing.probe import Probe
 from tests.probe.specimens import manifest, project_at, register, revision, source
 
@@ -85,3 +86,14 @@ def test_what_a_policy_of_a_commit_imports_later_from_its_package_is_that_commit
     commit = walk.commit()
     walk.write("agents/rule.py", "ACTION = 0")
     assert rewards(walk, "agents:act", pin=f"git:{commit}") == {20}
+
+
+@pytest.mark.parametrize("edited", ["walk/walk_env.py", "agent.py"])
+def test_what_is_edited_while_it_is_measured_gets_no_record(walk, edited):
+    with project_at(walk.root) as project:
+        policy = find_policy(project, "agent:act")
+        policy = policy._replace(revision=current_revision(project, policy))
+        probe = Probe(project.environment(walk / "walk"), policy, ["--tasks", "2"])
+        walk.write(edited, (walk / edited).read_text() + "\n# saved meanwhile")
+        with pytest.raises(AnarresError, match=f"{edited.partition('/')[0]}.* was edited while"):
+            probe.measure()

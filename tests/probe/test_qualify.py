@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -273,3 +274,20 @@ def test_gymnasiums_own_environments_qualify(workspace):
 def test_warnings_are_unknown_when_check_env_stops_early(zoo):
     found = checks(one(zoo, "NoInfo").report)
     assert (found["check_env"]["status"], found["check_env_warnings"]["status"]) == ("fail", "unknown")
+
+
+def test_a_waived_failure_lets_the_record_be_ready_and_stays_in_it(workspace):
+    source(workspace, FAULTS + register("Escapes"))
+    advice = re.search(r"add `(.*)` under (\S+)", workspace.anarres("qualify", "walk", status=1).stdout)
+    workspace.write("pyproject.toml", f"{advice[2]}\n{advice[1]}")
+    words = ["--policy", "random", "--policy-revision", "builtin:1", "-o", "out", "--", "--tasks", "4"]
+    workspace.anarres("probe", "walk", *words)
+    record = workspace.json("measure", "out")
+    (failed,) = (check for check in record["qualification_checks"] if check["status"] == "fail")
+    assert record["ready"] and failed["summary"].startswith("(waived) at step 15")
+
+
+def test_several_rewards_are_named_as_the_cause_and_cannot_be_waived(workspace):
+    source(workspace, "class Two(Walk):\n    reward = lambda self, action: [1.0, 2.0]\n" + register("Two"))
+    output = workspace.anarres("qualify", "walk", status=1).stdout
+    assert "the reward is [1.0, 2.0], not one number" in output and "--waive" not in output

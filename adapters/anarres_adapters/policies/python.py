@@ -9,6 +9,7 @@ from typing import Any
 
 from anarres_adapters.actions import kind
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.gather.authored import rlmesh_base
 from anarres_adapters.measuring import derived_seed
 from anarres_adapters.policies.batches import split, stack
 from anarres_adapters.policies.fitting import fitter
@@ -23,15 +24,11 @@ def from_object(target: Any, env: Any, horizon: int | None) -> Policy:
     """`horizon` is how many actions of a chunk to take; None means all of a declared `native_chunk`."""
     model = _instance(target) if inspect.isclass(target) else target
     horizon = horizon or getattr(model, "native_chunk", None) or 1
-    if _is_rlmesh(type(model), "ModelBase"):
+    if rlmesh_base(type(model), "ModelBase"):
         return RLMeshPolicy(model, env, horizon)
-    if _is_rlmesh(type(getattr(model, "spec", None)), "ModelSpec"):
+    if rlmesh_base(type(getattr(model, "spec", None)), "ModelSpec"):
         return RLMeshPolicy(importlib.import_module("rlmesh.numpy").Model(model), env, horizon)
     return PythonPolicy(model, getattr(env, "action_space", None), horizon)
-
-
-def _is_rlmesh(cls: type, name: str) -> bool:
-    return any(base.__name__ == name and base.__module__.startswith("rlmesh.") for base in cls.__mro__)
 
 
 def _instance(cls: type) -> Any:
@@ -42,7 +39,7 @@ def _instance(cls: type) -> Any:
             f"{cls.__name__}() cannot be built ({error}). Give its arguments defaults, or name an instance."
         ) from None
     model = cls()
-    if callable(getattr(model, "load", None)) and not _is_rlmesh(cls, "ModelBase"):
+    if callable(getattr(model, "load", None)) and not rlmesh_base(cls, "ModelBase"):
         _load_with_defaults(model.load)
     return model
 

@@ -1,6 +1,6 @@
 """The checks of an environment that is played, and how their results over many variants become one."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from anarres_adapters.checks import Rule, Rules
 from anarres_adapters.measuring import Check, Verdict
@@ -27,7 +27,22 @@ RULES = Rules(
     }
 )
 result, unknown, not_run = RULES.result, RULES.unknown, RULES.not_run
+WAIVABLE = [
+    name
+    for name, rule in RULES.items()
+    if rule.severity == "error" and name not in ("builds", "episodes_run")
+]
+"""Not those two, after whose failure the other checks are not run."""
 _NAMED = 5
+
+
+def unless_waived(check: Check, waived: Collection[str]) -> Check:
+    """A waived failure stays a failure, in the record too, and no longer stands in the way."""
+    if not all(_gravity(check)) or check["check_id"] not in WAIVABLE:
+        return check
+    if check["check_id"] in waived:
+        return {**check, "severity": "warning", "summary": f"(waived) {check['summary']}"}
+    return {**check, "waivable": True}
 
 
 def _gravity(check: Check) -> tuple[bool, bool, bool]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from anarres_adapters.heartbeat import beat
-from anarres_adapters.rollouts.values import fingerprint, holds_nan, success
+from anarres_adapters.rollouts.values import fingerprint, holds_nan, one_number, success
 
 PLAY = """\
 def play(env, seed, steps, act=lambda space: space.sample()):
@@ -86,7 +86,7 @@ class Episode:
             action, earlier = self.script.act(space, seen), seen
             self.steps += 1
             seen, reward, terminated, truncated, info = env.step(action)
-            reward = float(reward)
+            reward = one_number(reward)
             self.reward += reward
             self.ended, self.success = bool(terminated or truncated), success(info)
             if watched:

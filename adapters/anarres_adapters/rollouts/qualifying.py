@@ -30,6 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the oracle's VecNormalize statistics, or `none`",
     )
+    parser.add_argument(
+        "--waive",
+        action="append",
+        default=[],
+        choices=checks.WAIVABLE,
+        metavar="CHECK",
+        help="make this check's failure a warning; may be repeated",
+    )
     variants.add_arguments(parser)
 
 
@@ -73,7 +81,8 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
         elif "doing" in event:
             doing[event["variant"]] = event["doing"]
         else:
-            found[event["variant"]][event["check"]["check_id"]] = event["check"]
+            check = checks.unless_waived(event["check"], arguments["waive"])
+            found[event["variant"]][check["check_id"]] = check
         progress.get()(int("check" in event))  # even 0 lets a slow environment show that work goes on
 
     try:

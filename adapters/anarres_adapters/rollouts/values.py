@@ -2,8 +2,11 @@
 
 import hashlib
 import math
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+from anarres_adapters.errors import AnarresError
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -41,6 +44,16 @@ def holds_nan(value: Any) -> bool:
         elif getattr(getattr(leaf, "dtype", None), "kind", "") == "f" and (leaf != leaf).any():
             return True
     return False
+
+
+def one_number(reward: Any) -> float:
+    try:
+        return float(reward)
+    except (TypeError, ValueError):
+        raise AnarresError(
+            f"the reward is {reprlib.repr(reward)}, not one number. Several objectives or agents need "
+            "a wrapper that makes them one: give it as --wrapper MODULE:NAME"
+        ) from None
 
 
 def success(info: Any) -> bool | None:

@@ -13,7 +13,7 @@ from anarres.environment import Environment
 from anarres.errors import UsageError
 from anarres.probing.arguments import add_jobs, help_text
 from anarres.project import Project
-from anarres.qualification import Qualified, qualify, third_party_words
+from anarres.qualification import Qualified, qualify, third_party_words, waiver
 from anarres.records.kinds import is_measurement
 from anarres.revision import opened
 from anarres.terminal import note, say, styled
@@ -124,6 +124,8 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
     else:
         again = shlex.join(["--", *words]) if words else ""
         say(f"\n{environment.id} does not qualify{cached}.")
+        if way_out := waiver(environment.id, qualified.failures):
+            say(way_out)
         say(f"Next: put that right, then anarres pin {folder} && anarres qualify {folder} {again}".rstrip())
 
 

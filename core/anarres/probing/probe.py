@@ -11,7 +11,7 @@ from anarres.policy import Policy, open_policy
 from anarres.probing import shards
 from anarres.probing.arguments import parse, require_text
 from anarres.probing.measurement import Measurement
-from anarres.revision import opened
+from anarres.revision import opened, require_unedited
 from anarres.store.results import key_of
 from anarres_adapters import measuring
 from anarres_adapters.measuring import Attempt, Outcome, Plan, ProbeRequest, Qualification
@@ -162,6 +162,9 @@ class Probe:
         """What `rows` add up to. It is stored, unless infrastructure failed."""
         from anarres.probing.assembly import assemble
 
+        project = self.environment.project
+        require_unedited(project, self.session.source["path"], self.environment.manifest.revision)
+        require_unedited(project, self.policy.path, self.policy.revision)
         profile_input = assemble(self, rows)
         self.session.keep(self._key(), profile_input)
         return profile_input

@@ -9,7 +9,7 @@ from anarres.environment import Environment
 from anarres.errors import WorkerError
 from anarres.policy import Policy, handed_on
 from anarres.probing.measurement import Measurement
-from anarres.revision import opened
+from anarres.revision import opened, require_unedited
 
 
 class ThirdPartyProbe:
@@ -51,6 +51,9 @@ class ThirdPartyProbe:
                 cause = done.failure() if done.status else "it wrote no output"
                 raise WorkerError(f"{adapter.executable} probe-source failed: {cause}")
             record = measure(output)
+        require_unedited(
+            self.session.project, self.session.source["path"], self.environment.manifest.revision
+        )
         if not record.get("ready", True) or "repair" in record.get("status_counts", {}):
             self.session.spoil()  # its infrastructure may have failed
         return record
