@@ -142,7 +142,10 @@ def test_the_trace_takes_up_moves_that_become_legal_after_the_start(workspace, p
 
 
 def test_a_snapshot_holds_in_a_checkout_elsewhere(workspace, packages):
-    field = ("ge=0, le=GUESSES)", "ge=0, le=GUESSES)\n    origin: str = __file__\n    run: str = ''")
+    field = (
+        "ge=0, le=GUESSES)",
+        "ge=0, le=GUESSES)\n    origin: str = __file__\n    run: str = str(uuid4())",
+    )
     fresh_ids = ('hint="start",', 'hint="start", run=f"{uuid4()} T-{uuid4().hex[:8].upper()} {uuid4().hex}",')
     packages.add("guess", field, fresh_ids, ("import random", "import random\nfrom uuid import uuid4"))
     assert "untraced" not in workspace.anarres("accept").output

@@ -9,12 +9,11 @@ from typing import Any
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.catalog import NOT_BUILT
 from anarres_adapters.gather.names import DEFAULT
-from anarres_adapters.gather.portable import portable
 from anarres_adapters.gather.runtime import runtime
 from anarres_adapters.gather.spaces import whole_from_spec
 from anarres_adapters.openenv import spaces
 from anarres_adapters.openenv.contract import Contract, contract_of
-from anarres_adapters.openenv.observations import with_texts
+from anarres_adapters.openenv.observations import steady, with_texts
 from anarres_adapters.openenv.package import Package, package_of
 from anarres_adapters.openenv.server import Server, serving, working_in
 from anarres_adapters.openenv.traced import JsonRepertoire, Relay, Traced
@@ -85,7 +84,7 @@ def _spaces(contract: Contract) -> dict[str, spaces.Spec]:
 def _facts(package: Package, contract: Contract) -> dict[str, Any]:
     bounds = [bound if math.isfinite(bound) else None for bound in package["reward_range"] or ()]
     facts = {"schemas": contract.schemas, "tools": contract.tools, "reward_range": bounds}
-    return {key: with_texts(portable, value) for key, value in facts.items() if value}
+    return {key: with_texts(steady, value) for key, value in facts.items() if value}
 
 
 def _oracle(request: DescribeRequest, root: str) -> Callable[[Any], Any] | None:

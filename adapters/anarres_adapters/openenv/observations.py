@@ -10,7 +10,7 @@ from anarres_adapters.gather.portable import portable
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 # Shorter ones would too often be some other number by chance.
-_SHORT_ID = re.compile(r"(?<![0-9a-f])[0-9a-f]{8,32}(?![0-9a-f])", re.I)
+_ID = re.compile(rf"(?<![0-9a-f])(?:{_UUID.pattern}|[0-9a-f]{{8,32}})(?![0-9a-f])", re.I)
 _drawn: dict[str, str] = {}
 """The digits of each UUID that this process drew, by the first eight."""
 
@@ -37,16 +37,17 @@ def content(observation: dict[str, Any]) -> dict[str, Any]:
 
 def comparable(observation: dict[str, Any]) -> dict[str, Any]:
     """The content, without what no seed governs: UUIDs, and where the checkout lies."""
-    steady: dict[str, Any] = with_texts(_steady, content(observation))
-    return steady
+    found: dict[str, Any] = with_texts(lambda text: steady(_UUID.sub("UUID", text)), content(observation))
+    return found
 
 
-def _steady(text: str) -> str:
-    return portable(_SHORT_ID.sub(_unless_drawn, _UUID.sub("UUID", text)))
+def steady(text: str) -> str:
+    """Without the ids that this process drew, and without this machine's paths."""
+    return portable(_ID.sub(_unless_drawn, text))
 
 
 def _unless_drawn(found: re.Match[str]) -> str:
-    digits = found[0].lower()
+    digits = found[0].lower().replace("-", "")
     return "UUID" if _drawn.get(digits[:8], "").startswith(digits) else found[0]
 
 
