@@ -5,7 +5,7 @@ from typing import Any
 
 from anarres.finding import SEVERITIES
 from anarres.panels.step import Result, Step
-from anarres.qualification import is_failure
+from anarres.qualification import is_failure, waiver
 
 
 def objection(step: Step, result: Result) -> str | None:
@@ -13,8 +13,9 @@ def objection(step: Step, result: Result) -> str | None:
     if result.value is None and step.kind != "drift":
         return result.reason or None
     if step.kind == "qualification" and not result.value["ready"]:
-        failures = (check for check in result.value["qualification_checks"] if is_failure(check))
-        return f"it does not qualify. {causes(failures)}"
+        failures = list(filter(is_failure, result.value["qualification_checks"]))
+        # Without its own id, so that environments with one fault share one line.
+        return f"it does not qualify. {causes(failures)} {waiver('ID', failures)}".rstrip()
     if step.kind == "record" and not result.value.get("ready", True):
         checks = result.value["qualification_checks"]
         unmet = (check for check in checks if check["severity"] == "error" and check["status"] != "pass")
