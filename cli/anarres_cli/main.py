@@ -84,6 +84,9 @@ def dispatch(words: list[str]) -> int:
 
         return run_shorthand(name, words[position + 1 :], COMMANDS)
     parser = build_parser([name] if name else [])
+    if not words:
+        parser.print_help(sys.stderr)
+        return 2
     cut = words.index("--") if "--" in words else len(words)
     args, unknown = parser.parse_known_args(words[:cut])
     if not args.takes_rest and cut < len(words):

@@ -12,7 +12,9 @@ DESCRIPTOR = Descriptor(
     source_formats=("harbor-task",),
     capabilities=("describe", "policy-probe", "source-qualification"),
 )
-INSTALL = "Install `harbor>=0.26` in a virtualenv of Python 3.12 or later, and name that with --python."
+INSTALL = (
+    "Install `harbor>=0.26` in a virtualenv of Python 3.12 or later, and name that in the `python` setting."
+)
 
 
 def locate(uri: str, folder: str) -> Source:
