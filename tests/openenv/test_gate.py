@@ -141,6 +141,12 @@ def test_the_trace_takes_up_moves_that_become_legal_after_the_start(workspace, p
     assert rules(findings(workspace, 1)) == {"guess": {("behavior", "trace-reward")}}
 
 
+def test_what_an_import_draws_from_numpy_is_the_same_in_every_process(workspace, packages):
+    drawn = ("GUESSES = 4", "GUESSES = 4\nPRIZE = __import__('numpy').random.rand()")
+    packages.add("guess", drawn, ("reward=1.0", "reward=PRIZE"))
+    assert "untraced" not in workspace.anarres("accept").output
+
+
 def test_a_snapshot_holds_in_a_checkout_elsewhere(workspace, packages):
     field = (
         "ge=0, le=GUESSES)",

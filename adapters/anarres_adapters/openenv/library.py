@@ -23,6 +23,7 @@ _ALSO = (
     "uvicorn.lifespan.on",
     "uvicorn.loops.auto",
     "uvicorn.loops.asyncio",
+    "numpy.random",  # also so that it can be seeded before a package's import draws from it
     "pydantic.v1",  # FastAPI imports it to make a route
 )
 
