@@ -6,6 +6,11 @@ import shutil
 
 import pytest
 
+from anarres.describing import environment_target
+from anarres.policy import find_policy
+from anarres.probing.third_party import ThirdPartyProbe
+from anarres.project import Project
+from anarres.qualification import qualify
 from tests.specimens import add_walk, drift, manifest
 from tests.workspace import REPOSITORY
 
@@ -53,6 +58,39 @@ def test_a_third_partys_adapter_joins_the_gate(sat):
     assert found == [("few", "behavior"), ("more", "breaking")]
 
 
+def test_a_third_partys_keys_count_even_where_we_have_the_same(sat):
+    keys = '"packages": {"z3": "4"}, "trace": "off", "error": 0.1, "variables":'
+    sat.edit("../bin/anarres-sat", '"variables":', keys)
+    sat.anarres("accept", "few")
+    sat.edit("../bin/anarres-sat", '{"z3": "4"}', '{"z3": "5"}')
+    (finding,) = sat.json("check", "few", status=1)["findings"]
+    assert finding["severity"] == "breaking" and "packages" in finding["message"]
+
+
+def test_an_interface_gate_leaves_out_a_third_partys_content(sat):
+    sat.anarres("accept")
+    sat.write("pyproject.toml", '[tool.anarres]\ngate = "interface"\n')
+    sat.edit("few/chain.cnf", "-2 3 0", "-2 -3 0")
+    assert drift(sat) == []
+
+
+def test_the_working_directory_changes_no_kept_result(sat, monkeypatch):
+    sat.edit(
+        "../bin/anarres-sat",
+        "    args = parser.parse_args()",
+        '    open("key")\n    args = parser.parse_args()',
+    )
+    sat.write("key", "")
+    monkeypatch.setenv("PATH", sat.env["PATH"])
+    monkeypatch.chdir(sat / "more")
+    with Project.find(sat.root) as project:
+        environment = project.environment(sat / "few")
+        assert environment_target(environment).describe().snapshot.entries
+        assert qualify(environment).ready
+        policy = find_policy(project, "random", "builtin:1", sat.root)
+        assert not ThirdPartyProbe(environment, policy).measure().cached
+
+
 def test_the_conformance_test_passes_a_sound_adapter_and_fails_a_careless_one(sat):
     assert "sat conforms" in sat.anarres("adapter", "test", "sat", "few").stdout
     sat.edit("../bin/anarres-sat", "args.output.exists() and not args.force", "False")
@@ -92,6 +130,11 @@ def test_a_bad_descriptor_is_named(workspace, script, cause):
     assert cause in workspace.anarres("adapter", "doctor", "odd", status=1).stdout
     workspace.write("anarres.toml", manifest().replace('r = "gymnasium"', 'r = "odd"'))
     assert workspace.json("inspect", status=1)["adapter_installed"] is False
+
+
+def test_a_script_saved_with_crlf_is_named(workspace):
+    install(workspace, "odd", "#!/bin/sh\r\necho\r\n")
+    assert "CRLF" in workspace.anarres("adapter", "doctor", "odd", status=1).stdout
 
 
 def test_a_misspelt_command_gets_a_suggestion(workspace):

@@ -54,8 +54,8 @@ class Conformance:
         with Project(self._environment.project.root) as project:
             return path and project.contents.of_source(path)
 
-    def _call(self, words: Sequence[str], succeeds: bool = True) -> Finished:
-        done = external.capture(self._adapter, words)
+    def _call(self, words: Sequence[str], succeeds: bool = True, folder: Path | None = None) -> Finished:
+        done = external.capture(self._adapter, words, folder)
         if (done.status == 0) != succeeds:
             raise AnarresError(done.failure())
         return done
@@ -70,7 +70,7 @@ class Conformance:
 
     def _qualifies(self, _: Path) -> None:
         words = external.qualify_words(self._manifest.path, True, self._environment.settings.qualify)
-        external.printed_json(self._call(words), "its output")
+        external.printed_json(self._call(words, folder=self._environment.project.root), "its output")
 
     def _needs_manifest(self, absent: Path) -> None:
         self._call(external.qualify_words(absent, False, ()), succeeds=False)

@@ -3,11 +3,14 @@
 from typing import Any
 
 from anarres.adapters import external
-from anarres.adapters.registry import Adapter
+from anarres.adapters.registry import BUILT_IN, Adapter
 from anarres.describing import environment_target
 from anarres.envelope import checked_envelope
 from anarres.environment import Environment
 from anarres.errors import AnarresError
+
+# The core reads these keys in its own way, and would pass over a third party's change to them.
+_OURS = ("packages", "trace", "error")
 
 
 def describe_source(
@@ -15,7 +18,7 @@ def describe_source(
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """The envelope and the lock file's entries. An adapter prints an envelope, or an object with both."""
     words = ["describe-source", "--manifest", str(environment.manifest.path)]
-    done = external.capture(adapter, words, environment.settings.timeout)
+    done = external.capture(adapter, words, environment.project.root, environment.settings.timeout)
     origin = f"{adapter.executable} describe-source"
     if done.status:
         raise AnarresError(f"{origin} failed: {done.failure()}")
@@ -23,9 +26,19 @@ def describe_source(
         case {"envelope": envelope, "entries": dict(entries)}:
             if not all(isinstance(entry, dict) for entry in entries.values()):
                 raise AnarresError(f"{origin}: each of `entries` must be an object. Mend the adapter.")
+            if adapter.descriptor.name not in BUILT_IN:
+                entries = {name: _locked(entry, environment.settings.gate) for name, entry in entries.items()}
             return checked_envelope(envelope, origin), entries
         case envelope:
             return checked_envelope(envelope, origin), {}
+
+
+def _locked(entry: dict[str, Any], gate: str) -> dict[str, Any]:
+    """A third party's entry as the lock file holds it."""
+    if isinstance(entry.get("error"), str):
+        return entry
+    kept = {key: value for key, value in entry.items() if key != "content" or gate == "behavior"}
+    return {f"adapter.{key}" if key in _OURS else key: value for key, value in kept.items()}
 
 
 def description(environment: Environment) -> dict[str, Any]:

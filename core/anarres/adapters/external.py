@@ -10,7 +10,6 @@ from anarres import files
 from anarres.adapters.program import Finished, captured
 from anarres.adapters.registry import PREFIX, Adapter, built_in, find_adapter
 from anarres.errors import AnarresError
-from anarres.interpreters import without_secrets
 from anarres.session import Session
 from anarres_adapters.protocol import Descriptor
 
@@ -27,9 +26,7 @@ def descriptor_document(name: str, executable: str) -> dict[str, Any]:
     from anarres.schema import validated
 
     try:
-        done = captured(
-            [executable, DESCRIPTOR_FLAG], _DESCRIPTOR_SECONDS, _DESCRIPTOR_BYTES, without_secrets()
-        )
+        done = captured([executable, DESCRIPTOR_FLAG], _DESCRIPTOR_SECONDS, _DESCRIPTOR_BYTES)
         if done.status:
             raise AnarresError(f"{executable}: {done.failure()}")
         document = validated(DescriptorFile, printed_json(done, executable), executable).model_dump()
@@ -81,14 +78,17 @@ def command(adapter: Adapter, words: Sequence[str]) -> list[str]:
     return [adapter.executable, PROTOCOL_FLAG, "2", NAME_FLAG, adapter.descriptor.name, *words]
 
 
-def run(adapter: Adapter, words: Sequence[str]) -> int:
+def run(adapter: Adapter, words: Sequence[str], folder: Path | None = None) -> int:
     """With our own streams. The status is the adapter's, a signal counting as a shell would count it."""
-    status = subprocess.run(command(adapter, words), check=False).returncode
+    status = subprocess.run(command(adapter, words), cwd=folder, check=False).returncode
     return status if status >= 0 else 128 - status
 
 
-def capture(adapter: Adapter, words: Sequence[str], timeout: float | None = None) -> Finished:
-    return captured(command(adapter, words), timeout, _OUTPUT_BYTES, without_secrets())
+def capture(
+    adapter: Adapter, words: Sequence[str], folder: Path | None = None, timeout: float | None = None
+) -> Finished:
+    """For a result that is kept, `folder` is the project's root: no key covers the working directory."""
+    return captured(command(adapter, words), timeout, _OUTPUT_BYTES, folder)
 
 
 def require(adapter: Adapter, capability: str) -> None:

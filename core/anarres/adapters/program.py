@@ -6,10 +6,12 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from anarres.errors import AnarresError
+from anarres.interpreters import without_secrets
 from anarres_adapters.worker import failure
 
 _KEPT_ERRORS = 4096
@@ -27,7 +29,7 @@ class Finished(NamedTuple):
 
 
 def captured(
-    command: Sequence[str], timeout: float | None, most: int, variables: Mapping[str, str] | None = None
+    command: Sequence[str], timeout: float | None, most: int, folder: Path | None = None
 ) -> Finished:
     """Raises `AnarresError` if it does not start, outlasts `timeout`, or prints over `most` bytes."""
     try:
@@ -36,11 +38,15 @@ def captured(
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=variables,
+            env=without_secrets(),
+            cwd=folder,
             start_new_session=True,
         )
     except OSError as error:
-        raise AnarresError(f"{command[0]} does not start: {error.strerror}") from None
+        raise AnarresError(
+            f"{command[0]} does not start: {error.strerror}. If it is a script, its first line must be `#!` "
+            "and an interpreter that is installed, and must not end in CRLF"
+        ) from None
     with process:
         try:
             return _collect(process, command[0], timeout, most)
