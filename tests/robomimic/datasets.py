@@ -126,11 +126,11 @@ class Dataset:
 
     def qualify(self, *words):
         with self.environment() as environment:
-            report = qualify(environment, words).report
+            report, cached, *_ = qualify(environment, words)
         checks = {check["check_id"]: check for check in report["qualification_checks"]}
         failed = {name: c["summary"] for name, c in checks.items() if c["status"] == "fail"}
         errors = {name: summary for name, summary in failed.items() if checks[name]["severity"] == "error"}
-        return report | {"checks": checks, "failed": failed, "errors": errors}
+        return report | {"checks": checks, "failed": failed, "errors": errors, "cached": cached}
 
     def describe(self):
         with self.environment() as environment:

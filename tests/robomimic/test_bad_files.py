@@ -29,6 +29,15 @@ def test_a_file_that_does_not_open_is_named_for_what_it_is(dataset, spoil, cause
     assert {check["status"] for check in report["checks"].values()} == {"fail", "unknown"}
 
 
+def test_a_pointer_is_neither_pinned_nor_taken_for_an_edit(dataset):
+    dataset.workspace.anarres("pin")
+    pinned = (dataset.folder / "anarres.toml").read_text()
+    dataset.path.write_bytes(POINTER)
+    for command in ("qualify", "pin"):
+        assert "git lfs pull" in dataset.workspace.anarres(command, "lift", status=1).output
+    assert (dataset.folder / "anarres.toml").read_text() == pinned
+
+
 def test_a_locked_file_is_named_and_that_is_not_remembered(dataset):
     with dataset.edit():
         assert "lift.hdf5 is locked" in dataset.qualify()["failed"]["readable"]
@@ -84,7 +93,7 @@ def test_a_damaged_or_boundless_array_costs_only_its_demo(dataset):
         file["data/demo_1/states"].id.write_direct_chunk((0, 0), b"not deflated")
         file.create_dataset("data/demo_2/obs/vast", (10**12, 100), "f8", chunks=(10, 100))
     report = dataset.qualify()
-    assert list(report["failed"]) == ["readable"]
+    assert list(report["failed"]) == ["readable"] and not dataset.qualify()["cached"]
     assert "demo_1: `states` cannot be read" in report["failed"]["readable"]
     assert (
         "demo_2: `obs/vast` cannot be read (it declares 800,000,000,000,000" in report["failed"]["readable"]

@@ -40,6 +40,12 @@ def retell(file):
     set_kwargs(file, reward_shaping=True)
 
 
+def annotate(file):
+    file.attrs["format_version"] = 2
+    file["data/demo_1/actions"].attrs["scale"] = 0.5
+    file["data/demo_1/obs"].attrs["frame"] = "base"
+
+
 def test_the_envelope_shows_spaces_settings_and_masks(before):
     spaces = before.envelope["env_spec"]
     image = spaces["observation_space"]["details"]["spaces"]["agentview_image"]
@@ -83,6 +89,13 @@ def test_a_changed_interface_is_breaking(dataset, before, edit, words):
             },
         ),
         (
+            annotate,
+            {
+                "dataset-attribute": "`/format_version`",
+                "demo-changed": "`demo_1`: changed: `attributes of actions`, `attributes of obs`",
+            },
+        ),
+        (
             retell,
             {
                 "dataset-simulator": "1.5.1",
@@ -98,6 +111,15 @@ def test_changed_data_is_behaviour_and_the_finding_says_which(dataset, before, e
     found = [change for change in dataset.drift(before) if change[0] != "compatible"]
     assert {(severity, rule) for severity, rule, _ in found} == {("behavior", rule) for rule in expected}
     assert all(expected[rule] in message for _, rule, message in found), found
+
+
+def test_an_infinite_setting_is_not_an_absent_one(dataset):
+    with dataset.edit() as file:
+        set_kwargs(file, limit=float("inf"))
+    before = dataset.describe()
+    with dataset.edit() as file:
+        set_kwargs(file, limit=None)
+    assert [rule for _, rule, _ in dataset.drift(before)] == ["param-default"]
 
 
 def test_the_same_data_stored_another_way_is_no_drift(dataset, before):

@@ -67,6 +67,7 @@ def test_each_fault_is_found_once_naming_its_demo_and_key(dataset):
     assert report["errors"] == report["failed"] and not report["ready"]
     unsound = [task["task_id"] for task in report["tasks"] if task["status"] != "sound"]
     assert unsound == [f"demo_{number}" for number in (1, 2, 3, 4, 5, 9, 10, 11, 12, 20, 22)]
+    shutil.rmtree(dataset.workspace / ".anarres")  # or the store would answer
     assert dataset.qualify("--mask", "test", "--obs-key", "force", "--jobs", "1") == report
 
 

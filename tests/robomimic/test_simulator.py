@@ -2,13 +2,14 @@
 
 import json
 import shutil
+import socket
 
 import h5py
 import pyarrow.parquet as pq
 import pytest
 
 from tests.interpreters import interpreter
-from tests.robomimic.datasets import replace, set_kwargs
+from tests.robomimic.datasets import remove, replace, set_kwargs
 from tests.workspace import REPOSITORY, Workspace
 
 pytestmark = pytest.mark.heavy
@@ -39,6 +40,12 @@ def lift(workspace, python, recorded):
 
 def edited(lift):
     return h5py.File(lift / "lift/lift.hdf5", "r+")
+
+
+def own_lift(lift, code):
+    lift.write("lift/tasks.py", code)
+    with edited(lift) as file:
+        file["data"].attrs["env_args"] = file["data"].attrs["env_args"].replace('"Lift"', '"OwnLift"')
 
 
 def qualified(lift, *words, status=0):
@@ -172,10 +179,60 @@ def test_a_dataset_for_another_robosuite_is_unknown_and_a_broken_one_fails(lift)
 
 
 def test_a_projects_own_environment_is_found_by_import(lift):
-    lift.write("lift/tasks.py", "import robosuite\n\nclass OwnLift(robosuite.Lift):\n    pass\n")
-    with edited(lift) as file:
-        file["data"].attrs["env_args"] = file["data"].attrs["env_args"].replace('"Lift"', '"OwnLift"')
+    own_lift(lift, "import robosuite\n\nclass OwnLift(robosuite.Lift):\n    pass\n")
     _, checks = qualified(lift)
     assert checks["simulator_builds"]["summary"].endswith("`OwnLift`. Name its module with --import")
     _, checks = qualified(lift, "--import", "tasks", "--replays", "1")
     assert checks["oracle_succeeds"]["summary"] == "1 of 1 replayed demos succeed"
+
+
+def test_a_deterministic_policy_does_the_same_in_every_attempt(lift):
+    own_lift(
+        lift,
+        """
+        import numpy, robosuite
+
+        class OwnLift(robosuite.Lift):
+            def step(self, action):
+                observation, *rest = super().step(action)
+                observation["object-state"] = numpy.r_[self.cube.size, numpy.random.random(7)]
+                return observation, *rest
+        """,
+    )
+    lift.write(
+        "watching.py",
+        """
+        def policy(observation):
+            with open("seen", "a") as log:
+                print(observation["object"].tolist(), file=log)
+            return [0.0] * 7
+        """,
+    )
+    with edited(lift) as file:
+        remove(file, "model_file")  # so that robosuite draws the cube's size
+    with (lift / "pyproject.toml").open("a") as settings:
+        settings.write('[tool.anarres.environments.lift]\nqualify = ["--replays=0"]\n')
+    lift.anarres("pin")
+    probe(lift, "watching:policy", "run", "--import=tasks", "--tasks=1", "--group-size=3", "--max-steps=2")
+    seen = (lift / "seen").read_text().splitlines()
+    assert len(seen) >= 6 and len(set(seen)) == 2
+
+
+def test_a_simulators_exception_is_not_remembered(lift):
+    with socket.socket() as licences:
+        licences.bind(("127.0.0.1", 0))
+        own_lift(
+            lift,
+            f"""
+            import socket, robosuite
+
+            class OwnLift(robosuite.Lift):
+                def _load_model(self):
+                    socket.create_connection({licences.getsockname()}).close()
+                    super()._load_model()
+            """,
+        )
+        _, checks = qualified(lift, "--import=tasks", "--replays=1", status=1)
+        assert "ConnectionRefusedError" in checks["simulator_builds"]["summary"]
+        licences.listen()
+        qualified(lift, "--import=tasks", "--replays=1")

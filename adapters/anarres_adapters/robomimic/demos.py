@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 
 from anarres_adapters.robomimic import values
 from anarres_adapters.robomimic.header import DIGITS, digest
-from anarres_adapters.robomimic.links import Fault, arrays, unreadable
+from anarres_adapters.robomimic.links import Fault, contents, unreadable
 from anarres_adapters.robomimic.opening import DAMAGE
 
 Depth = Literal["layout", "soundness", "content"]
@@ -60,13 +60,20 @@ def read_demo(name: str, group: Any, depth: Depth) -> tuple[Demo, Layout]:
 
 
 def _read_arrays(demo: Demo, layout: Layout, group: Any, depth: Depth) -> None:
+    import h5py
+
     lengths: dict[str, int] = {}
     hashes: dict[str, Any] = {}
-    for key, found in arrays(group, demo["name"]):
+    for key, found in contents(group, demo["name"]):
         if isinstance(found, Fault):
             demo["faults"].append(found)
             continue
         try:
+            if depth == "content" and h5py.h5a.get_num_attrs(found):
+                hashed = hashes.setdefault(f"@attributes of {part_of(key)}", hashlib.sha256())
+                hashed.update(digest([key, values.attributes(found)]).encode())
+            if isinstance(found, h5py.h5g.GroupID):
+                continue
             array = values.Array(found)
             layout[key] = (array.kind, list(array.shape[1:]) if array.shape else None)
             lengths[key] = array.shape[0] if array.shape else 0

@@ -1,5 +1,6 @@
 """Describing a dataset, with no simulator: its masks are the envelope's catalog."""
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -74,15 +75,17 @@ def _settings(header: Header) -> dict[str, Any]:
         key: value for key, value in header["env_args"].items() if key not in ("env_kwargs", "env_version")
     }
     inner = {f"env_kwargs.{key}" if key in outer else key: value for key, value in env_kwargs(header).items()}
-    return {key: _without_folders(value) for key, value in (outer | inner).items()}
+    return {key: _portable(value) for key, value in (outer | inner).items()}
 
 
-def _without_folders(value: Any) -> Any:
+def _portable(value: Any) -> Any:
     """A path of the recording machine, as LIBERO's settings hold, keeps its last two parts."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"<{value}>"
     if isinstance(value, dict):
-        return {key: _without_folders(item) for key, item in value.items()}
+        return {key: _portable(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_folders(item) for item in value]
+        return [_portable(item) for item in value]
     return "/".join(value[1:].split("/")[-2:]) if isinstance(value, str) and value.startswith("/") else value
 
 
@@ -107,5 +110,7 @@ def _origin(header: Header, settings: dict[str, Any]) -> dict[str, Any]:
     return {
         "simulator": None if version is None else str(version),
         "settings": sorted(settings.keys() - _CONTROL),
-        "attributes": {key: value for key, value in header["attributes"].items() if key not in _UNLOCKED},
+        "attributes": {
+            key: value for key, value in header["attributes"].items() if key.lstrip("/") not in _UNLOCKED
+        },
     }

@@ -7,7 +7,6 @@ from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest
 from anarres_adapters.policies.load import load
 from anarres_adapters.policies.policy import Misfit, NonFinite
-from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.protocol import Source
 from anarres_adapters.robomimic.demos import Layout
 from anarres_adapters.robomimic.names import listed
@@ -125,10 +124,9 @@ def try_policy(source: Source, setup: Setup, request: ProbeRequest, name: str) -
 def play_shard(source: Source, setup: Setup, request: ProbeRequest, attempts: list[Attempt]) -> list[Outcome]:
     names = [attempt["task"]["task_id"] for attempt in attempts]
     placed: list[Attempt] = [{**each, "task": {"reset_seed": place}} for place, each in enumerate(attempts)]
-    seed_globals(0)
     env = DemoStarts(source, setup, names)
     policy = load(request["policy"], env, request["arguments"])
     policy.lanes = 1  # another simulator takes longer to build than batching saves
-    return play(
-        lambda: DemoStarts(source, setup, names), env, policy, placed, request["arguments"]["max_steps"]
-    )
+    max_steps = request["arguments"]["max_steps"]
+    # robosuite's sensor noise and delays come from NumPy's global generator.
+    return play(lambda: DemoStarts(source, setup, names), env, policy, placed, max_steps, uses_globals=True)

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.robomimic import values
 from anarres_adapters.robomimic.dialects import DIALECTS, dialect_of, is_absolute
-from anarres_adapters.robomimic.links import Fault, arrays, decoded, links, member, unreadable
+from anarres_adapters.robomimic.links import Fault, contents, decoded, links, member, unreadable
 from anarres_adapters.robomimic.names import in_order
 from anarres_adapters.robomimic.opening import DAMAGE, open_dataset, reason
 
@@ -24,7 +24,7 @@ class Header(TypedDict):
     env_args: dict[str, Any]
     """In robomimic's form, whatever the dialect."""
     attributes: dict[str, str]
-    """A digest of each of `data`'s attributes."""
+    """A digest of each of `data`'s attributes, and of the file's own as `/NAME`."""
     total: Any
     demos: list[str]
     masks: dict[str, list[str]]
@@ -74,10 +74,10 @@ def _header(file: Any, name: str) -> Header:
     faults = [each for each in top.values() if isinstance(each, Fault)]
     masks: dict[str, list[str]] = {}
     if isinstance(top.get("mask"), h5py.h5g.GroupID):
-        for key, array in arrays(top["mask"], "mask", "mask/"):
+        for key, array in contents(top["mask"], "mask", "mask/"):
             if isinstance(array, Fault):
                 faults.append(array)
-            else:
+            elif isinstance(array, h5py.h5d.DatasetID):
                 masks[key.removeprefix("mask/")] = _members(array, key, faults)
     env_args = _env_args(found, faults)
     first = member(data, *demos[names[0]], "") if names else None
@@ -85,11 +85,12 @@ def _header(file: Any, name: str) -> Header:
     if isinstance(first, h5py.h5g.GroupID):
         members = list(map(decoded, links(first)))
         ep_meta = str(values.attributes(first, "ep_meta").get("ep_meta", ""))
+    own = {f"/{key}": value for key, value in values.attributes(root).items()}
     return {
         "file": name,
         "dialect": dialect_of(found, env_args, members, ep_meta),
         "env_args": env_args,
-        "attributes": {key: digest(value) for key, value in sorted(found.items())},
+        "attributes": {key: digest(value) for key, value in sorted((found | own).items())},
         "total": found.get("total"),
         "demos": names,
         "masks": dict(sorted(masks.items())),

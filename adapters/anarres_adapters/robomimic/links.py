@@ -90,8 +90,8 @@ def _outside(key: str, relation: str, target: str) -> Fault:
     return Fault("self_contained", f"`{key}` {relation} {place}, and was not followed")
 
 
-def arrays(top: Any, name: str, start: str = "") -> Iterator[tuple[str, Any]]:
-    """Each array under a group, or the `Fault` in its place, by `start` and its path from there."""
+def contents(top: Any, name: str, start: str = "") -> Iterator[tuple[str, Any]]:
+    """Each array and group under a group, or the `Fault` in its place, by `start` and its path from there."""
     import h5py
 
     waiting, count = [(top, start)], 0
@@ -107,5 +107,5 @@ def arrays(top: Any, name: str, start: str = "") -> Iterator[tuple[str, Any]]:
                 )
             if isinstance(found, h5py.h5g.GroupID):
                 waiting.append((found, f"{key}/"))
-            elif isinstance(found, (h5py.h5d.DatasetID, Fault)):
+            if not isinstance(found, h5py.h5t.TypeID):
                 yield key, found

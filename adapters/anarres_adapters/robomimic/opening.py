@@ -5,11 +5,11 @@ import re
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.lfs import refuse_pointer
 
 DAMAGE = (OSError, RuntimeError, KeyError, ValueError, TypeError)
 """What h5py raises for a part of a file that it cannot read."""
 
-_LFS = b"version https://git-lfs.github.com/spec/"
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _TRUNCATED = "is truncated, as after an interrupted copy or recording. Copy or record it again."
 # By the words of the HDF5 library, which gives all of these one class.
@@ -40,14 +40,13 @@ def open_dataset(path: str) -> Any:
     except PermissionError:
         raise AnarresError(f"{name} may not be read by this user. Change its permissions.") from None
     except DAMAGE as error:
+        refuse_pointer(path)
         raise AnarresError(f"{name} {_cause(path, error)}") from None
 
 
 def _cause(path: str, error: Exception) -> str:
     with open(path, "rb") as file:
         start = file.read(128)
-    if start.removeprefix(b"\xef\xbb\xbf").startswith(_LFS):
-        return "is a Git LFS pointer, not the dataset. Run `git lfs pull`; in CI, check out with `lfs: true`."
     cause = next((cause for words, cause in _CAUSES.items() if re.search(words, str(error), re.I)), None)
     ends_in_superblock = len(start) < 128 and _SIGNATURE.startswith(start[:8])
     if ends_in_superblock and "lock" not in (cause or ""):

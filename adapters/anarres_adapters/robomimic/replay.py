@@ -10,6 +10,7 @@ from anarres_adapters.robomimic.simulator import (
     Recipe,
     Simulator,
     Unavailable,
+    Unloadable,
     explained,
     installed_version,
     read_recording,
@@ -38,7 +39,7 @@ class Replays(TypedDict, total=False):
     noops: dict[str, int | None]
     """The step at which doing nothing solved it."""
     errors: dict[str, str]
-    crashed: bool
+    unloadable: bool
 
 
 def replay_all(source: Source, recipe: Recipe, names: list[str], jobs: int | None) -> Replays:
@@ -48,7 +49,7 @@ def replay_all(source: Source, recipe: Recipe, names: list[str], jobs: int | Non
         if names:
             found |= _play_all(Simulator(recipe), source, recipe, names, jobs)
     except Unavailable as error:
-        found["unavailable"] = str(error)
+        found["unavailable"], found["unloadable"] = str(error), isinstance(error, Unloadable)
     except AnarresError as error:
         found["unbuilt"] = str(error)
     return found
@@ -68,14 +69,13 @@ def _play_all(
     simulator.warm_up()
     # Each in a fork of the one simulator, so that none depends on those before it.
     outcomes = dict(isolated(play, items, jobs=jobs))
-    found: Replays = {"demos": {}, "noops": {}, "errors": {}, "crashed": False}
+    found: Replays = {"demos": {}, "noops": {}, "errors": {}}
     for name, is_noop in items:
         value, error, error_type = outcomes[name, is_noop]
         if error_type == Unavailable.__name__:
             raise Unavailable(error)
         if error is not None:
             found["errors"].setdefault(name, error)
-            found["crashed"] |= error_type is None
         elif is_noop:
             found["noops"][name] = value
         else:

@@ -46,7 +46,7 @@ def examine(session: Session, found: Survey, sound: Sequence[str], arguments: Ar
             replay_all, session.source, recipe, names, arguments["jobs"], timeout=arguments["timeout"]
         )
     except WorkerError as error:
-        played = {"unbuilt": str(error), "crashed": True}
+        played = {"unbuilt": str(error)}
     results = _unplayed(played) | _version(recipe["version"], played)
     if "unbuilt" in played:
         problems = [
@@ -66,7 +66,9 @@ def examine(session: Session, found: Survey, sound: Sequence[str], arguments: Ar
             results[judged["check_id"]] = judged
             problems += more
     failed = checks.failures(problem for problem in problems if problem.check_id == "simulator_builds")
-    return Simulated(results | failed, problems, played.get("demos"), played.get("crashed", False))
+    # An exception does not tell a faulty dataset from a missing asset or a machine out of memory.
+    transient = bool(failed) or played.get("unloadable", False)
+    return Simulated(results | failed, problems, played.get("demos"), transient)
 
 
 def _unplayed(played: Replays) -> dict[str, Check]:

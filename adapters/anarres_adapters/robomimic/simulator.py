@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypedDict
 
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.measuring import derived_seed
+from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.protocol import Source
 from anarres_adapters.robomimic import values
 from anarres_adapters.robomimic.dialects import DIALECTS
@@ -34,6 +36,10 @@ class Unavailable(AnarresError):
     """This interpreter has no simulator for the dataset, which is no fault of the dataset."""
 
 
+class Unloadable(Unavailable):
+    """The cause, such as a missing system library, may pass with no change that the store can see."""
+
+
 class Recipe(TypedDict):
     """What it takes to build a dataset's simulator."""
 
@@ -45,6 +51,7 @@ class Recipe(TypedDict):
 
 
 class Recording(NamedTuple):
+    name: str
     model: str | None
     ep_meta: Any
     states: Any
@@ -70,8 +77,8 @@ def installed_version() -> str:
     try:
         import robosuite
     except Exception as error:
-        raise Unavailable(
-            f"robosuite does not load ({of_exception(error)}). pip install {SIMULATOR}"
+        raise Unloadable(
+            f"robosuite does not load ({of_exception(error)}). Mend that, or pip install {SIMULATOR}"
         ) from None
     emit(None)
     return str(robosuite.__version__)
@@ -130,6 +137,7 @@ class Simulator:
     def __init__(self, recipe: Recipe, cameras: dict[str, Any] | None = None) -> None:
         """`cameras` holds robosuite's arguments for rendering, which is otherwise off."""
         installed_version()
+        seed_globals(0)
         try:
             cls = _environment_class(recipe)
             seed = {"seed": 0} if "seed" in inspect.signature(cls.__init__).parameters else {}
@@ -147,6 +155,7 @@ class Simulator:
     def restore(self, recording: Recording) -> dict[str, Any]:
         """Go to the recording's first state, and give the observation there."""
         env = self.env
+        self._seed(derived_seed(recording.name))
         if recording.ep_meta is not None and hasattr(env, "set_ep_meta"):
             env.set_ep_meta(recording.ep_meta)
         env.reset()
@@ -161,6 +170,14 @@ class Simulator:
         env.sim.forward()
         emit(None)
         return dict(env._get_observations(force_update=True))
+
+    def _seed(self, seed: int) -> None:
+        """What a recording leaves open, as the cube's size without a model, is drawn the same each time."""
+        import numpy as np
+
+        seed_globals(seed)
+        if isinstance(own := getattr(self.env, "rng", None), np.random.Generator):
+            own.bit_generator.state = type(own.bit_generator)(seed).state  # in place: samplers share it
 
     def step(self, action: Any) -> tuple[dict[str, Any], bool]:
         """The observation, and whether the task is now solved."""
@@ -187,6 +204,7 @@ def read_recording(source: Source, name: str) -> Recording:
         if succeeded is None and "rewards" in demo and not demo["rewards"][()].any():
             succeeded = False
         return Recording(
+            name,
             _model(found.get("model_file"), path),
             json.loads(found["ep_meta"]) if found.get("ep_meta") else None,
             demo["states"][()],

@@ -33,10 +33,15 @@ def survey(session: Session, depth: Depth, jobs: int | None = None, timeout: flo
     def compute() -> Survey:
         session.files(path)
         try:
-            return session.call(read_dataset, path, depth, jobs, timeout=timeout, confined=True)
+            found = session.call(read_dataset, path, depth, jobs, timeout=timeout, confined=True)
         except AnarresError:
             session.spoil()  # a lock is lifted without any change to the file
             raise
+        if any(
+            fault[0] == "readable" for part in (found["header"], *found["demos"]) for fault in part["faults"]
+        ):
+            session.spoil()  # so does a disk's error pass, or a missing filter get installed
+        return found
 
     return session.remember(["survey", depth], compute)
 

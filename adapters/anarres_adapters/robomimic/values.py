@@ -92,10 +92,10 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, (int, float)) else str(value)
 
 
-def attributes(group: Any, *only: str) -> dict[str, Any]:
+def attributes(holder: Any, *only: str) -> dict[str, Any]:
     import h5py
 
-    found = h5py.Group(group).attrs
+    found = h5py.HLObject(holder).attrs
     return {plain(name): plain(found[name]) for name in found if not only or name in only}
 
 

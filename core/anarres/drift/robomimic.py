@@ -21,7 +21,9 @@ MEMBERS = Rule("mask-members", "behavior", "a mask lists other demos")
 SIMULATOR = Rule("dataset-simulator", "behavior", "the recorded version of the simulator changed")
 SETTING = Rule("dataset-setting", "behavior", "`env_args` sets something that it left to the simulator")
 ATTRIBUTE = Rule(
-    "dataset-attribute", "behavior", "another attribute of `data`, such as a task's text, changed"
+    "dataset-attribute",
+    "behavior",
+    "another attribute of `data` or of the file, such as a task's text, changed",
 )
 ARRAY_ADDED = Rule("array-added", "compatible", "an array outside the spaces is new")
 ALIKE = Rule("demo-layout-mended", "compatible", "a demo that was unlike the others no longer is")

@@ -1,0 +1,19 @@
+"""Git LFS pointers, which a clone without LFS holds in place of large files."""
+
+import os
+
+from anarres_adapters.errors import AnarresError
+
+_START = b"version https://git-lfs.github.com/spec/"
+
+
+def refuse_pointer(path: str) -> None:
+    if not os.path.isfile(path):
+        return
+    with open(path, "rb") as file:
+        start = file.read(64).removeprefix(b"\xef\xbb\xbf")
+    if start.startswith(_START):
+        raise AnarresError(
+            f"{os.path.basename(path)} is a Git LFS pointer, not the file itself. "
+            "Run `git lfs pull`; in CI, check out with `lfs: true`."
+        )
