@@ -7,7 +7,7 @@ from typing import NamedTuple
 from anarres import drafts
 from anarres.describing import Target
 from anarres.drift.compare import compare
-from anarres.drift.traces import REPEATABLE, compare_traces
+from anarres.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
 from anarres.drift.values import identical
 from anarres.errors import AnarresError, NewerFormat
 from anarres.finding import Change
@@ -146,7 +146,7 @@ def _repeated(target: Target, snapshot: Snapshot, names: Iterable[str]) -> Snaps
     if not traced:
         return snapshot
     again = target.describe(snapshot, only=traced).snapshot.entries
-    untraced = {"trace": {"untraced": "two processes with the same seed and actions differ"}}
+    untraced = {"trace": {"untraced": BETWEEN_PROCESSES}}
     unsteady = {
         name: snapshot.entries[name] | untraced
         for name in traced

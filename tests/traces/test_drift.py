@@ -9,7 +9,7 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anarres.drift.traces import RULES, compare_traces, plan_of, remarks
+from anarres.drift.traces import BETWEEN_PROCESSES, RULES, compare_traces, plan_of, remarks
 from anarres_adapters.tracing.trace import trace
 from tests.traces.specimens import Chaos, Corridor, corridor, drift, record
 from tests.traces.test_summaries import JSON
@@ -166,3 +166,12 @@ def test_a_line_of_a_billion_steps_is_refused_unread():
 def test_the_docs_list_every_rule():
     page = (REPOSITORY / "docs" / "traces.md").read_text(encoding="utf-8")
     assert [rule for rule in RULES if f"| `{rule.name}` | {rule.severity} | {rule.when} |" not in page] == []
+
+
+def test_one_process_does_not_call_repeatable_what_differed_between_two():
+    assert compare_traces({"untraced": BETWEEN_PROCESSES}, COMMITTED) == []
+
+
+def test_a_trace_without_an_ending_says_so():
+    endless = COMMITTED | {"episodes": [each | {"ending": "unfinished"} for each in COMMITTED["episodes"]]}
+    assert "trace-no-ending" in [remark.rule for remark in remarks(endless)]

@@ -18,6 +18,7 @@ ADDED = Rule("trace-added", "compatible", "an entry that had no trace has one")
 REPEATABLE = Rule("trace-repeatable", "info", "an untraced environment now seems repeatable")
 UNTRACED = Rule("untraced", "info", "an environment is not repeatable, so its behaviour is not checked")
 NO_REWARD = Rule("trace-no-reward", "info", "no episode of a trace earned a reward")
+NO_ENDING = Rule("trace-no-ending", "info", "no episode of a trace reached its end")
 GLOBAL_RANDOM = Rule("trace-global-random", "info", "an environment draws from a global generator")
 RAISES = Rule("trace-raises", "info", "an episode of a trace ends in an exception")
 
@@ -32,9 +33,13 @@ RULES = (
     REPEATABLE,
     UNTRACED,
     NO_REWARD,
+    NO_ENDING,
     GLOBAL_RANDOM,
     RAISES,
 )
+
+BETWEEN_PROCESSES = "two processes with the same seed and actions differ"
+"""A cause that only a search looks for: a check runs in one process."""
 
 
 def plan_of(trace: Any) -> dict[str, Any] | None:
@@ -58,7 +63,7 @@ def compare_traces(old: Any, new: Any) -> list[Change]:
     if old is None:
         return [] if _untraced(new) else [ADDED.change("its behaviour is now traced")]
     if _untraced(old):
-        settled = new is not None and not _untraced(new)
+        settled = new is not None and not _untraced(new) and old["untraced"] != BETWEEN_PROCESSES
         return [REPEATABLE.change("was untraced, and now seems repeatable")] if settled else []
     if new is None:
         return [REMOVED.change("its behaviour is no longer traced")]
@@ -81,6 +86,10 @@ def remarks(trace: Any) -> list[Change]:
     found = []
     if not episode.saw_reward(episodes) and any(played.steps for played in episodes):
         found.append(NO_REWARD.change("the trace saw no reward, so a change to rewards may go unnoticed"))
+    if all(played.ending == UNFINISHED and "terminated" not in played.signals for played in episodes):
+        found.append(
+            NO_ENDING.change("the trace saw no episode end, so a change to endings may go unnoticed")
+        )
     if trace.get("global_random"):
         found.append(
             GLOBAL_RANDOM.change(
