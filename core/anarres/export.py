@@ -1,5 +1,6 @@
 """A commit's files, laid out in `.anarres/commits/` without touching the working tree or the index."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -23,6 +24,12 @@ def exported(top: str, commit: str, generated: Path) -> str:
         finally:
             shutil.rmtree(scratch)
     return str(folder)
+
+
+def discard(export: str | Path) -> None:
+    """Renamed first: half a commit under its own name would be taken for the whole."""
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(Path(export).rename(Path(export).with_name(f".{os.urandom(6).hex()}.anarres-tmp")))
 
 
 def _check_out(top: str, commit: str, destination: str, index: str) -> None:

@@ -122,9 +122,8 @@ def _third_partys_verdict(environment: Environment, session: Session, words: Seq
     from anarres.adapters import external
 
     external.rely_on(session, environment.adapter, environment.manifest.path)
-    done = external.capture(
-        environment.adapter, third_party_words(environment, session, words, as_json=False)
-    )
+    call = third_party_words(environment, session, words, as_json=False)
+    done = external.capture(environment.adapter, call, environment.project.root)
     if done.status:
         session.spoil()  # a status does not tell a faulty source from a failure of infrastructure
     verdict: Check = {

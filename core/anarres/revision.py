@@ -11,6 +11,7 @@ from anarres.project import Project
 from anarres.session import Session
 from anarres.tree import has_our_name
 from anarres_adapters import installed
+from anarres_adapters.lfs import refuse_pointer
 
 
 class Opened(NamedTuple):
@@ -46,6 +47,7 @@ def current_revision(environment: Environment) -> str:
         session = environment.session()
         module = environment.source["module"] or environment.adapter.descriptor.preload[0]
         return session.remember(["distribution"], lambda: session.call(installed.revision_of, module))
+    refuse_pointer(path)
     top = git.top_of(path)
     if kind == "git" and top is not None:
         for commit in (git.commit_of(top, pinned), git.commit_of(top, "HEAD")):
@@ -88,6 +90,7 @@ def opened(environment: Environment) -> Opened:
     if kind not in ("sha256", "pypi") or is_remote:
         return Opened(environment.session(), f"The revision `{manifest.revision}` is unverified.")
     if cause := departure(environment):
+        refuse_pointer(environment.source["path"] or "")
         raise _refusal(environment, f"{cause}. Restore the source, or")
     return Opened(environment.session(), None)
 
@@ -114,7 +117,7 @@ def _refusal(environment: Environment, cause: str) -> AnarresError:
 
 
 def _opened_commit(environment: Environment, pinned: str) -> Opened:
-    from anarres.export import exported
+    from anarres.export import discard, exported
 
     uri, folder = environment.manifest.uri, str(environment.folder)
     local = None if "://" in uri else os.path.normpath(os.path.join(folder, uri))
@@ -129,6 +132,11 @@ def _opened_commit(environment: Environment, pinned: str) -> Opened:
         source = environment.adapter.locate(export + (local or top)[len(top) :], export)
     if source["path"] is None or not os.path.exists(source["path"]):
         raise _refusal(environment, f"the commit {commit[:12]} does not hold `{uri}`. Name one that does, or")
+    try:
+        refuse_pointer(source["path"])
+    except AnarresError:
+        discard(export)  # or the pointer would outlast `git lfs pull`
+        raise
     remark = None
     if _differs_from(environment.project, top + source["path"][len(export) :], top, commit):
         remark = (

@@ -135,9 +135,9 @@ def test_a_deadline_that_passes_gives_no_trace(plan):
     assert trace(slow, plan=plan, search=False, deadline=time.time() + 0.03) is None
 
 
-def test_a_trace_without_reward_says_so():
-    assert [remark.rule for remark in remarks(COMMITTED)] == ["trace-no-reward"]
-    assert remarks(record(corridor(pay=lambda env: -1))) == []
+def test_a_trace_without_reward_or_ending_says_so():
+    assert [remark.rule for remark in remarks(COMMITTED)] == ["trace-no-reward", "trace-no-ending"]
+    assert remarks(record(partial(corridor(pay=lambda env: -1), limit=9))) == []
 
 
 def test_traces_come_and_go():
@@ -170,8 +170,3 @@ def test_the_docs_list_every_rule():
 
 def test_one_process_does_not_call_repeatable_what_differed_between_two():
     assert compare_traces({"untraced": BETWEEN_PROCESSES}, COMMITTED) == []
-
-
-def test_a_trace_without_an_ending_says_so():
-    endless = COMMITTED | {"episodes": [each | {"ending": "unfinished"} for each in COMMITTED["episodes"]]}
-    assert "trace-no-ending" in [remark.rule for remark in remarks(endless)]

@@ -75,7 +75,9 @@ def _third_party(environment: Environment, args: argparse.Namespace) -> int:
     session, remark = opened(environment)
     if remark:
         note(remark)
-    return external.run(environment.adapter, third_party_words(environment, session, args.rest, args.json))
+    words = third_party_words(environment, session, args.rest, args.json)
+    # Paths in the settings start from the root, and those just typed from here.
+    return external.run(environment.adapter, words, None if args.rest else environment.project.root)
 
 
 def _measurement(args: argparse.Namespace) -> int:

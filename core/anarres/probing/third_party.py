@@ -46,7 +46,7 @@ class ThirdPartyProbe:
         external.rely_on(self.session, adapter, self.environment.manifest.path)
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch, "measurement")
-            done = external.capture(adapter, self.words(output))
+            done = external.capture(adapter, self.words(output), self.environment.project.root)
             if done.status or not output.exists():
                 cause = done.failure() if done.status else "it wrote no output"
                 raise WorkerError(f"{adapter.executable} probe-source failed: {cause}")

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import re
-import shutil
 import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
+from anarres.export import discard
 from anarres.store.backend import Backend
 from anarres.store.results import hex_digest
 
@@ -83,8 +83,7 @@ def sweep(generated: Path, paths: Iterable[Path]) -> None:
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
             if path.is_dir() and not path.is_symlink():
-                # Renamed first: half a commit under its own name would be taken for the whole.
-                shutil.rmtree(path.rename(path.with_name(f".{os.urandom(6).hex()}.anarres-tmp")))
+                discard(path)
             else:
                 path.unlink()
     for folder in generated.glob("store/results/*"):
