@@ -15,5 +15,5 @@ def refuse_pointer(path: str) -> None:
     if start.startswith(_START):
         raise AnarresError(
             f"{os.path.basename(path)} is a Git LFS pointer, not the file itself. "
-            "Run `git lfs pull`; in CI, check out with `lfs: true`."
+            "Run `git lfs install` and `git lfs pull`; in CI, check out with `lfs: true`."
         )

@@ -38,6 +38,20 @@ def test_a_pointer_is_neither_pinned_nor_taken_for_an_edit(dataset):
     assert (dataset.folder / "anarres.toml").read_text() == pinned
 
 
+def test_a_pinned_commits_pointer_is_not_kept(dataset):
+    workspace = dataset.workspace
+    stored = dataset.path.rename(workspace.root.parent / "object")
+    dataset.path.write_bytes(POINTER)
+    workspace.write(".gitattributes", "*.hdf5 filter=store\n")
+    workspace.commit()
+    commit = workspace.execute("git", "rev-parse", "HEAD").stdout.strip()
+    workspace.edit("lift/anarres.toml", "unpinned-1", f"git:{commit}")
+    qualify = ("qualify", "lift", "--python", sys.executable)
+    assert "git lfs pull" in workspace.anarres(*qualify, status=1).output
+    workspace.execute("git", "config", "filter.store.smudge", f"cat '{stored}'")  # as `git lfs install` does
+    workspace.anarres(*qualify)
+
+
 def test_a_locked_file_is_named_and_that_is_not_remembered(dataset):
     with dataset.edit():
         assert "lift.hdf5 is locked" in dataset.qualify()["failed"]["readable"]
