@@ -1,7 +1,6 @@
 """Removing what the store no longer needs. A mistake here, or a run meanwhile, costs only time."""
 
 import contextlib
-import os
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator
