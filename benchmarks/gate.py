@@ -71,6 +71,7 @@ def small(scratch):
     describe = seconds(lambda: peer.anarres(*words), repeats=15)
     (peer / ".anarres").mkdir()
     again = seconds(lambda: peer.anarres(*words), repeats=15)
+    bare = seconds(lambda: peer.execute(BIN / "python", "-c", "import factory"), repeats=15)
     fifty, many = cases(project(scratch / "50", 50), 5), cases(project(scratch / "500", 500), 1)
     names = ("nothing changed", "one edited", "cold")
     rows = [
@@ -85,6 +86,7 @@ def small(scratch):
         [f"describe of the same factory, {name}", f"{took * 1000:.0f} ms", f"{took / t:.2f} T", "0.50 T"]
         for name, took in (("no store", describe), ("unchanged", again))
     ]
+    rows.append(["Python importing that factory", f"{bare * 1000:.0f} ms", f"{bare / t:.2f} T", ""])
     print(f"T = {t * 1000:.0f} ms\n{table(['case', 'time', 'ratio', 'at most'], rows)}\n", flush=True)
 
 
