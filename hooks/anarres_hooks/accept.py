@@ -1,5 +1,6 @@
 """`accept`: write the snapshots that approve what is there now."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from anarres.discovery import Selection, discover
 from anarres.errors import AnarresError
 from anarres.threads import in_threads
 from anarres.verdict import trace_remarks
-from anarres_hooks.index import passed_over
+from anarres_hooks.index import passed_over, to_stage
 from anarres_hooks.outcome import Outcome, joined
 from anarres_hooks.progress import Progress, follow
 from anarres_hooks.survey import finding, orphans, survey, targets
@@ -60,12 +61,12 @@ def _accept_project(
         yield Outcome(findings + more)
         follow(subjects, progress)
         yield from in_threads(lambda target: _accept(target, only, search), subjects)
-        for removal, files in () if only else orphans(selection).items():
+        removals = {} if only else orphans(selection)
+        for removal, files in removals.items():
             for path in files:
                 path.unlink()
-            yield Outcome(
-                [removal._replace(message="it was removed.")], 1, 0, [*map(project.relative, files)]
-            )
+            yield Outcome([removal._replace(message="it was removed.")], 1, 0, [*map(os.path.relpath, files)])
+        yield to_stage(project, subjects, [path for files in removals.values() for path in files])
 
 
 def _accept(target: Target, only: Sequence[str], search: bool) -> Outcome:
@@ -88,4 +89,4 @@ def _write(target: Target, approval: Approval) -> list[str]:
         return []
     paths = target.paths.write(approval.snapshot)
     drafts.discard(target)
-    return [target.session.project.relative(path) for path in paths]
+    return [os.path.relpath(path) for path in paths]

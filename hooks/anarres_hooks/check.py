@@ -68,9 +68,8 @@ def _regenerated(subjects: list[Target], options: Options, budget: Budget | None
     written: list[str] = []
     for target, known in zip(subjects, stored, strict=True):
         changes = next(computed) if known is None else known
-        findings += (
-            finding(target, change) for change in [*changes, *index.left_out(target, options.staged)]
-        )
+        untracked = index.left_out(target, options.staged) + index.passed_over(target)
+        findings += (finding(target, change) for change in changes + untracked)
         if options.fix and {change.severity for change in changes} - {"info"} == {"compatible"}:
             from anarres_hooks.accept import write_compatible
 

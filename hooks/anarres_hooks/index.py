@@ -1,11 +1,17 @@
 """What a commit would lack. Hooks run with unstaged edits hidden, but with untracked files in place."""
 
 import os
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from anarres import git
 from anarres.describing import Target
 from anarres.finding import Change
 from anarres.project import Project
+from anarres.settings import PYPROJECT, EnvironmentSettings
+from anarres.tree import has_our_name
+from anarres_adapters.worker.places import is_within
+from anarres_hooks.outcome import Outcome
 
 _NAMED_FILES = 5
 
@@ -47,7 +53,37 @@ def passed_over(target: Target) -> list[Change]:
     return [Change("info", "untracked-input", text)] if names else []
 
 
-def add(names: list[str]) -> str:
+def to_stage(project: Project, targets: Sequence[Target], removed: Collection[Path]) -> Outcome:
+    """`accept` approves the working tree, and the hook judges the index: where the two differ."""
+    if not project.tree.in_git:
+        return Outcome([])
+    top = project.tree.top
+    # Two letters a file: how the index differs from the last commit, and the working tree from the index.
+    records = git.names(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    states = {record[3:]: record[:2] for record in records}
+    inputs = {name for target in targets for name in _inputs(target, states)}
+    ours = [path for target in targets for path in (target.declared_in, target.envelope, target.lock) if path]
+    if any(target.settings != EnvironmentSettings() for target in targets):
+        ours.append(project.root / PYPROJECT)
+    needed = inputs | (states.keys() & map(project.relative, [*ours, *removed]))
+    return Outcome(
+        [],
+        unstaged=[os.path.relpath(f"{top}/{name}") for name in needed if states[name][1] != " "],
+        is_partly_staged=all(any(states[name][side] == "M" for name in inputs) for side in (0, 1)),
+    )
+
+
+def _inputs(target: Target, states: dict[str, str]) -> set[str]:
+    """Those of the files in `states` that went into a snapshot."""
+    source, tree = target.session.source, target.session.project.tree
+    read = states.keys() & target.session.project_files() & tree.tracked.keys()
+    if source["module"] or not source["path"]:
+        return read
+    held = (name for name in states if is_within(f"{tree.top}/{name}", source["path"]))
+    return read | {name for name in held if states[name] != "??" and not has_our_name(name)}
+
+
+def add(names: Sequence[str]) -> str:
     import shlex
 
     return shlex.join(["git", "add", *(f"./{name}" if name.startswith("-") else name for name in names)])

@@ -15,9 +15,13 @@ class Outcome(NamedTuple):
     cached: int = 0
     """How many of those had not changed since their last check."""
     written: Sequence[str] = ()
-    """The snapshot files that were written or removed."""
+    """The snapshot files that were written or removed, from the working directory."""
     accepted: Sequence[Finding] = ()
     """What the snapshots have approved since the base."""
+    unstaged: Sequence[str] = ()
+    """After `accept`: what a commit needs for its snapshots to hold, and git's index lacks."""
+    is_partly_staged: bool = False
+    """Whether some edits to an environment are staged and others not."""
 
     def refused(self, fail_on: Severity | None) -> list[Finding]:
         """The accepted changes that are as grave as `fail_on`, or more."""
@@ -39,4 +43,6 @@ def joined(outcomes: Sequence[Outcome]) -> Outcome:
         sum(outcome.cached for outcome in outcomes),
         [path for outcome in outcomes for path in outcome.written],
         [finding for outcome in outcomes for finding in outcome.accepted],
+        sorted({path for outcome in outcomes for path in outcome.unstaged}),
+        any(outcome.is_partly_staged for outcome in outcomes),
     )

@@ -306,10 +306,11 @@ def test_what_is_no_regular_file_is_never_replaced(workspace):
 
 @pytest.fixture
 def failed_accept(workspace):
-    """An `accept` that found the trace of one id, and then met an error in another."""
+    """An `accept` that found the trace of one id, and then met an error in the search of another."""
     top = "import os; PRIZE = float(open('prize').read())"
     add_walk(workspace, top=top, prize="open('steps.log', 'a').write('x') * PRIZE")
-    workspace.edit("envs/walk/walk.py", "gym.register", "gym.register('Lost-v0', 'lost:Lost'); gym.register")
+    lost = "class Lost(Walk): step = lambda *_: os._exit(1)\ngym.register('Lost-v0', Lost)\n"
+    workspace.edit("envs/walk/walk.py", "gym.register", f"{lost}gym.register")
     workspace.write("prize", "1")
     workspace.anarres("accept", status=1)
     workspace.write("pyproject.toml", '[tool.anarres.environments.walk]\nunchecked = ["Lost-v0"]')

@@ -76,6 +76,7 @@ def test_drift_is_annotated_on_its_line_and_the_patch_mends_it(workspace):
     lines = (workspace / path).read_text().splitlines()
     assert '"action_space"' in lines[int(line) - 1] and '"B-v0"' in lines[int(line) - 3]
     assert "❌" in done.summary and "no base" in done.summary
+    assert done.stdout.index("::error") < done.stdout.index("Making the same change for the `patch`")
     assert workspace.git("status", "--porcelain").stdout == ""
     workspace.git("apply", done.outputs["patch"])
     assert drift(workspace) == []
@@ -110,6 +111,10 @@ def test_a_base_that_cannot_be_had_fails_only_if_something_rests_on_it(workspace
 
 def test_finding_no_manifest_is_a_failure(workspace):
     assert "no anarres.toml" in job(workspace, status=1).summary
+
+
+def test_a_missing_interpreter_is_told_in_the_actions_own_words(workspace):
+    assert "the input `python` names the interpreter" in job(workspace, python="gone/", status=1).stdout
 
 
 def test_what_an_environment_prints_or_is_named_stays_text(workspace):

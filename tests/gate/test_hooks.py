@@ -111,6 +111,21 @@ def test_only_what_is_staged_is_judged(team):
 
 @heavy
 @either_runner
+def test_part_of_a_change_lands_by_the_way_that_accept_gives(team):
+    team.edit("prizes.py", "1.0", "2.0")
+    team.git("add", "prizes.py")
+    team.edit(CODE, "steps=30", "steps=40")
+    assert "`git stash --keep-index`" in team.anarres("accept").stdout
+    team.git("stash", "--keep-index")
+    team.accept()
+    team.git("add", LOCK)
+    team.tries(add=False, lands=True)
+    team.git("stash", "pop")
+    team.tries(lands=True)
+
+
+@heavy
+@either_runner
 def test_a_shared_module_that_changes_or_goes_blocks_the_commit(team):
     team.edit("prizes.py", "1.0", "2.0")
     assert "reward first differs" in team.tries("-a", add=False, lands=False)

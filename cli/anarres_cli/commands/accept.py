@@ -1,12 +1,20 @@
 import argparse
+from collections.abc import Sequence
 
 from anarres.terminal import note, say
 from anarres_cli import options
 from anarres_cli.progress import progress_bar
+from anarres_hooks import index
 from anarres_hooks.accept import accept
 from anarres_hooks.progress import SEARCHED
 from anarres_hooks.reporters import terminal
 
+_UP_TO_DATE = "Nothing to approve: the snapshots are up to date."
+_PARTLY_STAGED = (
+    "The snapshots also cover edits that are not staged. To leave those out of this commit, "
+    "`git stash --keep-index`, run `anarres accept` again, commit, and `git stash pop`."
+)
+_NAMED_FILES = 20
 _MANY = 100
 _LONG_SEARCH = (
     "Searching {:,} ids for traces, which can take a second or more each. Ctrl-C keeps those that are found. "
@@ -42,15 +50,20 @@ def run(args: argparse.Namespace) -> int:
     terminal.report([finding for finding in outcome.findings if finding.rule != "runtime"])
     for path in outcome.written:
         say(f"updated {path}")
-    has_failed = any(finding.severity == "error" for finding in outcome.findings)
-    if has_failed:
+    if any(finding.severity == "error" for finding in outcome.findings):
         say("A snapshot is never written over an error. Mend those above, and run `anarres accept` again.")
-    elif outcome.written:
-        say(
-            "Committing these files is the approval. Next: `git add` them, with any new manifest, and commit."
-        )
-    elif outcome.checked:
-        say("Nothing to approve: the snapshots are up to date.")
-    else:
+        return 1
+    if not outcome.checked:
         say("Nothing to describe. Add an environment with `anarres init`.")
-    return int(has_failed)
+        return 0
+    say("Committing these files is the approval." if outcome.written else _UP_TO_DATE)
+    if outcome.is_partly_staged:
+        say(terminal.runnable(_PARTLY_STAGED))
+    say(f"Next: {_next_step(outcome.unstaged)}")
+    return 0
+
+
+def _next_step(unstaged: Sequence[str]) -> str:
+    if len(unstaged) > _NAMED_FILES:
+        return "`git add` the snapshots, with the manifests and the edits that they cover, and commit."
+    return f"{index.add(unstaged)} && git commit" if unstaged else "commit."

@@ -57,7 +57,7 @@ def _show(outcome: Outcome, args: argparse.Namespace) -> None:
         if outcome.refused(args.fail_on):
             say(f"--fail-on {args.fail_on} refuses {terminal.tally(outcome.refused(args.fail_on))}.")
     if not outcome.passes():
-        say(terminal.runnable("\n".join(_next_steps(outcome))))
+        say(terminal.runnable("\n".join(_next_steps(outcome, args.staged))))
     elif not args.staged:
         say(_all_is_well(outcome, args.manifests_only))
 
@@ -67,17 +67,23 @@ def _all_is_well(outcome: Outcome, manifests_only: bool) -> str:
         return "Nothing to check. Add an environment with `anarres init`."
     if manifests_only:
         return f"Valid: {outcome.checked} checked. Next: `anarres check`."
+    is_stale = any(finding.rule == "stale-pin" for finding in outcome.findings)
     return (
         f"No drift: {outcome.checked} checked, {outcome.cached} of them unchanged since the last check.\n"
-        "Next: commit, or measure them with `anarres run`."
+        f"Next: commit, or measure them with `{'anarres pin && ' if is_stale else ''}anarres run`."
     )
 
 
-def _next_steps(outcome: Outcome) -> list[str]:
+def _next_steps(outcome: Outcome, staged: bool) -> list[str]:
     found = {finding.severity for finding in outcome.findings}
     steps = [f"{terminal.tally(outcome.findings)}."]
     if outcome.written:
-        steps.append(f"Wrote the compatible changes. Stage them: {index.add(list(outcome.written))}")
+        steps.append(f"Wrote the compatible changes. Stage them: {index.add(outcome.written)}")
     if found & {"breaking", "behavior"} or ("compatible" in found and not outcome.written):
         steps.append("If that is intended, run `anarres accept`, and `git add` the snapshots that it writes.")
+    elif errors := {finding.rule for finding in outcome.findings if finding.severity == "error"}:
+        mend = f"put that right, then {'commit again' if staged else '`anarres check`'}"
+        steps.append(
+            f"Next: {'`anarres accept`' if errors <= {'no-snapshot', 'invalid-snapshot'} else mend}."
+        )
     return steps

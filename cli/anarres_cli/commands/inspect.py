@@ -2,9 +2,13 @@ import argparse
 import json
 import shlex
 
+from anarres.describing import can_describe
+from anarres.environment import Environment
 from anarres.inspection import inspection, remarks
 from anarres.project import Project
+from anarres.revision import departure
 from anarres.terminal import say, styled
+from anarres.tree import LOCK
 from anarres_cli import options
 
 
@@ -30,8 +34,8 @@ def run(args: argparse.Namespace) -> int:
             "source": manifest.uri,
             "revision": manifest.revision,
             "license": manifest.license,
-            "qualify": "ready" if facts["qualification_ready"] else "not available",
-            "probe": "ready" if facts["probe_ready"] else "not available",
+            "qualify": "supported" if facts["qualification_ready"] else "not available",
+            "probe": "supported" if facts["probe_ready"] else "not available",
         }
         print(styled(manifest.environment_id, bold=True))
         for name, value in rows.items():
@@ -39,5 +43,12 @@ def run(args: argparse.Namespace) -> int:
         environment.refuse(environment.issues())
         for remark in remarks(environment):
             say(remark)
-    say(f"Next: anarres qualify {shlex.quote(str(args.source))}")
+        say(f"Next: anarres {_next_command(environment)} {shlex.quote(str(args.source))}")
     return 0
+
+
+def _next_command(environment: Environment) -> str:
+    if can_describe(environment) and not (environment.folder / LOCK).exists():
+        return "accept"
+    is_refused = environment.manifest.revision.startswith("sha256:") and departure(environment)
+    return "pin" if is_refused else "qualify"

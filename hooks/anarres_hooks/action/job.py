@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres import git
+from anarres import git, interpreters
 from anarres.errors import AnarresError
 from anarres.finding import SEVERITIES, Finding, Severity
 from anarres.invalid import InvalidFile
@@ -25,7 +25,6 @@ class Run(NamedTuple):
     base: str | None = None
     base_note: str = "Not compared with a base."
     fail_on: Severity | None = None
-    patch: str = ""
 
 
 def main() -> int:
@@ -41,8 +40,8 @@ def main() -> int:
         )
     except (AnarresError, OSError) as error:
         run = Run(Outcome([Finding("anarres", "error", "cannot-check", ".", str(error))]))
-    _write_files(run)
     _print(run, top)
+    _write_files(run, _patch(run.outcome))
     return 0 if run.outcome.passes(run.fail_on) else 1
 
 
@@ -50,22 +49,24 @@ def _input(name: str) -> str:
     return os.environ.get(f"ANARRES_INPUT_{name}", "").strip()
 
 
+def _sources() -> tuple[list[Path], str | None]:
+    """The paths to check, and the interpreter for all."""
+    paths = [Path(line.strip()) for line in _input("PATHS").splitlines() if line.strip()]
+    python = _input("PYTHON")
+    return paths, interpreters.named(python, Path.cwd(), "the input `python`") if python else None
+
+
 def _run(top: str) -> Run:
     fail_on = next((severity for severity in FAIL_ON if severity == _input("FAIL_ON")), None)
     if fail_on is None and _input("FAIL_ON") not in ("", "none"):
         raise AnarresError(f"`fail-on` is `{_input('FAIL_ON')}`. Write none, {', '.join(FAIL_ON)}.")
-    paths = [Path(line.strip()) for line in _input("PATHS").splitlines() if line.strip()]
-    python = _input("PYTHON") or None
+    paths, python = _sources()
     base, note = _base(top, is_needed=bool(fail_on or _input("BASE") or _input("CHANGED_SINCE") == "base"))
     outcome = check(paths, Options(python, cache=False, base=base))
     if not outcome.checked and not outcome.findings and not outcome.accepted:
         raise AnarresError(
             "no anarres.toml was found. Check out the repository before this step, or mend `paths`."
         )
-    drifted = {
-        f.environment_id for f in outcome.findings if f.severity in FAIL_ON or f.rule.endswith("-snapshot")
-    }
-    fix = patch(paths, python, drifted) if drifted else ""
     since = base if _input("CHANGED_SINCE") == "base" else _input("CHANGED_SINCE")
     if since:
         from anarres_hooks.action.trials import trials
@@ -73,7 +74,23 @@ def _run(top: str) -> Run:
         outcome = outcome._replace(findings=[*outcome.findings, *trials(paths, python, fetched(top, since))])
     elif _input("CHANGED_SINCE"):
         note += " No Harbor task was qualified, since `changed-since: base` has no base to go by."
-    return Run(outcome, base, note, fail_on, fix)
+    return Run(outcome, base, note, fail_on)
+
+
+def _patch(outcome: Outcome) -> str:
+    """Its search for traces can take minutes, so the findings are in the log before it starts."""
+    drifted = {
+        f.environment_id for f in outcome.findings if f.severity in FAIL_ON or f.rule.endswith("-snapshot")
+    }
+    if not drifted:
+        return ""
+    github.log(["If that is intended, run `anarres accept` and commit the snapshots."])
+    github.log(["Making the same change for the `patch` output, which takes as long as that command."])
+    try:
+        return patch(*_sources(), drifted)
+    except (AnarresError, OSError) as error:
+        github.log([inert(f"There is no patch: {error}")])
+        return ""
 
 
 def _base(top: str, is_needed: bool) -> tuple[str | None, str]:
@@ -90,13 +107,13 @@ def _base(top: str, is_needed: bool) -> tuple[str | None, str]:
     return commit, f"Snapshots were compared with the base `{commit[:12]}`."
 
 
-def _write_files(run: Run) -> None:
+def _write_files(run: Run, patch_text: str) -> None:
     outcome = run.outcome
     folder = Path(tempfile.mkdtemp(prefix="anarres-", dir=os.environ.get("RUNNER_TEMP")))
     report, fix = folder / "report.json", folder / "accept.patch"
     report.write_text(document(outcome, run.base is not None, run.fail_on))
-    if run.patch:
-        fix.write_bytes(run.patch.encode(errors="surrogateescape"))
+    if patch_text:
+        fix.write_bytes(patch_text.encode(errors="surrogateescape"))
     counts = Counter(finding.severity for finding in outcome.findings)
     changed = {f.environment_id for f in [*outcome.findings, *outcome.accepted] if f.severity != "info"}
     outputs: dict[str, object] = {
@@ -105,10 +122,10 @@ def _write_files(run: Run) -> None:
         "accepted": len(outcome.accepted),
         "changed-environments": json.dumps(sorted(changed)),  # one line, whatever the ids hold
         "report": report,
-        "patch": fix if run.patch else "",
+        "patch": fix if patch_text else "",
     }
     _append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
-    _append("GITHUB_STEP_SUMMARY", summary.render(outcome, run.base_note, run.fail_on, bool(run.patch)))
+    _append("GITHUB_STEP_SUMMARY", summary.render(outcome, run.base_note, run.fail_on, bool(patch_text)))
 
 
 def _append(variable: str, text: str) -> None:

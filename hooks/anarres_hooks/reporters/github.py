@@ -22,7 +22,7 @@ def log(lines: Iterable[str]) -> None:
     """The runner obeys `::` at the start of a line, even after spaces, and `##[` anywhere."""
     for line in lines:
         for part in line.splitlines() or [""]:
-            print("| " + part.replace("##[", "## ["))
+            print("| " + part.replace("##[", "## ["), flush=True)
 
 
 def annotate(level: str, findings: Sequence[Finding], top: Path, prefix: str = "") -> None:
