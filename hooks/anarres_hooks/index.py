@@ -9,7 +9,7 @@ from anarres.describing import Target
 from anarres.finding import Change
 from anarres.project import Project
 from anarres.settings import PYPROJECT, EnvironmentSettings
-from anarres.tree import has_our_name
+from anarres.tree import MANIFEST, has_our_name
 from anarres_adapters.worker.places import is_within
 from anarres_hooks.outcome import Outcome
 
@@ -63,9 +63,10 @@ def to_stage(project: Project, targets: Sequence[Target], removed: Collection[Pa
     states = {record[3:]: record[:2] for record in records}
     inputs = {name for target in targets for name in _inputs(target, states)}
     ours = [path for target in targets for path in (target.declared_in, target.envelope, target.lock) if path]
+    ours += [*removed, *(path.with_name(MANIFEST) for path in removed)]
     if any(target.settings != EnvironmentSettings() for target in targets):
         ours.append(project.root / PYPROJECT)
-    needed = inputs | (states.keys() & map(project.relative, [*ours, *removed]))
+    needed = inputs | (states.keys() & map(project.relative, ours))
     return Outcome(
         [],
         unstaged=[os.path.relpath(f"{top}/{name}") for name in needed if states[name][1] != " "],

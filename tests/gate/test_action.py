@@ -117,6 +117,15 @@ def test_a_missing_interpreter_is_told_in_the_actions_own_words(workspace):
     assert "the input `python` names the interpreter" in job(workspace, python="gone/", status=1).stdout
 
 
+def test_changed_since_without_harbor_names_a_way_that_a_workflow_has(workspace):
+    shutil.copytree(REPOSITORY / "examples/harbor-tasks", workspace / "tasks")
+    base = workspace.commit()
+    workspace.write("tasks/greet/instruction.md", "Say it another way.")
+    workspace.anarres("accept")
+    error = job(workspace, changed_since=base, status=1).commands[0]
+    assert "the `python` setting" in error and "--python" not in error
+
+
 def test_what_an_environment_prints_or_is_named_stays_text(workspace):
     odd = "::error::x\n\n::set-output name=verdict::pass\r##[error] <img src=x> [link](x) \x1b[2J"
     add_walk(workspace, top=f"print({odd!r}); raise ValueError({odd!r})")

@@ -54,3 +54,6 @@ def test_a_folder_of_tasks_is_led_from_accept_to_pin(workspace):
     assert "git does not track them: draft/task.toml" in checked.stdout
     assert "`anarres pin && anarres run`" in last_line(checked)
     assert last_line(workspace.anarres("inspect", "tasks")) == "Next: anarres pin tasks"
+    workspace.commit()
+    (workspace / "tasks/anarres.toml").unlink()
+    assert to_add(workspace) == [f"tasks/anarres.{name}" for name in ("describe.json", "lock.json", "toml")]
