@@ -87,6 +87,7 @@ def test_an_accepted_change_stands_out_and_fails_only_when_asked(workspace):
     done = job(workspace, event, fail_on="breaking")
     assert "Accepted under an unchanged version" in done.summary and "reward first differs" in done.summary
     assert [command.split()[0] for command in done.commands] == ["::warning"]
+    assert done.stdout.index("Approved since the base") < done.stdout.index("reward first differs")
     assert job(workspace, event, fail_on="behavior", status=1).outputs["accepted"] == "1"
 
 

@@ -137,7 +137,8 @@ def _print(run: Run, top: Path) -> None:
     outcome = run.outcome
     github.log(terminal.lines(outcome.findings))
     github.log([f"{terminal.tally(outcome.findings) or 'No drift'}.", inert(run.base_note), ""])
-    github.log(terminal.lines(outcome.accepted))
+    if outcome.accepted:
+        github.log(["Approved since the base:", *terminal.lines(outcome.accepted)])
     refused = outcome.refused(run.fail_on)
     grave = {finding.severity for finding in refused}
     allowed = [finding for finding in outcome.accepted if finding.severity not in grave]
