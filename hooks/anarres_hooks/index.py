@@ -10,7 +10,6 @@ from anarres.finding import Change
 from anarres.project import Project
 from anarres.settings import PYPROJECT, EnvironmentSettings
 from anarres.tree import MANIFEST, has_our_name
-from anarres_adapters.worker.places import is_within
 from anarres_hooks.outcome import Outcome
 
 _NAMED_FILES = 5
@@ -80,7 +79,7 @@ def _inputs(target: Target, states: dict[str, str]) -> set[str]:
     read = states.keys() & target.session.project_files() & tree.tracked.keys()
     if source["module"] or not source["path"]:
         return read
-    held = (name for name in states if is_within(f"{tree.top}/{name}", source["path"]))
+    held = (name for name in states if Path(tree.top, name).is_relative_to(source["path"]))
     return read | {name for name in held if states[name] != "??" and not has_our_name(name)}
 
 
