@@ -15,6 +15,9 @@ from anarres.snapshot import Snapshot, sides
 from anarres.splice import splice
 from anarres.verdict import Verdict, about, verdict
 
+_MANY_TRACES = ("gymnasium", "rlmesh")
+"""The formats whose search can take minutes, so that what cannot be built is looked for first."""
+
 
 class NothingChosen(AnarresError):
     """`--only` matches no entry of this target."""
@@ -68,6 +71,10 @@ def _committed(target: Target) -> list[Snapshot]:
 def _first(target: Target, only: Sequence[str]) -> Approval:
     if only:
         raise NothingChosen(f"{target.id} has no snapshot to change a part of.")
+    if target.settings.gate == "behavior" and target.adapter in _MANY_TRACES:
+        changes = verdict(target, None, target.describe(only=[])).changes
+        if _has_error(changes):
+            return Approval(changes, None)
     changes, now = verdict(target, None, drafts.search(target))
     if _has_error(changes):
         return Approval(changes, None)

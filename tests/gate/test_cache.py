@@ -266,3 +266,16 @@ def test_the_newest_file_that_native_code_may_read_is_named(workspace):
         time.sleep(CLOCK_TICK / 1e9)
     with Project.find(workspace.root) as project:
         assert project.cache.inputs.newest_unseen("native:.") == "a.xml"
+
+
+def test_an_edit_to_an_editable_install_of_ours_empties_the_store(workspace, tmp_path_factory):
+    ours = tmp_path_factory.mktemp("clone")
+    shutil.copytree(REPOSITORY / "core/anarres", ours / "anarres")
+    gated_walk(workspace)
+
+    def from_the_store():
+        return "1 of them unchanged" in workspace.anarres("check", env={"PYTHONPATH": str(ours)}).stdout
+
+    assert [from_the_store(), from_the_store()] == [False, True]
+    (ours / "anarres/drift/spaces.py").touch()
+    assert not from_the_store()

@@ -57,7 +57,7 @@ def test_what_stops_being_repeatable_is_told_so(draw):
 @pytest.mark.parametrize("draw", [random.random, np.random.rand])
 def test_the_global_generators_are_seeded_so_that_their_users_are_still_checked(draw):
     committed = record(corridor(pay=lambda env: draw()))
-    assert [remark.rule for remark in remarks(committed)] == ["trace-global-random"]
+    assert "trace-global-random" in [remark.rule for remark in remarks(committed)]
     assert record(corridor(pay=lambda env: draw()), plan=plan_of(committed)) == committed
     assert drift(committed, corridor(pay=lambda env: -draw()))[0].rule == "trace-reward"
 

@@ -34,14 +34,17 @@ def gather_entries(
     """
 
     deadline = deadline_of(request)
+    only = request["only"]
+    # Beside a search, merely building an entry takes no time.
+    counted = set(only if request["search"] and only is not None else makers).intersection(makers)
 
     def one(name: str) -> dict[str, Any]:
         try:
             return _gather(name, makers[name], request, more, played, deadline)
         finally:
-            emit({"described": 1})
+            emit({"described": int(name in counted)})
 
-    emit({"to_describe": len(makers)})
+    emit({"to_describe": len(counted)})
     if len(makers) == 1:  # this process is already its own
         found = {name: _or_error(one, name) for name in makers}
     else:

@@ -3,6 +3,8 @@
 import functools
 import inspect
 import os
+import re
+from pathlib import Path
 from typing import Any
 
 from anarres_adapters.gather.catalog import pieces_of
@@ -40,10 +42,22 @@ def _edited_at(env_id: str, roots: list[str]) -> float:
     import gymnasium
 
     entry_point = gymnasium.envs.registry[env_id].entry_point
-    module = entry_point if isinstance(entry_point, str) else getattr(entry_point, "__module__", "")
-    paths = (os.path.join(root, *module.partition(":")[0].split(".")) + ".py" for root in roots)
+    text = entry_point if isinstance(entry_point, str) else getattr(entry_point, "__module__", "")
+    module, _, name = text.partition(":")
     with watch.unobserved():
+        places = [Path(root, *module.split(".")) for root in roots if module]
+        paths = [f"{place}.py" for place in places] + [_definers(place).get(name, "") for place in places]
         return max(map(os.path.getmtime, filter(os.path.isfile, paths)), default=0.0)
+
+
+@functools.cache
+def _definers(package: Path) -> dict[str, str]:
+    """The module of each class and function in a package, which often hands them on under its own name."""
+    return {
+        name: str(path)
+        for path in filter(Path.is_file, package.rglob("*.py"))
+        for name in re.findall(r"^(?:class|def) (\w+)", path.read_text("utf-8-sig", "replace"), re.M)
+    }
 
 
 def _kwargs(env: Any) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from collections.abc import Set
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import anarres
+import anarres_adapters
 from anarres.contents import CLOCK_TICK
 from anarres.store.inputs import Inputs
 from anarres.store.results import LAYOUT, Result, Store, key_of
@@ -114,7 +116,15 @@ class Cache:
         """Two installs from git can share a version; the hashes in the installer's record tell them apart."""
         site = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
         record = os.path.join(site, f"anarres_ci-{__version__}.dist-info", "RECORD")
-        if not os.path.isfile(record):
-            return __version__
+        if not os.path.isfile(record):  # an editable install, which any `git pull` changes
+            return key_of([__version__, *map(_stamps, [*anarres.__path__, *anarres_adapters.__path__])])
         with open(record, encoding="utf-8") as lines:
             return key_of([__version__, sorted(line for line in lines if ".py,sha256=" in line)])
+
+
+def _stamps(package: str) -> dict[str, object]:
+    return {
+        entry.name: _stamps(entry.path) if entry.is_dir() else entry.stat().st_mtime_ns
+        for entry in sorted(os.scandir(package), key=lambda entry: entry.name)
+        if entry.name.endswith(".py") or (entry.is_dir() and entry.name != "__pycache__")
+    }
