@@ -24,7 +24,7 @@ from anarres.tree import MANIFEST, Tree
 if TYPE_CHECKING:
     from anarres.workers import Workers
 
-GENERATED = ".anarres"
+_GENERATED = ".anarres"
 
 
 def root_of(start: Path | str = ".") -> Path:
@@ -42,6 +42,10 @@ def root_of(start: Path | str = ".") -> Path:
     return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
 
 
+def has_store(root: Path) -> bool:
+    return (root / _GENERATED).is_dir()
+
+
 class Project:
     """One look at a project. It reads each thing once, so open another to see later edits.
 
@@ -51,7 +55,7 @@ class Project:
 
     def __init__(self, root: Path, python: str | None = None, cache: bool = True) -> None:
         self.root = root
-        self.generated = root / GENERATED
+        self.generated = root / _GENERATED
         self.tree = Tree(git.top_of(str(root)) or str(root))
         self._python = python and interpreters.named(python, Path.cwd(), "--python")
         self._uses_cache = cache

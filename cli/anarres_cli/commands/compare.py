@@ -8,7 +8,7 @@ from anarres.files import shown
 from anarres.panels.candidates import candidates, check, settle
 from anarres.panels.layout import Layout, Request, Trial
 from anarres.panels.report import Report
-from anarres.project import Project, root_of
+from anarres.project import Project, has_store, root_of
 from anarres.terminal import note
 from anarres_adapters.policies.names import FORMS
 from anarres_cli import options
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     root = root_of()
     # Where there is no cache yet, a command that is refused does not start one.
-    with Project(root, args.python, cache=(root / ".anarres").is_dir()) as project:
+    with Project(root, args.python, cache=has_store(root)) as project:
         trial = Trial(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", root))
         environments = candidates(project, args.sources, args.adapter, args.license, args.python)
         for environment in environments:

@@ -8,7 +8,7 @@ from anarres import named
 from anarres.envelope import DESCRIBE_LABEL, checked_timestamp, stamped_text
 from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.lookup import ids
-from anarres.project import GENERATED, Project, root_of
+from anarres.project import Project, has_store, root_of
 from anarres.terminal import note
 from anarres_cli import options
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         checked_timestamp(args.generated_at)
     root = root_of(args.target if os.path.exists(args.target) else ".")
     # It may be run anywhere, as in an image's build, so it starts no store.
-    with Project(root, args.python, cache=not args.no_cache and (root / GENERATED).is_dir()) as project:
+    with Project(root, args.python, cache=not args.no_cache and has_store(root)) as project:
         text, failures = _described(project, args.target, args.kind)
     for name, cause in failures.items():
         note(f"warning: `{name}` cannot be built here: {cause}")

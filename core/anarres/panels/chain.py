@@ -12,7 +12,6 @@ from anarres.panels.layout import Trial
 from anarres.panels.step import STALE, Result, result
 from anarres.panels.verdicts import causes
 from anarres.policy import Policy, as_it_is, find_policy
-from anarres.probing.measurement import Measurement
 from anarres.probing.probe import Probe, Progress, probe_of
 from anarres.revision import opened
 
@@ -120,10 +119,7 @@ def measured(probe: "Probe | ThirdPartyProbe", compute: bool, progress: Progress
     found = probe.stored()
     if found is None and compute:
         require_qualified(probe)
-        if isinstance(probe, Probe):
-            found = Measurement(probe.profile_input(probe.rows(progress)), False)
-        else:
-            found = probe.measure()
+        found = probe.measure(progress)
     if found is None:
         return STALE
     made = result("reused" if found.cached else "computed", found.document, inputs=probe.session.seen.names)
