@@ -5,11 +5,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import yaml
+
 from anarres.terminal import table
 from benchmarks.timing import compile_ours, seconds
 from tests.interpreters import interpreter
 from tests.specimens import add_walk, walk
-from tests.workspace import BIN, Workspace
+from tests.workspace import BIN, REPOSITORY, Workspace
 
 FACTORY = """
 import rlmesh
@@ -18,6 +20,11 @@ import rlmesh
 class Factory(rlmesh.EnvFactory):
     def make(self, size: int = 5):
         return Walk(size)
+"""
+API_TIMES = """
+import anarres, factory, rlmesh, timeit
+for library in (anarres, rlmesh):
+    print(min(timeit.repeat(lambda: library.describe_json(factory.Factory), number=200)) / 200)
 """
 PACKAGES = {"minigrid": "minigrid:*", "highway-env": "highway_env:*"}
 
@@ -45,6 +52,15 @@ def cases(workspace, repeats):
 
     cold = seconds(check, lambda: shutil.rmtree(workspace / ".anarres"), repeats)
     return seconds(check, repeats=15), seconds(check, edit), cold
+
+
+def hooks(workspace):
+    """Both hooks as published, run by pre-commit from this virtualenv."""
+    published = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())
+    repository = {"repo": "local", "hooks": [hook | {"language": "system"} for hook in published]}
+    workspace.write(".pre-commit-config.yaml", yaml.safe_dump({"repos": [repository]}))
+    workspace.commit()
+    return seconds(lambda: workspace.execute(BIN / "pre-commit", "run"), repeats=9)
 
 
 def whole_package(folder, package, uri):
@@ -87,6 +103,14 @@ def small(scratch):
         for name, took in (("no store", describe), ("unchanged", again))
     ]
     rows.append(["Python importing that factory", f"{bare * 1000:.0f} ms", f"{bare / t:.2f} T", ""])
+    hooked = hooks(Workspace(scratch / "50"))
+    rows.append(
+        ["both hooks under pre-commit, 50 unchanged", f"{hooked * 1000:.0f} ms", f"{hooked / t:.2f} T", ""]
+    )
+    ours, theirs = map(float, peer.execute(BIN / "python", "-c", API_TIMES).stdout.split())
+    rows.append(
+        ["describe_json in Python", f"{ours * 1e6:.0f} µs", f"{ours / theirs:.2f} of rlmesh's", "0.50"]
+    )
     print(f"T = {t * 1000:.0f} ms\n{table(['case', 'time', 'ratio', 'at most'], rows)}\n", flush=True)
 
 
