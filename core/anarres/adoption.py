@@ -41,8 +41,9 @@ def drafted(
         raise AnarresError(
             f"{files.shown(path)} exists. Update its revision with `anarres pin`, or add --force."
         )
-    descriptor = find_adapter(adapter).descriptor
-    if uri == "." and (uri_within := find_adapter(adapter).optional("uri_within")):
+    found = find_adapter(adapter)
+    descriptor = found.descriptor
+    if uri == "." and (uri_within := found.optional("uri_within")):
         uri = uri_within(str(path.parent))
     if native_format is None and len(descriptor.source_formats) != 1:
         formats = ", ".join(descriptor.source_formats) or "none"

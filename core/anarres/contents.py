@@ -95,7 +95,7 @@ class Contents:
 
     def was_edited(self, path: str) -> bool:
         """Whether the files of a source no longer hold what this look first found."""
-        return self._sources.get(path, now := self._digests(path)) != now
+        return path in self._sources and self._sources[path] != self._digests(path)
 
     def _digests(self, path: str) -> Digests:
         if os.path.isdir(path):

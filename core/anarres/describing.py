@@ -12,7 +12,7 @@ from anarres.session import Session, Subject
 from anarres.settings import PYPROJECT, EnvironmentSettings
 from anarres.tree import ENVELOPE, LOCK
 from anarres_adapters import modules
-from anarres_adapters.protocol import DescribeRequest, Source
+from anarres_adapters.protocol import DescribeRequest, Gathered, Source
 
 if TYPE_CHECKING:
     from anarres.snapshot import Paths, Snapshot
@@ -86,10 +86,7 @@ def environment_target(environment: Environment) -> Target:
 
             session.spoil()  # nothing shows what another program depends on
             return _fresh(*describe_source(environment, environment.adapter), postponed=[])
-        from anarres.envelope import ordered_envelope
-
-        gathered = environment.adapter.module("describe").describe(session, request)
-        return _fresh(ordered_envelope("env", gathered["pieces"]), gathered["entries"], gathered["postponed"])
+        return fresh_of(environment.adapter.module("describe").describe(session, request))
 
     folder, manifest = environment.folder, environment.manifest
     return Target(
@@ -136,6 +133,12 @@ def policy_target(project: Project, name: str) -> Target | None:
 
     envelope = file.with_name(f"{name}.describe.json")
     return Target(name, project.root / PYPROJECT, envelope, None, None, defaults, session, gather)
+
+
+def fresh_of(gathered: Gathered) -> Fresh:
+    from anarres.envelope import ordered_envelope
+
+    return _fresh(ordered_envelope("env", gathered["pieces"]), gathered["entries"], gathered["postponed"])
 
 
 def _fresh(envelope: dict[str, Any], entries: dict[str, dict[str, Any]], postponed: list[str]) -> Fresh:

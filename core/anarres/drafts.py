@@ -10,13 +10,18 @@ from typing import Any
 from anarres import files
 from anarres.describing import Fresh, Target
 from anarres.drift.traces import compare_traces, plan_of
+from anarres.session import Session
 from anarres.snapshot import Snapshot
 from anarres.store.results import key_of
 
 
 def search(target: Target, committed: Snapshot | None = None, only: Sequence[str] | None = None) -> Fresh:
     """The target with new traces for `only`, by default for all. A draft that still replays is one."""
-    drafts = {name: trace for name, trace in _drafts(target) if only is None or name in only}
+    if not target.session.project.uses_cache:
+        return target.describe(committed, search=True, only=only)
+    # With other code or another oracle, a search may find more than a draft did.
+    folder, state = _folder(target), key_of([target.session.content(), target.settings.qualify])[:16]
+    drafts = {name: trace for name, trace in _drafts(folder, state) if only is None or name in only}
     kept: dict[str, dict[str, Any]] = {}
     if drafts:
         plans = Snapshot({}, {name: {"trace": trace} for name, trace in drafts.items()})
@@ -28,7 +33,7 @@ def search(target: Target, committed: Snapshot | None = None, only: Sequence[str
             if name in entries and not compare_traces(trace, entries[name].get("trace"))
         }
         only = [name for name in only or [*entries, *replayed.failures] if name not in kept]
-    with _drafting(target):
+    with _drafting(target.session, folder, state):
         fresh = target.describe(committed, search=True, only=only)
     entries = {name: kept.get(name, entry) for name, entry in fresh.snapshot.entries.items()}
     return fresh._replace(snapshot=Snapshot(fresh.snapshot.envelope, entries))
@@ -38,23 +43,13 @@ def discard(target: Target) -> None:
     shutil.rmtree(_folder(target), ignore_errors=True)
 
 
-def _is_kept(target: Target) -> bool:
-    """Without a store, nothing in `.anarres/` is trusted or written."""
-    return target.session.project.store.backend is not None
-
-
 def _folder(target: Target) -> Path:
     project = target.session.project
     return project.generated / "drafts" / key_of(project.relative(target.envelope))[:16]
 
 
-def _state(target: Target) -> str:
-    """With other code or another oracle, a search may find more than a draft did."""
-    return key_of([target.session.content(), target.settings.qualify])[:16]
-
-
-def _drafts(target: Target) -> Iterator[tuple[str, Any]]:
-    for path in _folder(target).glob(f"{_state(target)}-*") if _is_kept(target) else ():
+def _drafts(folder: Path, state: str) -> Iterator[tuple[str, Any]]:
+    for path in folder.glob(f"{state}-*"):
         with contextlib.suppress(OSError, ValueError, TypeError):  # a damaged one is searched for again
             name, trace = json.loads(path.read_bytes())
             if plan_of(trace):
@@ -62,20 +57,20 @@ def _drafts(target: Target) -> Iterator[tuple[str, Any]]:
 
 
 @contextlib.contextmanager
-def _drafting(target: Target) -> Iterator[None]:
-    listener = target.session.on_event
+def _drafting(session: Session, folder: Path, state: str) -> Iterator[None]:
+    listener = session.on_event
 
     def hear(event: Any) -> None:
-        if "found" in event and _is_kept(target):
-            path = _folder(target) / f"{_state(target)}-{key_of(event['found'][0])[:16]}"
+        if "found" in event:
+            path = folder / f"{state}-{key_of(event['found'][0])[:16]}"
             with contextlib.suppress(OSError):  # the snapshot may yet be written
-                files.ignored_folder(target.session.project.generated)
+                files.ignored_folder(session.project.generated)
                 files.write(path, json.dumps(event["found"]).encode())
         elif listener:
-            listener(event | {"is_search": True})
+            listener(event)
 
-    target.session.on_event = hear
+    session.on_event = hear
     try:
         yield
     finally:
-        target.session.on_event = listener
+        session.on_event = listener

@@ -26,10 +26,10 @@ def exported(top: str, commit: str, generated: Path) -> str:
     return str(folder)
 
 
-def discard(export: str | Path) -> None:
+def discard(export: Path) -> None:
     """Renamed first: half a commit under its own name would be taken for the whole."""
     with contextlib.suppress(FileNotFoundError):
-        shutil.rmtree(Path(export).rename(Path(export).with_name(f".{os.urandom(6).hex()}.anarres-tmp")))
+        shutil.rmtree(export.rename(files.temporary_in(export.parent)))
 
 
 def _check_out(top: str, commit: str, destination: str, index: str) -> None:

@@ -103,6 +103,11 @@ def _nested_deeper(value: Any, limit: int) -> bool:
     return bool(level)
 
 
+def temporary_in(folder: Path) -> Path:
+    """A new name, which no revision covers."""
+    return folder / f".{os.urandom(6).hex()}.anarres-tmp"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` only if the block ends well."""
@@ -112,7 +117,7 @@ def replacing(path: Path) -> Iterator[Path]:
             f"{shown(path)}: not a regular file, so it stays. Move it, or choose another output."
         )
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{os.urandom(6).hex()}.anarres-tmp")
+    temporary = temporary_in(path.parent)
     try:
         yield temporary
         if path.exists():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from anarres.canonical import to_json
-from anarres.describing import can_describe, environment_target
+from anarres.describing import Fresh, can_describe, environment_target, fresh_of
 from anarres.environment import Environment
 from anarres.errors import AnarresError
 from anarres.project import Project
@@ -54,9 +54,7 @@ def of_ids(project: Project, uri: str) -> Described:
     def gather() -> Described:
         from anarres_adapters.gymnasium.describe import describe
 
-        gathered = describe(session, _INTERFACE_ONLY)
-        failures = {name: entry["error"] for name, entry in gathered["entries"].items() if "error" in entry}
-        return _from_pieces("env", gathered["pieces"])._replace(failures=failures)
+        return _from_fresh(fresh_of(describe(session, _INTERFACE_ONLY)))
 
     return _remembered(session, "env", gather)
 
@@ -75,8 +73,7 @@ def of_environment(environment: Environment) -> Described:
             from anarres_adapters.rlmesh.describe import gather_exactly
 
             return _from_pieces("env", target.session.call(gather_exactly, environment.source))
-        fresh = target.gather(_INTERFACE_ONLY)
-        return Described(to_json(fresh.snapshot.envelope).decode(), fresh.failures)
+        return _from_fresh(target.gather(_INTERFACE_ONLY))
 
     return _remembered(target.session, "env", gather)
 
@@ -86,6 +83,10 @@ def _loose_session(project: Project, source: Source) -> Session:
     settings = project.settings.defaults
     python = project.python(settings.python, Path.cwd())
     return Session(project, Subject(source, os.getcwd(), python, settings.timeout))
+
+
+def _from_fresh(fresh: Fresh) -> Described:
+    return Described(to_json(fresh.snapshot.envelope).decode(), fresh.failures)
 
 
 def _from_pieces(kind: str, pieces: dict[str, Any]) -> Described:

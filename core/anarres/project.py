@@ -58,7 +58,7 @@ class Project:
         self.generated = root / _GENERATED
         self.tree = Tree(git.top_of(str(root)) or str(root))
         self._python = python and interpreters.named(python, Path.cwd(), "--python")
-        self._uses_cache = cache
+        self.uses_cache = cache
         self._digests = Memo(self.generated / "digests.json" if cache else None)
         self.parsed = Memo(self.generated / "parsed.json" if cache else None)
         self.contents = Contents(self.tree, self._digests, self.generated / "folders" if cache else None)
@@ -133,11 +133,11 @@ class Project:
         return self.tree.relative(str(path)) or str(path)
 
     def _backend(self) -> Backend | None:
-        if self._uses_cache and (url := os.environ.get("ANARRES_STORE") or self.settings.store):
+        if self.uses_cache and (url := os.environ.get("ANARRES_STORE") or self.settings.store):
             from anarres.store.remote import backend
 
             return backend(url, self.root)
-        return Folder(self.generated / "store") if self._uses_cache else None
+        return Folder(self.generated / "store") if self.uses_cache else None
 
     def _policy_files(self) -> set[str]:
         named = (policy.policy.partition(":") for policy in self.settings.policies.values())

@@ -1,6 +1,7 @@
 """Revisions: what a source is now, whether it is what its manifest pins, and opening the pin."""
 
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 from anarres import git
@@ -135,7 +136,7 @@ def _opened_commit(environment: Environment, pinned: str) -> Opened:
     try:
         refuse_pointer(source["path"])
     except AnarresError:
-        discard(export)  # or the pointer would outlast `git lfs pull`
+        discard(Path(export))  # or the pointer would outlast `git lfs pull`
         raise
     remark = None
     if _differs_from(environment.project, top + source["path"][len(export) :], top, commit):

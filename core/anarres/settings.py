@@ -74,9 +74,8 @@ def read_settings(root: Path, memo: Memo) -> Settings:
 
 def _table(path: Path, text: str) -> dict[str, Any]:
     for number, line in enumerate(text.split("\n"), 1):
-        if (table := re.match(r"\s*\[\s*tool\.(a+n+a+r+e+s+(?:[-_]ci)?)\b", line, re.I)) and table[
-            1
-        ] != "anarres":
+        table = re.match(r"\s*\[\s*tool\.(a+n+a+r+e+s+(?:[-_]ci)?)\b", line, re.I)
+        if table and table[1] != "anarres":
             raise InvalidFile(
                 path, [Problem(number, f"`tool.{table[1]}` is not read. Write `tool.anarres`.")]
             )

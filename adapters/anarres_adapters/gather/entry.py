@@ -42,9 +42,9 @@ def gather_entries(
         try:
             return _gather(name, makers[name], request, more, played, deadline)
         finally:
-            emit({"described": int(name in counted)})
+            emit({"described": int(name in counted), "is_search": request["search"]})
 
-    emit({"to_describe": len(counted)})
+    emit({"to_describe": len(counted), "is_search": request["search"]})
     if len(makers) == 1:  # this process is already its own
         found = {name: _or_error(one, name) for name in makers}
     else:

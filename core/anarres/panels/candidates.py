@@ -40,9 +40,14 @@ def candidates(
                 continue
             from anarres.adoption import drafted
 
-            cache = project.store.backend is not None
             manifest = drafted(
-                folder, adapter, license, uri=source.uri, environment_id=id, python=python, cache=cache
+                folder,
+                adapter,
+                license,
+                uri=source.uri,
+                environment_id=id,
+                python=python,
+                cache=project.uses_cache,
             )
             found[source] = Environment(project, manifest)
     return [found[source] for source in named]

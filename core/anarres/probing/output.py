@@ -13,7 +13,7 @@ from pyarrow import parquet
 
 from anarres import canonical
 from anarres.errors import AnarresError
-from anarres.files import refuse_to_replace, shown
+from anarres.files import refuse_to_replace, shown, temporary_in
 from anarres.probing.assembly import table
 from anarres.probing.probe import Probe
 from anarres.records.kinds import ATTEMPT_LINES_FILE, ATTEMPTS_TABLE_FILE, PROBE_RUN_FILE, PROFILE_INPUT_FILE
@@ -84,7 +84,7 @@ def _has_mark(path: Path, mark: bytes) -> bool:
 def write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
     """An earlier measurement there is replaced, and nothing else in the folder is touched."""
     is_new = not folder.is_dir()
-    staging = (folder.parent if is_new else folder) / f".{os.urandom(6).hex()}.anarres-tmp"
+    staging = temporary_in(folder.parent if is_new else folder)
     try:
         staging.mkdir(parents=True)
         for name, content in files.items():
