@@ -25,21 +25,31 @@ if TYPE_CHECKING:
     from anarres.workers import Workers
 
 _GENERATED = ".anarres"
+UNPACKED_TOP = "ANARRES_UNPACKED_TOP"
+"""A variable by which the Action names the top of a repository that was unpacked without git."""
 
 
 def root_of(start: Path | str = ".") -> Path:
     """The nearest folder with settings, else the repository's top.
 
-    Outside git it is the nearest folder with a `pyproject.toml`, else the working directory if that holds
-    `start`, else the folder of `start`.
+    Outside git and without settings it is the nearest folder with a `pyproject.toml`, else the working
+    directory if that holds `start`, else the folder of `start`.
     """
     folder = Path(start).resolve()
     folder = folder if folder.is_dir() else folder.parent
-    top = git.top_of(str(folder))
+    top = _top_of(folder)
     for parent in (folder, *folder.parents):
-        if str(parent) == top or (has_settings(parent) if top else (parent / PYPROJECT).is_file()):
+        if str(parent) == top or has_settings(parent):
+            return parent
+    for parent in (folder, *folder.parents):
+        if (parent / PYPROJECT).is_file():
             return parent
     return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
+
+
+def _top_of(folder: Path) -> str | None:
+    unpacked = os.environ.get(UNPACKED_TOP)
+    return git.top_of(str(folder)) or (unpacked if unpacked and folder.is_relative_to(unpacked) else None)
 
 
 def has_store(root: Path) -> bool:
@@ -56,7 +66,7 @@ class Project:
     def __init__(self, root: Path, python: str | None = None, cache: bool = True) -> None:
         self.root = root
         self.generated = root / _GENERATED
-        self.tree = Tree(git.top_of(str(root)) or str(root))
+        self.tree = Tree(_top_of(root) or str(root))
         self._python = python and interpreters.named(python, Path.cwd(), "--python")
         self.uses_cache = cache
         self._digests = Memo(self.generated / "digests.json" if cache else None)

@@ -10,9 +10,12 @@ from anarres import files
 from anarres.invalid import InvalidFile, Problem, check, parsed
 from anarres.memo import Memo
 from anarres.version import __version__
+from anarres_adapters import toml
 
 PYPROJECT = "pyproject.toml"
 MAX_SIZE = files.MIB
+_OUR_NAME = r"(?i)a+n+a+r+e+s+(?:[-_]ci)?"
+"""With its likely misspellings, which are errors."""
 
 
 class EnvironmentSettings(NamedTuple):
@@ -49,7 +52,26 @@ class Settings(NamedTuple):
 
 def has_settings(folder: Path) -> bool:
     path = folder / PYPROJECT
-    return path.is_file() and "tool.anarres" in files.read_text(path, MAX_SIZE)
+    return path.is_file() and holds_settings(path, files.read_text(path, MAX_SIZE))
+
+
+def holds_settings(path: Path, text: str) -> bool:
+    """Whether a document has our table. The usual texts are decided without loading a TOML parser."""
+    if not re.search(_OUR_NAME, text):
+        return False
+    if not re.search(_OUR_NAME + r"""["']?\s*[].=]""", re.sub(r"(?m)^\s*#.*", "", text)):
+        return False  # a key is followed by one of these
+    heading = re.search(r"(?m)^\[tool\.anarres[].]", text)
+    if heading and not re.search("'{3}|\"{3}", text[: heading.start()]):
+        return True  # it cannot be part of a string
+    return bool(_our_tables(path, text))
+
+
+def _our_tables(path: Path, text: str) -> dict[str, Any]:
+    tools = parsed(path, text).get("tool") if re.search(_OUR_NAME, text) else None
+    if not isinstance(tools, dict):
+        return {}
+    return {name: table for name, table in tools.items() if re.fullmatch(_OUR_NAME, name)}
 
 
 def read_settings(root: Path, memo: Memo) -> Settings:
@@ -73,14 +95,14 @@ def read_settings(root: Path, memo: Memo) -> Settings:
 
 
 def _table(path: Path, text: str) -> dict[str, Any]:
-    for number, line in enumerate(text.split("\n"), 1):
-        table = re.match(r"\s*\[\s*tool\.(a+n+a+r+e+s+(?:[-_]ci)?)\b", line, re.I)
-        if table and table[1] != "anarres":
-            raise InvalidFile(
-                path, [Problem(number, f"`tool.{table[1]}` is not read. Write `tool.anarres`.")]
-            )
-    tools = parsed(path, text).get("tool") if "anarres" in text else None
-    if not isinstance(tools, dict) or "anarres" not in tools:
+    tools = _our_tables(path, text)
+    if problems := [
+        Problem(toml.line_of(text, ("tool", name)), f"`tool.{name}` is not read. Write `tool.anarres`.")
+        for name in tools
+        if name != "anarres"
+    ]:
+        raise InvalidFile(path, problems)
+    if not tools:
         return {}
     from anarres.models.settings import SettingsFile
 
