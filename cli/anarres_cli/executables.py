@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from anarres.adapters.external import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG, built_in_document
 from anarres.adapters.registry import PREFIX
+from anarres.argument_parser import ArgumentParser
 from anarres.errors import AnarresError
 from anarres.project import Project
 from anarres_cli.main import dispatch, guarded
@@ -45,7 +46,7 @@ def _serve(name: str, words: Sequence[str]) -> int:
 
 
 def _parser(name: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = ArgumentParser(
         prog=PREFIX + name, description=f"The {name} adapter of anarres-ci.", allow_abbrev=False
     )
     parser.add_argument(PROTOCOL_FLAG, choices=["2"])

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
+from anarres.argument_parser import ArgumentParser
 from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.terminal import note
 from anarres.version import __version__
@@ -47,7 +48,7 @@ EXTRAS = {
 
 def build_parser(loaded: Iterable[str] = ()) -> argparse.ArgumentParser:
     """The parser for the commands in `loaded`, whose modules it imports; with none, a list of them all."""
-    parser = argparse.ArgumentParser(
+    parser = ArgumentParser(
         prog="anarres",
         description="Catch drift in reinforcement-learning environments, and measure them before training.",
         epilog="New here? Run `anarres demo`.",

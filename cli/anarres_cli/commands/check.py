@@ -54,10 +54,12 @@ def _show(outcome: Outcome, args: argparse.Namespace) -> None:
     if args.base is not None:
         say(f"Approved since {args.base}: {terminal.tally(outcome.accepted) or 'nothing'}.\n")
         terminal.report(outcome.accepted)
-        if outcome.refused(args.fail_on):
-            say(f"--fail-on {args.fail_on} refuses {terminal.tally(outcome.refused(args.fail_on))}.")
+    if refused := outcome.refused(args.fail_on):
+        say(f"--fail-on {args.fail_on} refuses {terminal.tally(refused)}.")
     if not outcome.passes():
         say(terminal.runnable("\n".join(_next_steps(outcome, args.staged))))
+    elif refused:
+        say("Next: undo those changes, or make them under a new id.")
     elif not args.staged:
         say(_all_is_well(outcome, args.manifests_only))
 

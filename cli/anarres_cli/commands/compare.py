@@ -12,7 +12,7 @@ from anarres.project import Project, has_store, root_of
 from anarres.terminal import note
 from anarres_adapters.policies.names import FORMS
 from anarres_cli import options
-from anarres_cli.commands.run import run_steps, show
+from anarres_cli.commands.run import add_no_cache, run_steps, show
 
 TAKES_REST = True
 _PANEL = "compare"
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--adapter", default="gymnasium", help="for sources with no manifest (default: gymnasium)"
     )
     parser.add_argument("--license", default="NOASSERTION", help="likewise (default: NOASSERTION)")
+    add_no_cache(parser)
     options.add_json(parser)
     options.add_python(parser)
     parser.set_defaults(dry_run=False)
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     root = root_of()
     # Where there is no cache yet, a command that is refused does not start one.
-    with Project(root, args.python, cache=has_store(root)) as project:
+    with Project(root, args.python, cache=has_store(root) and not args.no_cache) as project:
         trial = Trial(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", root))
         environments = candidates(project, args.sources, args.adapter, args.license, args.python)
         for environment in environments:
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         manifests = [environment.manifest.path for environment in environments]
         layout = Layout(project, {_PANEL: Request(["*"], trial)}, manifests)
         steps = [step for step in layout.steps() if step.kind != "drift"]
-        found = run_steps(layout, steps, dry_run=False)
+        found = run_steps(layout, steps, dry_run=False, no_cache=args.no_cache)
     return show(found, args, _advice(found, project))
 
 

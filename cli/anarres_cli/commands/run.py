@@ -22,16 +22,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "panels", nargs="*", metavar="PANEL", help="default: every panel, and every qualification"
     )
     parser.add_argument("--dry-run", action="store_true", help="say what would be computed, and why")
+    add_no_cache(parser)
     options.add_json(parser)
     options.add_python(parser)
+
+
+def add_no_cache(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-cache", action="store_true", help="recompute every step, and replace the stored results"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     with Project.find(python=args.python) as project:
         require_environments(project)
         layout = Layout(project)
-        found = run_steps(layout, layout.steps(args.panels), args.dry_run)
-    again = shlex.join(["anarres", "run", *args.panels])
+        found = run_steps(layout, layout.steps(args.panels), args.dry_run, args.no_cache)
+    again = shlex.join(["anarres", "run", *args.panels, *(["--no-cache"] if args.no_cache else [])])
     if not found["ok"]:
         advice = f"put that right, then {again}"
     elif found["stale"]:
@@ -51,9 +58,18 @@ def require_environments(project: Project) -> None:
         )
 
 
-def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool) -> Report:
+def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool, no_cache: bool = False) -> Report:
+    if not no_cache:
+        return _run_steps(layout, steps, dry_run)
+    from anarres.store.refresh import refreshing
+
+    with refreshing(layout.project.store, dry_run):
+        return _run_steps(layout, steps, dry_run, "--no-cache was given.")
+
+
+def _run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool, reason: str = "") -> Report:
     look, ledger = Results.look(layout, steps), Ledger(layout.project)
-    why = {step: ledger.why(look, step) for step in steps if look[step].state == "stale"}
+    why = {step: reason or ledger.why(look, step) for step in steps if look[step].state == "stale"}
     if dry_run:
         return report(look, steps, why, None)
     results, run_id = look, None
