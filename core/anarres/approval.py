@@ -8,7 +8,7 @@ from anarres import drafts
 from anarres.describing import Target
 from anarres.drift.compare import compare
 from anarres.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
-from anarres.drift.values import identical
+from anarres.drift.values import same
 from anarres.errors import AnarresError, NewerFormat
 from anarres.finding import Change
 from anarres.snapshot import Snapshot, sides
@@ -115,7 +115,7 @@ def _settled(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snap
     stale = set()
     for name, entry in now.entries.items():
         old = base.entries.get(name, {})
-        same_facts = identical(_facts(old), _facts(entry))
+        same_facts = same(_facts(old), _facts(entry))
         if "trace" in entry and (compare_traces(old.get("trace"), entry["trace"]) or not same_facts):
             stale.add(name)
         elif old and (same_facts or (name not in named and not is_everywhere)):

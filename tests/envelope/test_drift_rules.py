@@ -101,9 +101,10 @@ def test_spaces_drift_exactly_when_they_differ(one, other):
     assert {change.rule for change in changes} == ({"observation-space"} if old != new else set())
 
 
-def test_the_least_step_of_a_float32_is_drift_and_of_a_float64_is_rounding():
-    for dtype, count in ((np.float32, 1), (np.float64, 0)):
-        old, new = (Box(0, high, (1,), dtype) for high in (dtype(0.3), np.nextafter(dtype(0.3), dtype(1))))
+@pytest.mark.parametrize(("dtype", "edited"), [(np.float32, 0.3000004), (np.float64, 0.3000000000001)])
+def test_the_least_step_of_a_bound_is_rounding_and_a_little_more_is_drift(dtype, edited):
+    for high, count in ((np.nextafter(dtype(0.3), dtype(1)), 0), (dtype(edited), 1)):
+        old, new = (Box(0, each, (1,), dtype) for each in (dtype(0.3), high))
         assert len(said(registered({"A-v0": old}), registered({"A-v0": new}))) == count
 
 

@@ -6,8 +6,6 @@ What JSON holds stays as it is, a tuple being a list. The rest is named in angle
 
 import enum
 import functools
-import hashlib
-import json
 import math
 import os
 import re
@@ -19,6 +17,7 @@ from contextlib import suppress
 from typing import Any
 
 from anarres_adapters.gather.callables import full_name, is_standard, lambda_digest
+from anarres_adapters.gather.digests import array_digest, json_digest, text_of
 from anarres_adapters.gather.portable import portable
 from anarres_adapters.worker import watch
 
@@ -83,7 +82,7 @@ class _Walk:
 
     def key(self, key: Any) -> str:
         spelled = self.value(key)
-        return spelled if isinstance(spelled, str) else f"<{_text(spelled)}>"
+        return spelled if isinstance(spelled, str) else f"<{text_of(spelled)}>"
 
     def _composite(self, value: Any) -> Any:
         if _is_space(value):  # before mappings: a Dict space is one
@@ -95,7 +94,7 @@ class _Walk:
         if isinstance(value, (list, tuple, deque)):
             return [self.value(item) for item in value]
         if isinstance(value, Set):
-            return {"<set>": sorted(map(self.value, value), key=_text)}
+            return {"<set>": sorted(map(self.value, value), key=text_of)}
         if isinstance(value, enum.Enum):
             member = "" if isinstance(value, enum.Flag) else f".{value.name}"
             return {f"<{full_name(type(value))}{member}>": self.value(value.value)}
@@ -126,10 +125,8 @@ class _Walk:
         if math.prod(array.shape) <= _LONGEST_ARRAY:
             return {"<array>": {**facts, "values": self.value(array.tolist())}}
         if numpy and isinstance(array, numpy.ndarray) and array.dtype.kind in "biuf":
-            content = array.tobytes()
-        else:
-            content = _text(self.value(array.tolist())).encode()
-        return {"<array>": {**facts, "values": _sha256(content)}}
+            return {"<array>": {**facts, "values": array_digest(array)}}
+        return {"<array>": {**facts, "values": json_digest(self.value(array.tolist()))}}
 
     def _callable(self, value: Any) -> Any:
         if isinstance(value, functools.partial):
@@ -161,10 +158,8 @@ class _Walk:
         state = _state(value) if kind.__name__ in _NAMESPACES or not is_standard(kind) else None
         if state:
             spelled = self.value(state)
-            text = _text(spelled)
-            return {
-                f"<{full_name(kind)}>": spelled if len(text) <= _LONGEST_STATE else _sha256(text.encode())
-            }
+            is_short = len(text_of(spelled)) <= _LONGEST_STATE
+            return {f"<{full_name(kind)}>": spelled if is_short else json_digest(spelled)}
         if kind.__repr__ is object.__repr__:
             return f"<{full_name(kind)}>"
         return f"<{portable(repr(value))}>"
@@ -198,11 +193,3 @@ def _is_space(value: Any) -> bool:
         ancestor.__name__ == "Space" and ancestor.__module__.startswith(("gym", "rlmesh"))
         for ancestor in type(value).__mro__
     )
-
-
-def _sha256(content: bytes) -> str:
-    return f"<sha256 {hashlib.sha256(content).hexdigest()}>"
-
-
-def _text(spelled: Any) -> str:
-    return json.dumps(spelled, sort_keys=True)

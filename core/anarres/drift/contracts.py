@@ -103,7 +103,7 @@ def compare_branches(old: Envelope, new: Envelope, pairing: Pairing) -> Iterator
     # The top level repeats the default branch, unless somebody has edited one of them.
     if any(table_of(side) and _top_level(side) != _top_level(_default_branch(side)) for side in (old, new)):
         defaults = [_top_level(_default_branch(side)) for side in (old, new)]
-        if same(*defaults) or not same(defaults[1], _top_level(new)):
+        if same(defaults[0], defaults[1]) or not same(defaults[1], _top_level(new)):
             yield from compare_contract(_top_level(old), _top_level(new))
 
 

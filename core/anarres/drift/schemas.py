@@ -160,7 +160,7 @@ def _values(old: Schema, new: Schema, path: str) -> Iterator[Difference]:
     yield from _choices(old.get("enum"), new.get("enum"), path)
     for key in (*_LOWER, *_UPPER):
         was, now = _limit(old, key), _limit(new, key)
-        if was != now:
+        if not same(list(was), list(now)):
             is_tighter = now > was if key in _LOWER else now < was
             change = f"{key} {_limit_text(was, key)} → {_limit_text(now, key)}"
             yield Difference("narrowed" if is_tighter else "widened", path, change)

@@ -4,8 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from anarres.drift.rounding import Precision, precision_of
 from anarres.drift.rule import Rule
-from anarres.drift.values import ABSENT, arrow, details, differing_keys, listed, missing_from, same, show
+from anarres.drift.values import (
+    ABSENT,
+    arrow,
+    details,
+    differing_keys,
+    differing_runs,
+    listed,
+    missing_from,
+    show,
+)
 from anarres.finding import Change
 from anarres_adapters.gather.space_spec import KINDS
 
@@ -68,7 +78,7 @@ def _own_facets(old: Whole, new: Whole) -> Iterator[str]:
         elif key in ("dtype", "class"):
             yield f"{key} {arrow(was, now)}".replace('"', "")
         elif key in _ARRAYS:
-            yield from _array_facet(_ARRAYS[key], was, now)
+            yield from _array_facet(_ARRAYS[key], was, now, precision_of(old, new))
         elif key == "charset":
             yield _charset_facet(was, now)
         else:
@@ -97,33 +107,15 @@ def _charset_facet(old: str, new: str) -> str:
     return "charset " + (" and ".join(words) if old and new and words else arrow(old or "any", new or "any"))
 
 
-def _array_facet(name: str, old: Any, new: Any) -> Iterator[str]:
-    """Walks the two packings run by run, so that an image's bounds are never unpacked."""
+def _array_facet(name: str, old: Any, new: Any, precision: Precision) -> Iterator[str]:
     if not isinstance(old, list) and not isinstance(new, list):
         yield f"{name} {_bounds(old, new)}"
-        return
-    size = max(sum(count for count, _ in _runs(side, 0)) for side in (old, new))
-    olds, news = _runs(old, size)[::-1], _runs(new, size)[::-1]
-    position, differing, first = 0, 0, ""
-    while olds and news:
-        (old_count, was), (new_count, now) = olds.pop(), news.pop()
-        count = min(old_count, new_count)
-        if not same(was, now):
-            first = first or f"{name} [{position}] {_bounds(was, now)}"
-            differing += count
-        position += count
-        olds += [(old_count - count, was)] * (old_count > count)
-        news += [(new_count - count, now)] * (new_count > count)
-    if olds or news:
+    elif (runs := differing_runs(old, new, precision)) is None:
         yield f"{name} {arrow(old, new)}"
-    elif differing:
-        yield first + (f" and {differing - 1:,} more" if differing > 1 else "")
-
-
-def _runs(packed: Any, size: int) -> list[tuple[int, Any]]:
-    if not isinstance(packed, list):
-        return [(size, packed)]
-    return [(item["count"], item["value"]) if isinstance(item, dict) else (1, item) for item in packed]
+    elif runs:
+        position, _, was, now = runs[0]
+        others = sum(count for _, count, _, _ in runs) - 1
+        yield f"{name} [{position}] {_bounds(was, now)}" + (f" and {others:,} more" if others else "")
 
 
 def _bounds(old: Any, new: Any) -> str:

@@ -1,13 +1,14 @@
 """Comparing JSON values, and wording what differs."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
+from anarres.drift.rounding import Precision, aligned_runs, is_close, precision_of, sketches_agree
 from anarres.drift.rule import Rule
 from anarres.finding import Change
+from anarres_adapters.gather import digests
 
 UNKNOWN = Rule("unknown-change", "breaking", "anything changed that no other rule knows")
 ABSENT: Any = type("Absent", (), {})()
@@ -15,23 +16,58 @@ NAMED = 3
 """How many of a kind a message spells out before it counts the rest."""
 
 _WIDEST = 80
-# A few units in the last place of a float64: what another platform's `cos`, or an envelope's own
-# rounding, can move.
-_ROUNDING = 1e-15
+_MOST_PAIRS = 100_000
+_UNKNOWN_PRECISION = Precision()
 # How a snapshot names what JSON cannot hold: see `anarres_adapters.gather.values`.
 _TAG = re.compile(r"<([A-Za-z_].*)>")
 _CLASS = re.compile(r"(?:\w+\.)+?(_*[A-Z][\w.<>]*)")
 
 
-def same(old: Any, new: Any) -> bool:
+def same(old: Any, new: Any, precision: Precision = _UNKNOWN_PRECISION) -> bool:
     """Equal but for rounding. Unlike `==`, it tells true from 1."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old.keys() == new.keys() and all(same(value, new[key]) for key, value in old.items())
-    if isinstance(old, list) and isinstance(new, list):
-        return len(old) == len(new) and all(map(same, old, new))
     if type(old) is float and type(new) is float:
-        return math.isclose(old, new, rel_tol=_ROUNDING)
+        return is_close(old, new, precision)
+    if digests.members_of(old) or digests.members_of(new):
+        return _same_digest(old, new)
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old.keys() == new.keys() and all(_same_member(old, new, key) for key in old)
+    if isinstance(old, list) and isinstance(new, list):
+        precision = precision.among(old)
+        return len(old) == len(new) and all(same(*pair, precision) for pair in zip(old, new, strict=True))
+    if old != new and (was := digests.complex_parts(old)):
+        return same(was, digests.complex_parts(new), precision)
     return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
+
+
+def _same_member(old: dict[str, Any], new: dict[str, Any], key: str) -> bool:
+    was, now = old.get(key, ABSENT), new.get(key, ABSENT)
+    if key in ("low", "high") and old.get("kind") == new.get("kind") == "box":
+        return differing_runs(was, now, precision_of(old, new)) == []
+    return same(was, now, precision_of(old, new) if key == "values" else _UNKNOWN_PRECISION)
+
+
+def differing_runs(old: Any, new: Any, precision: Precision) -> list[tuple[int, int, Any, Any]] | None:
+    """Where two packed arrays differ: `(position, count, old, new)`. None if their sizes do."""
+    runs = aligned_runs(old, new)
+    if runs is None:
+        return None
+    precision = precision.among(was for _, was, _ in runs)
+    position, differing = 0, []
+    for count, was, now in runs:
+        if not same(was, now, precision):
+            differing.append((position, count, was, now))
+        position += count
+    return differing
+
+
+def _same_digest(old: Any, new: Any) -> bool:
+    """One side may be a bare SHA-256, or an object's state that was just short enough to be spelled out."""
+    if digests.text_of(old) == digests.text_of(new):
+        return True
+    was, now = (digests.members_of(it) or digests.members_of(digests.json_digest(it)) for it in (old, new))
+    if not (was and now and all(same(was.get(key), now.get(key)) for key in ("structure", "nested"))):
+        return False
+    return same(was["floats"], now.get("floats")) if "floats" in was else sketches_agree(was, now)
 
 
 def identical(old: Any, new: Any) -> bool:
@@ -47,11 +83,13 @@ def is_extension(old: Any, new: Any) -> bool:
             old, new = was[1], now[1]
             if isinstance(old, dict) and isinstance(new, dict):
                 new = {name: value for name, value in new.items() if name in old}
+    if same(old, new):
+        return True
     if isinstance(old, dict) and isinstance(new, dict):
         return old.keys() == new.keys() and all(is_extension(value, new[key]) for key, value in old.items())
     if isinstance(old, list) and isinstance(new, list):
         return len(old) == len(new) and all(map(is_extension, old, new))
-    return same(old, new)
+    return False
 
 
 def _tagged(value: Any) -> tuple[str, Any] | None:
@@ -84,6 +122,8 @@ def arrow(old: Any, new: Any) -> str:
 def _spelled(value: Any) -> str:
     if value is ABSENT:
         return "absent"
+    if digest := digests.members_of(value):
+        return str(digest["exact"])
     if tagged := _tagged(value):
         return f"{tagged[0]}({_spelled(tagged[1])})"
     if isinstance(value, str) and _TAG.fullmatch(value):
@@ -109,13 +149,20 @@ def lost_and_gained(old: list[Any], new: list[Any]) -> str:
 
 def missing_from(values: list[Any], others: list[Any]) -> list[Any]:
     """Those of `values` that `others` lacks."""
+    missing, unmatched = _not_among(values, others), _not_among(others, values)
+    if len(missing) * len(unmatched) > _MOST_PAIRS:
+        return [] if same(missing, unmatched) else missing
+    return [value for value in missing if not any(same(value, other) for other in unmatched)]
+
+
+def _not_among(values: list[Any], others: list[Any]) -> list[Any]:
     present = set(map(_spelled, others))
     return [value for value in values if _spelled(value) not in present]
 
 
 def differing_keys(old: dict[str, Any], new: dict[str, Any], known: Iterable[str] = ()) -> list[str]:
     keys = sorted((old.keys() | new.keys()) - set(known))
-    return [key for key in keys if not same(old.get(key, ABSENT), new.get(key, ABSENT))]
+    return [key for key in keys if not _same_member(old, new, key)]
 
 
 def details(old: Any, new: Any) -> str:
@@ -125,7 +172,8 @@ def details(old: Any, new: Any) -> str:
 
 def _leaves(old: Any, new: Any, path: str) -> Iterator[str]:
     was, now = _tagged(old), _tagged(new)
-    if was and now and was[0] == now[0] and isinstance(was[1], dict) and isinstance(now[1], dict):
+    is_alike = was and now and was[0] == now[0] and not digests.members_of(old)
+    if was and now and is_alike and isinstance(was[1], dict) and isinstance(now[1], dict):
         yield from _leaves(was[1], now[1], path)
     elif isinstance(old, dict) and isinstance(new, dict) and not (was or now):
         for key in differing_keys(old, new):
