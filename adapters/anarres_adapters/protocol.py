@@ -51,8 +51,8 @@ class DescribeRequest(TypedDict):
     """The entries whose traces are wanted, or None for all. The others need no `trace`."""
     budget: float | None
     """Seconds, from when the source has loaded, after which traces are given up and listed in `postponed`."""
-    policy: str | None
-    """The environment's oracle policy, if the settings give one, to guide that search."""
+    policy: dict[str, Any] | None
+    """To guide that search: `qualify`'s arguments as the settings give them, if they name an `oracle`."""
 
 
 def deadline_of(request: DescribeRequest) -> float | None:

@@ -37,6 +37,7 @@ class Target(NamedTuple):
     settings: EnvironmentSettings
     session: Session
     gather: Callable[[DescribeRequest], Fresh]
+    oracle: Callable[[], dict[str, Any] | None] = lambda: None
 
     @property
     def paths(self) -> "Paths":
@@ -68,7 +69,7 @@ class Target(NamedTuple):
                 "search": search,
                 "only": None if only is None else list(only),
                 "budget": budget,
-                "policy": _oracle(self.settings.qualify),
+                "policy": self.oracle() if search else None,
             }
         )
 
@@ -98,6 +99,7 @@ def environment_target(environment: Environment) -> Target:
         environment.settings,
         session,
         gather,
+        lambda: _oracle(environment),
     )
 
 
@@ -149,8 +151,13 @@ def _fresh(envelope: dict[str, Any], entries: dict[str, dict[str, Any]], postpon
     return Fresh(Snapshot(envelope, built), failures, postponed)
 
 
-def _oracle(words: Sequence[str]) -> str | None:
-    flat = [
-        part for word in words for part in (word.split("=", 1) if word.startswith("--oracle=") else [word])
-    ]
-    return next((flat[index + 1] for index, word in enumerate(flat[:-1]) if word == "--oracle"), None)
+def _oracle(environment: Environment) -> dict[str, Any] | None:
+    """`qualify`'s arguments if they name an oracle, read and refused just as `qualify` does."""
+    named = any(word.partition("=")[0] == "--oracle" for word in environment.settings.qualify)
+    if not (named and environment.adapter.built_in and environment.settings.gate == "behavior"):
+        return None
+    from anarres.qualification import arguments_of
+
+    arguments = arguments_of(environment).values
+    environment.adapter.module("qualify").refuse(arguments)
+    return arguments

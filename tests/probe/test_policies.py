@@ -10,7 +10,6 @@ from anarres.policy import find_policy
 from anarres.probing.probe import Probe
 from anarres.qualification import stored_qualification
 from anarres_adapters.policies.fitting import fitter
-from anarres_adapters.policies.load import single
 from anarres_adapters.policies.policy import Misfit
 from tests.probe.specimens import probe_words, project_at, register, revision, source, values
 from tests.workspace import Workspace
@@ -301,11 +300,6 @@ def test_actions_are_cast_to_nested_spaces_and_only_a_box_is_clipped():
         fit({"arm": [0, 0], "rest": [0, [1, 3], [0, 0]]})
     with pytest.raises(Misfit, match="keys arm, rest"):
         fit({"arm": [0, 0]})
-
-
-def test_a_policy_can_serve_as_a_plain_function():
-    env = gymnasium.make("Pendulum-v1")
-    assert single("noop", env)(env.reset(seed=0)[0]).tolist() == [0]
 
 
 def test_numpys_global_generator_is_seeded_before_its_first_use():

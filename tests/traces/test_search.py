@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from anarres.drift.traces import plan_of, remarks
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.policies.python import PythonPolicy
 from tests.traces.specimens import Corridor, Lock, corridor, drift, record
 
 
@@ -59,7 +60,7 @@ class Needle(Corridor):
 
 
 def test_the_oracle_leads_to_a_reward_and_the_next_search_keeps_its_way():
-    committed = record(Needle, search=True, policy=lambda observation: observation)
+    committed = record(Needle, search=True, policy=PythonPolicy(lambda observation: observation, None, 1))
     assert drift(committed, partial(Needle, 2.0))[0].message.endswith("1.0 → 2.0")
     assert remarks(record(partial(Needle, 2.0), search=True, plan=plan_of(committed))) == []
 
@@ -67,7 +68,7 @@ def test_the_oracle_leads_to_a_reward_and_the_next_search_keeps_its_way():
 @pytest.mark.parametrize("policy", [lambda observation: 1 / 0, lambda observation: [0.0]])
 def test_a_broken_oracle_is_named(policy):
     with pytest.raises(AnarresError, match="the oracle policy gave no usable action"):
-        record(Needle, search=True, policy=policy)
+        record(Needle, search=True, policy=PythonPolicy(policy, None, 1))
 
 
 def test_a_plan_for_another_action_space_gives_way_to_a_new_one():

@@ -1,7 +1,7 @@
 """In the worker: the lock entries of environments with Gymnasium's interface."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anarres_adapters.gather.spaces import closing, env_spec, is_vector, whole_space
 from anarres_adapters.gather.values import stable
@@ -10,6 +10,9 @@ from anarres_adapters.redaction import redacted
 from anarres_adapters.tracing.trace import trace
 from anarres_adapters.worker import failure, packages
 from anarres_adapters.worker.isolation import emit, isolated
+
+if TYPE_CHECKING:
+    from anarres_adapters.policies.policy import Policy
 
 # `gymnasium.make` adds these itself, and which of them depends on its version.
 _IMPLIED_WRAPPERS = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
@@ -94,12 +97,12 @@ def _gather(
     return found
 
 
-def _oracle(request: DescribeRequest, env: Any) -> Callable[[Any], Any] | None:
+def _oracle(request: DescribeRequest, env: Any) -> "Policy | None":
     if not (request["search"] and request["policy"]):
         return None
-    from anarres_adapters.policies.load import single
+    from anarres_adapters.policies.load import load_oracle
 
-    return single(request["policy"], env)
+    return load_oracle(request["policy"], env)
 
 
 def _facts(env: Any) -> dict[str, Any]:

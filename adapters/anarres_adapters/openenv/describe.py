@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
@@ -17,8 +17,8 @@ from anarres_adapters.openenv.observations import steady, with_texts
 from anarres_adapters.openenv.package import Package, package_of
 from anarres_adapters.openenv.server import Server, serving, working_in
 from anarres_adapters.openenv.traced import JsonRepertoire, Relay, Traced
-from anarres_adapters.policies import names
-from anarres_adapters.policies.load import single
+from anarres_adapters.policies.load import load_oracle
+from anarres_adapters.policies.policy import Policy
 from anarres_adapters.protocol import DescribeRequest, Gathered, Session, deadline_of
 from anarres_adapters.redaction import redacted
 from anarres_adapters.tracing.trace import trace
@@ -87,12 +87,28 @@ def _facts(package: Package, contract: Contract) -> dict[str, Any]:
     return {key: with_texts(steady, value) for key, value in facts.items() if value}
 
 
-def _oracle(request: DescribeRequest, root: str) -> Callable[[Any], Any] | None:
-    name = request["policy"]
-    if not (request["search"] and name and names.parse(name, root)["kind"] == "python"):
+def _oracle(request: DescribeRequest, root: str) -> Policy | None:
+    arguments = request["policy"]
+    if not (request["search"] and arguments and arguments["oracle"]["kind"] == "python"):
         return None
     with working_in(root):
-        return single(name, None, root)
+        return load_oracle(arguments, None)
+
+
+class _ShownWhole(Policy):
+    """Gives a policy the whole observation, of which a trace holds only what can be compared."""
+
+    def __init__(self, policy: Policy, instance: Traced) -> None:
+        self._policy, self._instance = policy, instance
+
+    def begin(self, lane: int, seed: int) -> None:
+        self._policy.begin(lane, seed)
+
+    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        return self._policy.act(lanes, (self._instance.whole,))
+
+    def end(self, lane: int) -> None:
+        self._policy.end(lane)
 
 
 def _trace(
@@ -100,7 +116,7 @@ def _trace(
     contract: Contract,
     request: DescribeRequest,
     relay: Relay,
-    oracle: Callable[[Any], Any] | None,
+    oracle: Policy | None,
 ) -> dict[str, Any] | None:
     repertoire = JsonRepertoire(contract, server.inside.accepts)
     instance = Traced(server, relay, repertoire)  # once closed, it connects to a fresh environment
@@ -109,7 +125,7 @@ def _trace(
         plan=request["plans"].get(DEFAULT),
         search=request["search"],
         deadline=deadline_of(request),
-        policy=None if oracle is None else lambda _: oracle(instance.whole),
+        policy=None if oracle is None else _ShownWhole(oracle, instance),
         repertoire=repertoire,
     )
 

@@ -94,10 +94,12 @@ class Examination:
             if options:  # a state that was put in place has earned what the reset pays
                 episode.rewards.append(first.reward or 0.0)
             policy.begin(0, seed)
-            for step in steps(self.connection, first, policy, limit, episode.actions.append):
-                episode.rewards.append(step.reward or 0.0)
-                self._watch(episode, step)
-            policy.end(0)
+            try:
+                for step in steps(self.connection, first, policy, limit, episode.actions.append):
+                    episode.rewards.append(step.reward or 0.0)
+                    self._watch(episode, step)
+            finally:
+                policy.end(0)
         except Rejected as rejection:
             episode.stopped = rejection
         except Failed as failure:

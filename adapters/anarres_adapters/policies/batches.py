@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from anarres_adapters.tensors import to_numpy
+
 
 def stack(values: Sequence[Any]) -> Any:
     """One value of the same nesting whose every leaf has a row for each of `values`. Text stays a list."""
@@ -13,7 +15,9 @@ def stack(values: Sequence[Any]) -> Any:
         return {key: stack([value[key] for value in values]) for key in first}
     if isinstance(first, tuple):
         return tuple(stack(column) for column in zip(*values, strict=True))
-    return list(values) if isinstance(first, str) else np.array(values)
+    if isinstance(first, str):
+        return list(values)
+    return np.array(list(map(to_numpy, values)) if hasattr(first, "detach") else values)
 
 
 def split(batch: Any, nested_tuples: bool = False) -> list[Any]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from anarres_adapters.actions import kind
 from anarres_adapters.policies.policy import Misfit, NonFinite
+from anarres_adapters.tensors import to_numpy
 
 Fit = Callable[[Any], Any]
 
@@ -25,7 +26,7 @@ def _numbers(action: Any, space: Any, shape: tuple[int, ...]) -> Any:
     import numpy as np
 
     try:
-        array = np.asarray(action.detach().cpu() if hasattr(action, "detach") else action)
+        array = to_numpy(action)
     except (TypeError, ValueError):
         raise _refusal(action, space, "is not an array of numbers") from None
     if array.dtype.kind not in "biuf":
@@ -40,8 +41,18 @@ def _numbers(action: Any, space: Any, shape: tuple[int, ...]) -> Any:
 
 
 def _box(space: Any) -> Fit:
+    import numpy as np
+
     shape, low, high, dtype = tuple(space.shape), space.low, space.high, space.dtype
-    return lambda action: _numbers(action, space, shape).clip(low, high).astype(dtype)
+    if np.dtype(dtype).kind == "f":
+        return lambda action: _numbers(action, space, shape).clip(low, high).astype(dtype)
+
+    def fit(action: Any) -> Any:
+        # A trainer hands fractions on as they are, and the environment may round them its own way.
+        clipped = _numbers(action, space, shape).clip(low, high)
+        return clipped.astype(dtype) if (clipped % 1 == 0).all() else clipped
+
+    return fit
 
 
 def _discrete(space: Any) -> Fit:

@@ -1,14 +1,13 @@
 """Building a policy for an environment, in the environment's interpreter."""
 
-import os
-from collections.abc import Callable
+import re
 from functools import partial
 from typing import Any
 
 from anarres_adapters import actions
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Arguments, PolicySpec
-from anarres_adapters.policies import names, onnx, sb3
+from anarres_adapters.policies import onnx, sb3
 from anarres_adapters.policies.importing import imported, own_files
 from anarres_adapters.policies.policy import Policy, Scripted
 from anarres_adapters.policies.python import from_object
@@ -39,13 +38,9 @@ def _python(spec: PolicySpec, env: Any, horizon: int | None) -> Policy:
         seed_globals(0)
         target = imported(spec["target"])
         seed_globals(0)
-        return from_object(target, env, horizon)
+        return from_object(target, env, horizon, re.split("[.:]", spec["target"])[0])
 
 
-def single(name: str, env: Any, root: str | None = None) -> Callable[[Any], Any]:
-    """One episode's function from an observation to an action. A file's path starts from `root`."""
-    policy = load(
-        names.parse(name, root or os.getcwd()), env, {"deterministic": True, "vecnormalize": "none"}
-    )
-    policy.begin(0, 0)
-    return lambda observation: policy.act((0,), (observation,))[0]
+def load_oracle(arguments: Arguments, env: Any) -> Policy:
+    """The `oracle` among `qualify`'s arguments, as both qualification and traces play it."""
+    return load(arguments["oracle"], env, {**arguments, "deterministic": True})

@@ -1,9 +1,11 @@
 """Stable-Baselines3's own MLP policies in NumPy, each attempt with a stream of noise of its own."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from anarres_adapters.actions import kind
+from anarres_adapters.policies.batches import stack
 from anarres_adapters.policies.normalization import Normalize
 from anarres_adapters.policies.policy import LANES, NonFinite, Policy
 
@@ -28,6 +30,14 @@ _HARMLESS = {
     *("activation_fn", "net_arch", "log_std_init", "ortho_init", "n_critics"),
     *("optimizer_class", "optimizer_kwargs", "share_features_extractor"),
 }
+# Any other tensor is of a layer that is pruned, reparametrised, shared or not linear.
+_PLAIN_TENSOR = re.compile(
+    r"log_std|("
+    r"action_net|value_net|mlp_extractor\.(policy|value)_net\.\d*[02468]"
+    r"|actor(_target)?\.(mu|log_std|(mu|latent_pi)\.\d*[02468])|critic(_target)?\.qf\d+\.\d*[02468]"
+    r"|q_net(_target)?\.q_net\.\d*[02468]"
+    r")\.(weight|bias)"
+)
 
 
 class Network(NamedTuple):
@@ -58,7 +68,8 @@ def read(saved: dict[str, Any], tensors: dict[str, Any]) -> Network | None:
         or activation not in ("Tanh", "ReLU")
         or kind(taken) not in _ACTION_SPACES[family]
         or any(getattr(space, "start", 0) for space in (seen, taken))
-        or any("shared_net" in name for name in tensors)
+        or (kind(taken) == "Box" and taken.dtype.kind != "f")
+        or not all(_PLAIN_TENSOR.fullmatch(name) for name in tensors)
     ):
         return None
 
@@ -71,6 +82,8 @@ def read(saved: dict[str, Any], tensors: dict[str, Any]) -> Network | None:
         for name in tensors
         if name.startswith(prefix) and name.endswith("weight")
     ]
+    if any(weight.ndim != 2 for weight, _ in layers):
+        return None
     if family == "squashed":  # one product gives the mean and the spread side by side
         weight, bias = zip(layers[-1], layer("actor.log_std."), strict=True)
         layers[-1] = (np.hstack(weight), np.hstack(bias))
@@ -122,7 +135,9 @@ class MlpPolicy(Policy):
 
     def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         np, layers = self._np, self._network.layers
-        batch = self._normalize(np.array(observations))
+        batch = self._normalize(
+            stack(observations) if hasattr(observations[0], "detach") else np.array(observations)
+        )
         if self._one_hot:
             values = layers[0][0].take(batch, 0)
         else:

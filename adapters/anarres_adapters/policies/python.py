@@ -13,22 +13,28 @@ from anarres_adapters.gather.authored import rlmesh_base
 from anarres_adapters.measuring import derived_seed
 from anarres_adapters.policies.batches import split, stack
 from anarres_adapters.policies.fitting import fitter
+from anarres_adapters.policies.generators import Generators
 from anarres_adapters.policies.policy import LANES, Misfit, Policy
+from anarres_adapters.policies.seeding import seed_globals
 
 # By preference, when one action of each prediction is used and when more are.
 _STEPWISE = ("predict_batch", "predict", "predict_chunk_batch", "predict_chunk")
 _CHUNKED = ("predict_chunk_batch", "predict_chunk")
 
 
-def from_object(target: Any, env: Any, horizon: int | None) -> Policy:
+def from_object(target: Any, env: Any, horizon: int | None, package: str) -> Policy:
     """`horizon` is how many actions of a chunk to take; None means all of a declared `native_chunk`."""
     model = _instance(target) if inspect.isclass(target) else target
     horizon = horizon or getattr(model, "native_chunk", None) or 1
+    policy: Policy
     if rlmesh_base(type(model), "ModelBase"):
-        return RLMeshPolicy(model, env, horizon)
-    if rlmesh_base(type(getattr(model, "spec", None)), "ModelSpec"):
-        return RLMeshPolicy(importlib.import_module("rlmesh.numpy").Model(model), env, horizon)
-    return PythonPolicy(model, getattr(env, "action_space", None), horizon)
+        policy = RLMeshPolicy(model, env, horizon, _Hooks(None))
+    elif rlmesh_base(type(getattr(model, "spec", None)), "ModelSpec"):
+        wrapped = importlib.import_module("rlmesh.numpy").Model(model, on_episode_end=lambda: None)
+        policy = RLMeshPolicy(wrapped, env, horizon, _Hooks(model))
+    else:
+        policy = PythonPolicy(model, getattr(env, "action_space", None), horizon)
+    return Reseeded(policy, Generators(model, env, package))
 
 
 def _instance(cls: type) -> Any:
@@ -59,14 +65,59 @@ def _parameters(function: Callable[..., Any]) -> list[str]:
         return []
 
 
+class _Hooks:
+    """A model's `reset`, called before each episode, and its `on_episode_end`, called after."""
+
+    def __init__(self, model: Any) -> None:
+        found = {name: getattr(model, name, None) for name in ("reset", "on_episode_end")}
+        self._hooks = {name: (hook, _parameters(hook)) for name, hook in found.items() if callable(hook)}
+        # A hook that is not told which episode it is for clears the state of them all.
+        self.allow_batches = all("episode_id" in parameters for _, parameters in self._hooks.values())
+
+    def call(self, name: str, seed: int) -> None:
+        if name in self._hooks:
+            hook, parameters = self._hooks[name]
+            offered = {"episode_id": str(seed), "seed": seed}
+            hook(**{key: value for key, value in offered.items() if key in parameters})
+
+
+class Reseeded(Policy):
+    """A policy whose own generators are seeded for each episode, as the global ones are."""
+
+    def __init__(self, policy: Policy, generators: Generators) -> None:
+        self._policy, self._generators, self.lanes = policy, generators, policy.lanes
+        self._seeds: dict[int, int] = {}
+        self._has_acted = self._has_ended = False
+
+    def begin(self, lane: int, seed: int) -> None:
+        self._seeds[lane] = seed
+        self._generators.seed(seed)
+        self._policy.begin(lane, seed)
+
+    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        actions = self._policy.act(lanes, observations)
+        if self._has_acted:
+            return actions
+        self._has_acted = True
+        if not self._generators.search():
+            return actions
+        # It made a generator on first use, so these actions are every shard's. Start again.
+        for lane in lanes:
+            self._policy.end(lane)
+            seed_globals(self._seeds[lane])
+            self.begin(lane, self._seeds[lane])
+        return self._policy.act(lanes, observations)
+
+    def end(self, lane: int) -> None:
+        self._policy.end(lane)
+        if not self._has_ended:
+            self._has_ended = True
+            self._generators.search()
+
+
 class PythonPolicy(Policy):
     def __init__(self, model: Any, action_space: Any, horizon: int) -> None:
-        self._hook: Any = getattr(model, "on_episode_end", None) or getattr(model, "reset", None)
-        self._hook_takes_id = callable(self._hook) and "episode_id" in _parameters(self._hook)
-        # A plain `reset` may also be what sets the state up, so it comes before each episode.
-        self._resets = (
-            callable(self._hook) and not self._hook_takes_id and not hasattr(model, "on_episode_end")
-        )
+        self._hooks = _Hooks(model)
         names = [name for name in (_CHUNKED if horizon > 1 else _STEPWISE) if hasattr(model, name)]
         if not names and horizon > 1:
             raise Misfit(
@@ -87,16 +138,14 @@ class PythonPolicy(Policy):
         self._takes_context = "context" in parameters
         extra = [parameter for parameter in parameters[1:] if "horizon" in parameter]
         self._keywords = {extra[0]: horizon} if self._chunked and extra else {}
-        # A hook that is not told which episode ended clears the state of them all.
-        self.lanes = LANES if self._batched and (self._hook_takes_id or not callable(self._hook)) else 1
+        self.lanes = LANES if self._batched and self._hooks.allow_batches else 1
         self._horizon, self._fit = horizon, fitter(action_space)
         self._tuples = kind(action_space) == "Tuple"
         self._queues: dict[int, deque[Any]] = {}
         self._contexts: dict[int, dict[str, Any]] = {}
 
     def begin(self, lane: int, seed: int) -> None:
-        if self._resets:
-            self._hook()
+        self._hooks.call("reset", seed)
         self._queues[lane] = deque()
         self._contexts[lane] = {
             "episode_id": str(seed),
@@ -116,8 +165,7 @@ class PythonPolicy(Policy):
         return [self._queues[lane].popleft() for lane in lanes]
 
     def end(self, lane: int) -> None:
-        if callable(self._hook) and not self._resets:
-            self._hook(*([self._contexts[lane]["episode_id"]] if self._hook_takes_id else []))
+        self._hooks.call("on_episode_end", self._contexts[lane]["episode_seed"])
 
     def _predictions(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         keywords: dict[str, Any] = self._keywords
@@ -153,7 +201,7 @@ class PythonPolicy(Policy):
 class RLMeshPolicy(Policy):
     """An `rlmesh.Model`, through its own session, which applies its adapter, framework and chunking."""
 
-    def __init__(self, model: Any, env: Any, horizon: int) -> None:
+    def __init__(self, model: Any, env: Any, horizon: int, hooks: _Hooks) -> None:
         # The session only reads the contract: the rollout resets and steps the real environment.
         stand_in = SimpleNamespace(
             metadata=getattr(env, "metadata", None),
@@ -163,10 +211,15 @@ class RLMeshPolicy(Policy):
             step=None,
         )
         self._session = model.session(stand_in, execution_horizon=horizon)
-        self._fit = fitter(stand_in.action_space)
+        self._fit, self._hooks, self._seed = fitter(stand_in.action_space), hooks, 0
 
     def begin(self, lane: int, seed: int) -> None:
+        self._seed = seed
         self._session.reset(seed=seed)
+        self._hooks.call("reset", seed)
+
+    def end(self, lane: int) -> None:
+        self._hooks.call("on_episode_end", self._seed)
 
     def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         return (self._fit(self._session.predict(observations[0])),)

@@ -74,12 +74,15 @@ def _decoded(item: Any) -> Any:
 
 def _layout(space: Any) -> Any:
     """What a network depends on. An observation's bounds are not part of it, nor is an image's axis order."""
+    import numpy as np
+
     if kind(space) == "Dict":
         return {key: _layout(part) for key, part in space.spaces.items()}
     shape = tuple(space.shape or ())
     if len(shape) == 3 and shape[0] != min(shape):
         shape = (shape[2], *shape[:2])
-    return kind(space), shape, str(getattr(space, "nvec", getattr(space, "n", None)))
+    counts, start = getattr(space, "nvec", getattr(space, "n", None)), getattr(space, "start", 0)
+    return kind(space), shape, str(counts), str(start) if np.any(start) else None
 
 
 def _require_spaces(observation_space: Any, action_space: Any, env: Any) -> None:
@@ -92,7 +95,7 @@ def _require_spaces(observation_space: Any, action_space: Any, env: Any) -> None
         )
     if _layout(action_space) != _layout(env.action_space) or not all(
         np.allclose(getattr(action_space, bound, 0), getattr(env.action_space, bound, 0))
-        for bound in ("low", "high", "start")
+        for bound in ("low", "high")
     ):
         raise Misfit(f"it was trained on the action space {action_space}, and this one is {env.action_space}")
 
@@ -119,16 +122,27 @@ class LibraryPolicy(Policy):
             "replay_buffer_class": None,
             "replay_buffer_kwargs": {},
         }
-        self._model = getattr(importlib.import_module(library), name).load(
-            path, device="cpu", custom_objects=unused | no_replay
-        )
+        try:
+            self._model = getattr(importlib.import_module(library), name).load(
+                path, device="cpu", custom_objects=unused | no_replay
+            )
+        except RuntimeError as error:
+            if "state_dict" not in str(error):
+                raise
+            raise AnarresError(
+                f"{os.path.basename(path)} holds layers that were changed after the model was built, as "
+                f"by pruning, so {library} cannot load it ({' '.join(str(error).split())[:300]}). Make "
+                "the change permanent before saving, as with `torch.nn.utils.prune.remove`, or load it in "
+                "a Python policy and give that as MODULE:NAME"
+            ) from None
         _require_spaces(self._model.observation_space, self._model.action_space, env)
         self.env, self._masked = env, name == "MaskablePPO"
         # A recurrent policy carries one state, gSDE one noise, and DQN tosses one coin for a whole batch.
         alone = "_last_lstm_states" in saved or saved.get("use_sde") or "exploration_rate" in saved
         self.lanes = 1 if alone or self._masked else LANES
         self._normalize, self._deterministic = normalize, deterministic
-        self._fit = fitter(env.action_space)
+        # The library counts a discrete action from 0 whatever the space's `start`, in training too.
+        self._fit = fitter(env.action_space) if kind(env.action_space) == "Box" else _as_given
         self._state, self._steps = None, 0
 
     def begin(self, lane: int, seed: int) -> None:
@@ -145,6 +159,10 @@ class LibraryPolicy(Policy):
             self._normalize(stack(observations)), self._state, deterministic=self._deterministic, **masks
         )
         return [self._fit(action) for action in actions]
+
+
+def _as_given(action: Any) -> Any:
+    return action if action.ndim else int(action)
 
 
 def _action_masks(env: Any) -> Any:

@@ -125,7 +125,7 @@ def play_shard(source: Source, setup: Setup, request: ProbeRequest, attempts: li
     names = [attempt["task"]["task_id"] for attempt in attempts]
     placed: list[Attempt] = [{**each, "task": {"reset_seed": place}} for place, each in enumerate(attempts)]
     env = DemoStarts(source, setup, names)
-    policy = load(request["policy"], env, request["arguments"])
+    policy = load(request["policy"], env, request["arguments"], attempts[0]["seed"])
     policy.lanes = 1  # another simulator takes longer to build than batching saves
     max_steps = request["arguments"]["max_steps"]
     # robosuite's sensor noise and delays come from NumPy's global generator.

@@ -11,6 +11,7 @@ from anarres_adapters.measuring import Attempt, Ending, Outcome, failed
 from anarres_adapters.policies.policy import NonFinite, Policy
 from anarres_adapters.policies.seeding import global_states, seed_globals, swap_globals
 from anarres_adapters.rollouts.values import fingerprint, holds_nan, success
+from anarres_adapters.tensors import device_of, in_kind
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import emit
 
@@ -208,6 +209,9 @@ class _Shard:
         lane.start = fingerprint((task.get("variant"), lane.seen))
         inner, self._own_limit = _past_bookkeeping(lane.env)
         lane.step = _with_own_streams(inner.step) if self._uses_globals else inner.step
+        if device_of(first := lane.seen) is not None:
+            step = lane.step
+            lane.step = lambda action: step(in_kind(action, first))
         lane.limit = min(self._max_steps, self._own_limit or self._max_steps)
         short = getattr(lane.seen, "ndim", None) == 1 and len(lane.seen) <= _SHORT
         lane.has_nan = _short_vector_has_nan if short else holds_nan

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from anarres_adapters.heartbeat import beat
 from anarres_adapters.rollouts.values import fingerprint, holds_nan, one_number, success
+from anarres_adapters.tensors import device_of, each_array, in_kind, to_numpy
 
 PLAY = """\
 def play(env, seed, steps, act=lambda space: space.sample()):
@@ -85,7 +86,7 @@ class Episode:
             yield
             action, earlier = self.script.act(space, seen), seen
             self.steps += 1
-            seen, reward, terminated, truncated, info = env.step(action)
+            seen, reward, terminated, truncated, info = env.step(in_kind(action, seen))
             reward = one_number(reward)
             self.reward += reward
             self.ended, self.success = bool(terminated or truncated), success(info)
@@ -100,6 +101,8 @@ class Episode:
             beat()
 
     def _watch_observation(self, space: Any, seen: Any) -> None:
+        if device_of(seen) is not None:
+            seen = each_array(to_numpy, seen)
         if "observations_in_space" not in self.faults and not space.contains(seen):
             self._fault("observations_in_space", _outside(space, seen, "observation"))
 

@@ -1,5 +1,6 @@
 """In the worker: every check of every variant, each variant in a process of its own."""
 
+import sys
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -8,12 +9,13 @@ from anarres_adapters import actions
 from anarres_adapters.measuring import Arguments
 from anarres_adapters.protocol import Source
 from anarres_adapters.rollouts import conformance
-from anarres_adapters.rollouts.checks import result
+from anarres_adapters.rollouts.checks import result, unknown
 from anarres_adapters.rollouts.episodes import Episode, Script, holding
 from anarres_adapters.rollouts.examiner import HELD_STEPS, Examiner
 from anarres_adapters.rollouts.repeating import check_repeating
 from anarres_adapters.rollouts.solving import check_noop, check_oracle
 from anarres_adapters.rollouts.variants import configured
+from anarres_adapters.tensors import device_of
 from anarres_adapters.worker.isolation import isolated
 
 _WATCHED = ("observations_in_space", "finite_rewards", "fresh_observations")
@@ -37,7 +39,11 @@ def _examine(exam: Examiner) -> None:
     exam.doing("builds", "making it", f"{exam.variant.code}\nmake()")
     env = exam.variant.make()
     exam.report(result("builds", "pass"))
-    conformance.check_api(exam, env)
+    if _answers_in_tensors(env):
+        for check_id in ("check_env", "check_env_warnings"):
+            exam.report(unknown(check_id, "it answers in PyTorch's tensors, which check_env does not take"))
+    else:
+        conformance.check_api(exam, env)
     env.close()
 
     used = exam.variant.make()
@@ -54,6 +60,12 @@ def _examine(exam: Examiner) -> None:
     exam.report(conformance.render_check(exam.variant, used))
     with suppress(Exception):
         used.close()
+
+
+def _answers_in_tensors(env: Any) -> bool:
+    with suppress(Exception):  # a reset that fails is for the checks to report
+        return "torch" in sys.modules and device_of(env.reset(seed=0)[0]) is not None
+    return False
 
 
 def _check_ending(exam: Examiner, env: Any, played: list[Episode], idle: list[Episode]) -> None:

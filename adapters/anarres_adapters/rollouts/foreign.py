@@ -6,7 +6,7 @@ from typing import Any
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.spaces import is_vector
-from anarres_adapters.tensors import each_array
+from anarres_adapters.tensors import each_array, to_numpy
 
 _TENSOR_MAKERS = {"torch": ("torch", "as_tensor"), "jax": ("jax.numpy", "asarray")}
 
@@ -43,12 +43,6 @@ def _is_several(env: Any) -> bool:
     return "num_envs" in vars(type(env)) | getattr(env, "__dict__", {}) and (env.num_envs or 1) > 1
 
 
-def _to_numpy(array: Any) -> Any:
-    import numpy as np
-
-    return np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
-
-
 class _Translated:
     def __init__(self, env: Any, framework: str | None) -> None:
         self.env, self.metadata, self.spec = env, getattr(env, "metadata", {}), getattr(env, "spec", None)
@@ -64,12 +58,12 @@ class _Translated:
         result = self.env.reset(seed=seed)
         paired = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)
         seen, info = result if paired else (result, {})
-        return each_array(_to_numpy, seen), info
+        return each_array(to_numpy, seen), info
 
     def step(self, action: Any) -> tuple[Any, ...]:
         scalar = getattr(action, "shape", None) == ()
         seen, *rest = self.env.step(action.item() if scalar else each_array(self._to_tensor, action))
-        return each_array(_to_numpy, seen), *rest
+        return each_array(to_numpy, seen), *rest
 
     def close(self) -> None:
         if hasattr(self.env, "close"):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from anarres_adapters import actions
-from anarres_adapters.policies.load import load
+from anarres_adapters.policies.load import load_oracle
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollouts.checks import result, unknown
 from anarres_adapters.rollouts.episodes import Episode, Script, holding
@@ -64,7 +64,7 @@ def check_oracle(exam: Examiner, env: Any) -> None:
 
 
 def _oracle_episodes(exam: Examiner, env: Any) -> Iterable[Episode]:
-    oracle = load(exam.arguments["oracle"], env, {**exam.arguments, "deterministic": True})
+    oracle = load_oracle(exam.arguments, env)
     for seed in range(exam.seeds[0], exam.seeds[0] + exam.arguments["oracle_episodes"]):
         seed_globals(seed)
         oracle.begin(0, seed)

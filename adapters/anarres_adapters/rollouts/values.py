@@ -41,9 +41,14 @@ def holds_nan(value: Any) -> bool:
         if isinstance(leaf, float):
             if math.isnan(leaf):
                 return True
-        elif getattr(getattr(leaf, "dtype", None), "kind", "") == "f" and (leaf != leaf).any():
+        elif _is_real_array(leaf) and (leaf != leaf).any():
             return True
     return False
+
+
+def _is_real_array(leaf: Any) -> bool:
+    dtype = getattr(leaf, "dtype", None)
+    return getattr(dtype, "kind", "") == "f" or getattr(dtype, "is_floating_point", False)
 
 
 def one_number(reward: Any) -> float:

@@ -1,8 +1,9 @@
 """Making a plan: search, choose, and cut each episode where rounding errors begin to grow."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from anarres_adapters.policies.policy import Policy
 from anarres_adapters.tracing import repeatability, rounding
 from anarres_adapters.tracing.atlas import Walk
 from anarres_adapters.tracing.difference import TOLERANCE
@@ -21,7 +22,7 @@ class Recording(NamedTuple):
 
 
 def searched(
-    subject: Subject, opening: Opening, earlier: Sequence[Script], policy: Callable[[Any], Any] | None
+    subject: Subject, opening: Opening, earlier: Sequence[Script], policy: Policy | None
 ) -> Recording:
     """The best episodes that can be found. Those of the `earlier` plan compete with the new ones."""
     walks = _walks(subject, opening, earlier, policy)
@@ -42,7 +43,7 @@ def steadied(subject: Subject, episodes: list[Episode]) -> Recording:
 
 
 def _walks(
-    subject: Subject, opening: Opening, earlier: Sequence[Script], policy: Callable[[Any], Any] | None
+    subject: Subject, opening: Opening, earlier: Sequence[Script], policy: Policy | None
 ) -> list[Walk]:
     scripts = [episode.script for episode in opening.episodes]
     with Player(subject) as player:

@@ -4,11 +4,13 @@ The search goes back to a landmark that has seldom been seen, by replaying the s
 wanders on. It needs nothing of an environment but `reset` and `step`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import count, islice, repeat
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.policies.policy import Policy
 from anarres_adapters.tracing.atlas import Atlas, Walk
 from anarres_adapters.tracing.coverage import Coverage
 from anarres_adapters.tracing.episode import UNFINISHED, Script
@@ -43,10 +45,11 @@ class Search:
     def follow(self, script: Script, watch: bool = False) -> Walk:
         return self._walk(script.seed, script.actions, watch=watch)
 
-    def follow_policy(self, policy: Callable[[Any], Any]) -> None:
+    def follow_policy(self, policy: Policy) -> None:
         longest = min(_LONGEST, self._pace.steps(16))
         for seed in range(3):
-            self._walk(seed, islice(self._chosen_by(policy), longest))
+            with closing(self._chosen_by(policy, seed)) as words:
+                self._walk(seed, islice(words, longest))
             if self._steps > longest:
                 break
 
@@ -141,17 +144,23 @@ class Search:
             reached.setdefault(landmark, step)
         return self._atlas.visit(found)
 
-    def _chosen_by(self, policy: Callable[[Any], Any]) -> Iterator[str]:
-        while True:
-            try:
-                word = self._player.repertoire.word(policy(self._player.observation))
-                self._player.repertoire.action(word)
-            except Exception as error:
-                raise AnarresError(
-                    f"the oracle policy gave no usable action ({type(error).__name__}: {error}); "
-                    "fix it, or take `--oracle` out of the environment's `qualify` setting"
-                ) from error
-            yield word
+    def _chosen_by(self, policy: Policy, seed: int) -> Generator[str, None, None]:
+        """The actions of one episode, which ends for the policy when this is closed."""
+        player = self._player
+        try:
+            policy.env = player.env
+            policy.begin(0, seed)
+            with suppress(GeneratorExit):
+                while True:
+                    word = player.repertoire.word(policy.act((0,), (player.observation,))[0])
+                    player.repertoire.action(word)
+                    yield word
+            policy.end(0)
+        except Exception as error:
+            raise AnarresError(
+                f"the oracle policy gave no usable action ({type(error).__name__}: {error}); "
+                "fix it, or take `--oracle` out of the environment's `qualify` setting"
+            ) from error
 
     def _calibrate(self, opening: Sequence[Script]) -> None:
         player = self._player

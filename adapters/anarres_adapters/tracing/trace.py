@@ -1,13 +1,16 @@
 """The `trace` of a lock entry."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anarres_adapters.tracing import repeatability
 from anarres_adapters.tracing.difference import TOLERANCE
 from anarres_adapters.tracing.episode import VERSION, Episode, Script, checksum, script_from_stored, to_stored
 from anarres_adapters.tracing.player import OutOfTime, Subject
 from anarres_adapters.tracing.repertoire import Repertoire
+
+if TYPE_CHECKING:
+    from anarres_adapters.policies.policy import Policy
 
 _REPEATS = 8
 
@@ -18,7 +21,7 @@ def trace(
     plan: Any | None,
     search: bool,
     deadline: float | None,
-    policy: Callable[[Any], Any] | None = None,
+    policy: "Policy | None" = None,
     repertoire: Repertoire | None = None,
 ) -> dict[str, Any] | None:
     """Replay `plan`, or make a new one if there is none or `search` is set. None if `deadline` passed.
@@ -62,7 +65,7 @@ def _replayed(subject: Subject, scripts: Sequence[Script], plan: dict[str, Any])
 
 
 def _new(
-    subject: Subject, earlier: Sequence[Script], search: bool, policy: Callable[[Any], Any] | None
+    subject: Subject, earlier: Sequence[Script], search: bool, policy: "Policy | None"
 ) -> dict[str, Any]:
     from anarres_adapters.tracing import planning  # not at the top: every commit pays for a replay's imports
     from anarres_adapters.tracing.opening import play_opening
