@@ -25,16 +25,16 @@ class Response(NamedTuple):
     headers: tuple = ()
 
 
-def completion(text, tokens=7, **message):
+def completion(text, tokens=7, finish_reason="stop", prompt_tokens=11, **message):
     """`tokens=None` leaves the usage out, as some servers do."""
     choice = {"index": 0, "message": {"role": "assistant", "content": text, **message}}
-    usage = {"prompt_tokens": 11, "completion_tokens": tokens, "total_tokens": 11 + (tokens or 0)}
+    usage = {"prompt_tokens": prompt_tokens, "completion_tokens": tokens}
     return {
         "id": "chatcmpl-0",
         "object": "chat.completion",
         "created": 0,
         "model": "scripted",
-        "choices": [choice | {"finish_reason": "stop"}],
+        "choices": [choice | {"finish_reason": finish_reason}],
         **({} if tokens is None else {"usage": usage}),
     }
 
@@ -77,7 +77,7 @@ class _Handler(BaseHTTPRequestHandler):
             server.open += 1
             server.peak = max(server.peak, server.open)
         try:
-            answer = server.script(request) if self.path == "/v1/chat/completions" else Response(404)
+            answer = server.script(request) if self.path.endswith("/v1/chat/completions") else Response(404)
         finally:
             with server.lock:
                 server.open -= 1

@@ -67,7 +67,7 @@ class Check(_Check, total=False):
 
 class Verdict(TypedDict):
     task_id: str
-    status: Literal["sound", "admitted", "reserve", "repair", "quarantine"]
+    status: Literal["sound", "admitted", "reserve", "repair", "quarantine", "not_tried"]
     reason: str
     detail: str
     """The telling lines of a log, or nothing."""
@@ -131,9 +131,10 @@ class Attempt(TypedDict):
     """For the policy's randomness, derived from (seed, task, sample); below 2**32."""
 
 
-Ending = Literal["terminated", "truncated", "capped", "non_finite", "failed"]
-"""`capped` is a cut by our `--max-steps`. The last two make the attempt invalid, and a shard with a `failed`
-attempt is not stored, since the next try may go better."""
+Ending = Literal["terminated", "truncated", "capped", "cut_off", "filtered", "non_finite", "failed"]
+"""`capped` is a cut by our `--max-steps`. A model's last answer was `cut_off` by the token limit, or
+`filtered` by its server. The last two make the attempt invalid, and a shard with a `failed` attempt is not
+stored, since the next try may go better."""
 
 
 class Outcome(TypedDict):

@@ -117,6 +117,43 @@ def test_running_out_of_time_is_graded_unless_the_endpoint_took_it(project, prob
     assert columns(project, "reward", "ending") == [(1, "truncated"), (None, "failed")]
 
 
+def test_a_program_that_makes_the_verifier_time_out_is_a_failed_attempt(project, probe):
+    settings = SETTINGS.replace("[verifier]\ntimeout_sec = 60", "[verifier]\ntimeout_sec = 4")
+    write_task(project, "a", settings=settings, test=graded("[ -e run.sh ] && bash run.sh"))
+    init(project)
+    with ModelServer(in_turn("```bash\necho sleep 99 > run.sh\n```", "Done.", GREET, "Done.")) as server:
+        probe("openai:m", env=server.env)
+    assert columns(project, "reward", "verifier_timed_out") == [(0, True), (1, False)]
+    assert profile(project)["values"]["pass_rate"] == 0.5
+
+
+def test_a_tool_that_the_models_own_program_lacks_is_the_models_failure(project, probe):
+    write_task(project, "a", test=graded("[ -e run.sh ] && bash run.sh"))
+    init(project)
+    with ModelServer(in_turn("```bash\necho python a.py > run.sh\n```", "Done.")) as server:
+        probe("openai:m", env=server.env)
+    assert columns(project, "reward") == [(0,), (0,)]
+
+
+def test_only_the_command_that_the_model_meant_is_run(project, probe):
+    spoil = "```bash\ntouch /app/spoiled\n```"
+    call = {"function": {"name": "shell", "arguments": '{"cmd": ["bash", "-c", "echo hello > greeting"]}'}}
+    answers = [
+        (f"<think>{spoil}</think>{GREET}", 1, "terminated"),
+        (f"Perhaps\n{spoil}\n</think>\n{GREET}", 1, "terminated"),
+        (f"```python\nprint(1)\n```\ntouch /app/spoiled\n{GREET}", 1, "terminated"),
+        (completion(None, tool_calls=[call]), 1, "terminated"),
+        (completion(f"Perhaps\n{GREET}", finish_reason="length"), 0, "cut_off"),
+        (completion(GREET, finish_reason="abort"), None, "failed"),
+    ]
+    write_task(project, "a", test=graded("[ -e spoiled ] && rm greeting"))
+    init(project)
+    first = in_turn(*(answer for answer, _, _ in answers))
+    with ModelServer(lambda request: "Done." if len(request["messages"]) > 2 else first(request)) as server:
+        probe("openai:m", "--group-size", len(answers), "--retries", "0", env=server.env)
+    assert columns(project, "reward", "ending") == [row[1:] for row in answers]
+
+
 def test_an_unknown_count_of_tokens_is_never_zero(project, probe):
     write_task(project, "a")
     init(project)

@@ -132,7 +132,7 @@ def test_an_outage_is_not_stored_and_a_variable_that_the_task_names_counts(proje
     init(project)
     project.env["FROM_HOST"] = "hello"
     outage = project.write("../trials.outage", "")
-    assert qualify(status=1)[0] == {"a": ("repair", "infrastructure_invalid")}
+    assert qualify(status=1)[0] == {"a": ("not_tried", "infrastructure_invalid")}
     outage.unlink()
     assert qualify()[0] == {"a": SOUND}
     project.env["FROM_HOST"] = "goodbye"

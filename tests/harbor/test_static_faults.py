@@ -25,6 +25,7 @@ FAULTS = {
         "invalid_setting",
         "`agent.timeout_sec` is -5",
     ),
+    "bare-name": ({"settings": '[task]\nname = "greet"'}, "invalid_task", "ORG/NAME"),
     "not-toml": ({"settings": "="}, "invalid_task", "task.toml:1"),
     "huge": ({"settings": "source = 0x" + "f" * 5000}, "invalid_task", "too large"),
     "bom": ({"settings": "\ufeff" + SETTINGS}, "invalid_task", "byte-order mark"),
@@ -99,6 +100,7 @@ def test_without_harbor_trials_are_unknown_unless_they_are_all_that_was_asked_fo
     found = workspace.json("qualify", "tasks")["qualification_checks"]
     unpassed = {(check["status"], check["severity"]) for check in found if check["status"] != "pass"}
     assert unpassed == {("unknown", "warning")}
+    assert [check["status"] for check in found if check["check_id"] == "task_loads"] == ["unknown"]
     write_task(workspace, "a", instruction="Otherwise.")
     workspace.anarres("pin")
     assert (

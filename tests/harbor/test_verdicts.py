@@ -115,7 +115,7 @@ CASES = {
     ),
     "runner-not-downloaded": (
         {"test": script("echo 'curl: (6) Could not resolve host: example.invalid'", f"echo 0 > {REWARD}")},
-        ("repair", "sandbox_refused"),
+        ("not_tried", "sandbox_refused"),
         "a download:\ncurl: (6)",
     ),
     "skipped-step": (
@@ -184,8 +184,13 @@ CASES = {
     ),
     "other-base": (
         {"dockerfile": "FROM alpine\nRUN apk --version\n"},
-        ("repair", "build_failed"),
+        ("not_tried", "sandbox_refused"),
         "add it to --rootfs",
+    ),
+    "solution-needs-its-base": (
+        {"dockerfile": "FROM node:22\nWORKDIR /app\n", "solve": script("node solve.js")},
+        ("not_tried", "sandbox_refused"),
+        "node: command not found",
     ),
     "build-fails": (
         {"dockerfile": DOCKERFILE + "RUN cat /nothing\n"},
@@ -193,7 +198,7 @@ CASES = {
         "/nothing",
     ),
     **{
-        name: (changes, ("repair", "sandbox_refused"), f"cannot reproduce {words}")
+        name: (changes, ("not_tried", "sandbox_refused"), f"cannot reproduce {words}")
         for name, changes, words in [
             ("compose", {"more": {"environment/docker-compose.yaml": "services: {}\n"}}, "a compose file"),
             ("prebuilt", {"settings": SETTINGS + 'docker_image = "debian"\n'}, "a prebuilt image"),
@@ -249,6 +254,15 @@ def test_no_variable_of_the_host_or_path_is_written_and_no_scratch_is_left(quali
     assert b"oracle_failed" in stored and SECRET.encode() not in stored
     assert SECRET not in json.dumps(report) and str(project.root.parent) not in json.dumps(report)
     assert [path.name for path in (project / "../tmp").iterdir()] == [".keep"]
+
+
+def test_a_limit_of_the_sandbox_fails_the_command_only_where_trials_were_asked_for(project, sandbox):
+    project.commit()
+    write_task(project, "gpu", settings=SETTINGS + "gpus = 1\n")
+    init(project)
+    said = project.anarres("qualify", "tasks", "--", *sandbox.words).output
+    assert "gpu: not tried (sandbox_refused)" in said and "1 of 1 tasks could not be tried" in said
+    project.anarres("qualify", "tasks", "--", *sandbox.words, "--changed-since", "HEAD", status=1)
 
 
 def test_scripts_reach_neither_the_hosts_files_nor_its_variables_nor_its_network(project, sandbox):

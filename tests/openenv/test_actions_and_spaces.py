@@ -12,6 +12,7 @@ from anarres_adapters.openenv import actions, spaces
 from anarres_adapters.openenv.contract import Contract
 from anarres_adapters.openenv.conversation import action_in
 from anarres_adapters.openenv.traced import JsonRepertoire
+from anarres_adapters.policies.replies import without_thinking
 from tests.openenv.test_schema_drift import Colour, Move, Tree, Wait, schema, within
 
 Pair = Annotated[list[Annotated[float, Field(ge=-1, le=1)]], Field(min_length=2, max_length=2)]
@@ -175,4 +176,4 @@ def test_no_space_is_made_up_for_a_schema_that_none_matches(kind):
     ids=range(8),
 )
 def test_the_action_is_the_last_object_of_an_answer(answer, action):
-    assert action_in(answer) == action
+    assert action_in(without_thinking(answer)) == action

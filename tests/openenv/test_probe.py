@@ -111,6 +111,24 @@ class Hint"""
     assert measured["by_name"]["malformed_share"] == 1
 
 
+def test_an_answer_is_read_without_its_thinking_and_never_when_it_is_unfinished(workspace, packages):
+    packages.add()
+    call = {"function": {"name": "guess", "arguments": '{"number": 8}'}}
+    answers = [
+        completion('Perhaps {"number": 8}', finish_reason="length"),
+        completion('{"number": 8}', finish_reason="content_filter"),
+        completion('{"number": 8}', finish_reason="abort"),
+        '<think>{"number": 8}</think>Eight.',
+        completion(None, tool_calls=[call]),
+    ]
+    with ModelServer(in_turn(*answers)) as server:
+        words = ("--tasks", 1, "--group-size", 5, "--retries", 0, "--jobs", 1)
+        _, rows = probe(workspace, "openai:tiny", *words, env=server.env)
+    assert [row["ending"] for row in rows] == ["cut_off", "filtered", "failed", "terminated", "terminated"]
+    assert [row["malformed"] for row in rows] == [False, False, None, True, False]
+    assert [bool(row["steps"]) for row in rows] == [False, False, False, False, True]
+
+
 def test_a_model_is_shown_the_tools_and_the_question(workspace, packages):
     packages.add_tools()
     call = {"function": {"name": "submit", "arguments": '{"answer": "42"}'}}

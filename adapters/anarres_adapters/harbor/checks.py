@@ -13,7 +13,7 @@ _NAMED = 3
 class Test(NamedTuple):
     check_id: str
     category: str
-    status: Literal["repair", "quarantine"] | None
+    status: Literal["repair", "quarantine", "not_tried"] | None
     """What becomes of a task that fails it; None for a warning."""
     claim: str
     reasons: tuple[str, ...]
@@ -34,11 +34,15 @@ STATIC = (
 )
 TRIED = (
     Test(
-        "trials_run",
+        "sandbox_fits", "infrastructure", "not_tried", "the sandbox has what is needed", ("sandbox_refused",)
+    ),
+    Test("trials_run", "infrastructure", "not_tried", "the trials ran", (INFRASTRUCTURE,)),
+    Test(
+        "image_builds",
         "infrastructure",
         "repair",
-        "the trials ran",
-        ("sandbox_refused", "build_failed", "download_failed", INFRASTRUCTURE),
+        "the image builds and its downloads work",
+        ("build_failed", "download_failed"),
     ),
     Test(
         "verifier_works",
@@ -84,15 +88,28 @@ def verdict(task_id: str, faults: list[Fault]) -> Verdict:
     return {"task_id": task_id, "status": status, "reason": errors[0].reason, "detail": detail}
 
 
-def checks(faults: Mapping[str, list[Fault]], tried: list[str]) -> Iterator[Check]:
-    """`faults` are by task, for all that were chosen; `tried` are those that had trials."""
+def checks(faults: Mapping[str, list[Fault]], tried: list[str], needs_trials: bool) -> Iterator[Check]:
+    """`faults` are by task, for all that were chosen; `tried` are those that Harbor was given."""
     for test in STATIC:
-        yield _check(test, faults, len(faults))
+        check = _check(test, faults, len(faults))
+        if test.check_id == "task_loads" and check["status"] == "pass" and len(tried) < len(faults):
+            # We know only some of the rules by which Harbor refuses a task.
+            check = _unknown(
+                check, f"no fault found, but Harbor did not load {counted(len(faults) - len(tried))}"
+            )
+        yield check
     for test in TRIED:
-        yield _check(test, faults, len(tried))
-        if test.status == "repair":  # such a task never came to the later checks
+        check = _check(test, faults, len(tried))
+        if test.check_id == "sandbox_fits" and check["status"] == "fail" and not needs_trials:
+            check = _unknown(check, f"not tried: {check['summary']}")
+        yield check
+        if test.status in ("repair", "not_tried"):  # such a task never came to the later checks
             stops = {*test.reasons, "invalid_task"}
             tried = [name for name in tried if not any(fault.reason in stops for fault in faults[name])]
+
+
+def _unknown(check: Check, summary: str) -> Check:
+    return {**check, "status": "unknown", "severity": "warning", "summary": summary}
 
 
 def counted(count: int) -> str:

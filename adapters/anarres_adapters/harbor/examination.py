@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 from anarres_adapters.harbor import logs
+from anarres_adapters.harbor.arguments import BUBBLEWRAP
 from anarres_adapters.harbor.reading import (
     INFRASTRUCTURE,
     Fault,
@@ -12,25 +13,33 @@ from anarres_adapters.harbor.reading import (
     offline,
     read,
     reward_in,
-    rootfs_advice,
 )
+from anarres_adapters.harbor.rootfs import is_base_image
 from anarres_adapters.harbor.running import NOP, ORACLE, run_trial
 from anarres_adapters.harbor.tasks import Task
 from anarres_adapters.measuring import Arguments
 from anarres_adapters.protocol import Session
 
-PASSING = (INFRASTRUCTURE, "download_failed", "verifier_timeout")
-"""Faults that a busy machine or a bad network may cause, and that are therefore never stored."""
-_FINAL = (*PASSING, "sandbox_refused", "invalid_task", "build_failed")
+_TRANSIENT = (INFRASTRUCTURE, "download_failed", "verifier_timeout", "build_failed")
+_FINAL = (*_TRANSIENT, "sandbox_refused", "invalid_task")
+_NOT_STORED = (*_TRANSIENT, "no_reward")
+"""Faults that a busy machine, a bad network or a container that dies may cause."""
 
 
-class Examined(TypedDict):
+class Usual(TypedDict):
+    """What attempts at a task are read against."""
+
+    usual_signs: list[str]
+    """Those of `logs.signs` that this task's verifier shows even when nothing is amiss."""
+    failing_reward: float
+    """For an attempt that makes the verifier time out: 0, or less if doing nothing gets less."""
+
+
+class Examined(Usual):
     digest: str
     faults: list[Fault]
     oracle_passed: bool
     noop_passed: bool
-    usual_signs: list[str]
-    """Those of `logs.signs` that this task's verifier shows even when nothing is amiss."""
 
 
 def examine(session: Session, task: Task, arguments: Arguments) -> Examined:
@@ -38,17 +47,20 @@ def examine(session: Session, task: Task, arguments: Arguments) -> Examined:
     nop: list[Reading] = []
     for agent, readings in [(ORACLE, oracle), (NOP, nop)] * arguments["repeats"]:
         reading = read(run_trial(session, task, agent, arguments), arguments)
-        readings.append(_unless_tools_failed(reading, arguments) if agent is ORACLE else reading)
+        if agent is ORACLE:
+            reading = _unless_rootfs_lacks(_unless_tools_failed(reading, arguments), task, arguments)
+        readings.append(reading)
         if (readings[-1].fault and readings[-1].fault.reason in _FINAL) or _disagree(readings):
             break
     faults = list(dict.fromkeys([*_errors(oracle, nop, arguments), *_warnings(oracle, nop, arguments)]))
-    if any(fault.reason in PASSING for fault in faults):
+    if any(each.fault and each.fault.reason in _NOT_STORED for each in (*oracle, *nop)):
         session.spoil()
     return {
         "digest": task.digest,
         "faults": faults,
         "oracle_passed": all(reading.passed for reading in oracle),
         "noop_passed": any(reading.passed for reading in nop),
+        "failing_reward": min([0.0, *(reading.reward or 0.0 for reading in nop)]),
         "usual_signs": sorted(set().union(*(logs.signs(each.verifier_log) for each in (*oracle, *nop)))),
     }
 
@@ -62,8 +74,19 @@ def _unless_tools_failed(oracle: Reading, arguments: Arguments) -> Reading:
         if logs.NO_DOWNLOAD.search(printed):
             return oracle._replace(reward=None, fault=offline(arguments, printed))
     if logs.NO_RUNNER.search(log) or logs.NO_PROGRAM.search(log):
-        detail = logs.telling(log) + rootfs_advice(arguments)
+        detail = logs.telling(log)
         return oracle._replace(reward=None, fault=Fault("verifier_broken", detail))
+    return oracle
+
+
+def _unless_rootfs_lacks(oracle: Reading, task: Task, arguments: Arguments) -> Reading:
+    """A program that the task's own base image may have is a limit of our sandbox, not the task's fault."""
+    if oracle.passed or arguments["sandbox"] != BUBBLEWRAP or is_base_image(arguments["rootfs"], task):
+        return oracle
+    for log in (oracle.solution_log, oracle.verifier_log, oracle.fault.detail if oracle.fault else ""):
+        if logs.NOT_INSTALLED.search(log) or logs.NO_RUNNER.search(log):
+            detail = f"if the base image has this program, add it to --rootfs:\n{logs.telling(log)}"
+            return oracle._replace(reward=None, fault=Fault("sandbox_refused", detail))
     return oracle
 
 

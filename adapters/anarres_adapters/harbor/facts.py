@@ -3,6 +3,7 @@
 from typing import Any, TypedDict
 
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.measuring import Ending
 
 
 class Unavailable(AnarresError):
@@ -40,7 +41,12 @@ class Stage(TypedDict):
     agent_ran: bool
     tokens: int | None
     awaited_model: bool
-    was_capped: bool
+    """Whether our agent was waiting for the model when it ended, as it had been for most of its time."""
+    ending: Ending | None
+    """What stopped our agent, unless its model was done."""
+    server_sampling: str | None
+    verifier_started: bool
+    verifier_timed_out: bool
     verifier_log: str
     reward_text: str
     solution_log: str
@@ -54,6 +60,8 @@ class Facts(TypedDict):
     whole: Stage
     steps: list[Stage]
     skipped_steps: int
+    averages_steps: bool
+    """Whether the reward is the mean over the steps, and not the last one's."""
     modules: list[str]
     """The files of the project's own agent or environment."""
 
@@ -68,10 +76,20 @@ def unfinished(error: str, message: str, agent_ran: bool = False) -> Facts:
         "agent_ran": agent_ran,
         "tokens": None,
         "awaited_model": False,
-        "was_capped": False,
+        "ending": None,
+        "server_sampling": None,
+        "verifier_started": False,
+        "verifier_timed_out": False,
         "verifier_log": "",
         "reward_text": "",
         "solution_log": "",
         "solution_status": "",
     }
-    return {"is_valid": False, "whole": whole, "steps": [], "skipped_steps": 0, "modules": []}
+    return {
+        "is_valid": False,
+        "whole": whole,
+        "steps": [],
+        "skipped_steps": 0,
+        "averages_steps": False,
+        "modules": [],
+    }

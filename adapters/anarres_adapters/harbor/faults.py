@@ -15,6 +15,10 @@ from anarres_adapters.worker.places import is_within
 
 _BOM = b"\xef\xbb\xbf"
 _READ = 1 << 20
+_TASK_NAME = re.compile(r"(?!.*\.\.)[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*", re.ASCII)
+_BAD_STEP_NAME = re.compile(
+    r'^\s*$|[. ]$|[<>:"/\\|?*\x00-\x1f\x7f]|^(con|prn|aux|nul|com[1-9]|lpt[1-9]) *(\.|$)', re.I
+)
 _CLOCK = re.compile(
     r"\$\(date\b|`date\b|\$\{?(?:S?RANDOM|EPOCH(?:SECONDS|REALTIME))\b|\bDate\.now\(|new Date\(\)"
     r"|\b(?:datetime|date|Timestamp)\.(?:now|utcnow|today)\(|\btime\.(?:time|time_ns|localtime|gmtime)\(\)"
@@ -27,7 +31,13 @@ def static_faults(task: Task, sandbox: str) -> list[Fault]:
         settings = Settings(content)
     except AnarresError as error:
         return [Fault("invalid_task", str(error))]
-    faults = [*_absent(task, settings, sandbox), *_in_settings(settings), *_links(task), *_in_scripts(task)]
+    faults = [
+        *_absent(task, settings, sandbox),
+        *_names(settings),
+        *_in_settings(settings),
+        *_links(task),
+        *_in_scripts(task),
+    ]
     if content.startswith(_BOM):
         faults.append(
             Fault("invalid_task", f"{SETTINGS} starts with a byte-order mark, which Harbor refuses.")
@@ -66,6 +76,24 @@ def _defines_image(task: Task, folder: str) -> bool:
 
 def _lacks(reason: str, what: str) -> Fault:
     return Fault(reason, f"there is no {what}. A new file counts once git tracks it.")
+
+
+def _names(settings: Settings) -> Iterator[Fault]:
+    name = settings.values.get("task.name")
+    has_table = any(key.startswith("task.") for key in settings.values)
+    if has_table and not (isinstance(name, str) and _TASK_NAME.fullmatch(name)):
+        yield Fault(
+            "invalid_task",
+            "Harbor needs `task.name` as ORG/NAME, each of letters, digits, `-`, `_` and single dots, and "
+            "starting with a letter or digit.",
+        )
+    seen = set()
+    for step in settings.steps:
+        if _BAD_STEP_NAME.search(step) or step.casefold() in seen:
+            yield Fault(
+                "invalid_task", f"Harbor refuses the step name `{step}`. Give a unique, portable folder name."
+            )
+        seen.add(step.casefold())
 
 
 def _in_settings(settings: Settings) -> Iterator[Fault]:

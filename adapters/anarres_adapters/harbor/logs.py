@@ -13,6 +13,17 @@ NO_RUNNER = re.compile(
     r"|No module named '?pytest\b|\.local/bin/env: No such file|Failed to spawn: `pytest`"
 )
 NO_PROGRAM = re.compile(r"^\S*/tests/\S+: .*(?:not found|bad interpreter|syntax error)", re.MULTILINE)
+NOT_INSTALLED = re.compile(
+    r": (?:command )?not found$|bad interpreter|^/usr/bin/env: .*No such file", re.MULTILINE
+)
+ENGINE_FAILED = re.compile(
+    r"Cannot connect to the Docker daemon|failed to connect to the docker API|error during connect"
+    r"|no space left on device|toomanyrequests|429 Too Many Requests|rpc error: code = Unavailable"
+    r"|dial tcp|TLS handshake timeout",
+    re.IGNORECASE,
+)
+_TESTS_RAN = re.compile(r"\b\d+ (?:passed|failed)\b|^Ran \d+ tests?\b", re.MULTILINE)
+_OTHER_SCRIPT = re.compile(r"^(?!\S*/tests/)\S+\.\w+: (?:line )?\d+: .*", re.MULTILINE)
 _TELLING = re.compile(
     r"error|fail|not found|no such|denied|skip|assert|cannot|killed|timed? ?out", re.IGNORECASE
 )
@@ -23,6 +34,13 @@ _LINES, _WIDTH = 6, 200
 def signs(log: str) -> set[str]:
     """The words by which a verifier's log shows that it could not get or find its tools."""
     return {*NO_DOWNLOAD.findall(log), *NO_RUNNER.findall(log)}
+
+
+def verifiers_own_signs(log: str) -> set[str]:
+    """Those of `signs` that cannot come from an agent's program, which the verifier may have run."""
+    if _TESTS_RAN.search(log):
+        return set(NO_DOWNLOAD.findall(log))
+    return signs(_OTHER_SCRIPT.sub("", log))
 
 
 def telling(log: str) -> str:

@@ -10,7 +10,7 @@ from anarres_adapters.measuring import Arguments, PolicySpec
 from anarres_adapters.policies import openai
 
 MAX_STEPS = 30
-OWN = ("max_steps", "temperature", "max_tokens", "model", "agent_option")
+OWN = ("max_steps", *openai.SAMPLING, "model", "agent_option")
 UNRECORDED = openai.UNRECORDED
 _OUR_AGENT = "anarres_adapters.harbor.agent:ShellAgent"
 
@@ -36,16 +36,15 @@ def refuse(policy: PolicySpec, arguments: Arguments) -> None:
         not openai.SAMPLING.items() <= arguments.items() and not _passes_sampling(arguments)
     ):
         raise UsageError(
-            "--max-steps, --temperature and --max-tokens are for openai:MODEL. A Harbor agent has limits of "
-            "its own: set those with --agent-option KEY=VALUE."
+            "--max-steps, --temperature, --top-p, --top-k and --max-tokens are for openai:MODEL. A Harbor "
+            "agent has limits of its own: set those with --agent-option KEY=VALUE."
         )
 
 
 def agent_of(policy: PolicySpec, arguments: Arguments, seed: int) -> Agent:
     if policy["kind"] == "openai":
-        own = {
-            name: arguments[name] for name in ("max_steps", "temperature", "max_tokens", "retries", "timeout")
-        }
+        client = {name: arguments[name] for name in openai.CLIENT_ARGUMENTS}
+        own = {"max_steps": arguments["max_steps"], "client": client}
         return {
             "name": _OUR_AGENT,
             "model": None,
@@ -53,7 +52,7 @@ def agent_of(policy: PolicySpec, arguments: Arguments, seed: int) -> Agent:
         }
     options: dict[str, Any] = options_of(arguments["agent_option"])
     if _passes_sampling(arguments):
-        options |= {name: arguments[name] for name in openai.SAMPLING}
+        options |= {name: arguments[name] for name in ("temperature", "max_tokens")}
     return {"name": policy["target"] or "nop", "model": arguments["model"], "options": options}
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.harbor import arguments as shared
@@ -17,6 +17,9 @@ from anarres_adapters.measuring import (
     derived_seed,
 )
 from anarres_adapters.protocol import Session
+
+if TYPE_CHECKING:
+    from anarres_adapters.harbor.examination import Usual
 
 COST_UNIT = "generated tokens"
 COORDINATES = (OwnCoordinate("pass_rate", "passed", "share"),)
@@ -61,7 +64,7 @@ def attempt(
     policy, arguments = request["policy"], request["arguments"]
     return [
         attempt_at(
-            session, each["task"]["task_id"], each["task"]["usual_signs"], policy, arguments, each["seed"]
+            session, each["task"]["task_id"], cast("Usual", each["task"]), policy, arguments, each["seed"]
         )
         for each in attempts
     ]

@@ -65,14 +65,17 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
     if arguments["policy"] and not obstacle:
         verdicts = _with_policy(session, verdicts, examined, arguments, recorded)
         for each in verdicts:
-            if each["status"] == "repair" and not verdict("", faults[each["task_id"]])["detail"]:
+            if each["status"] == "not_tried" and not verdict("", faults[each["task_id"]])["detail"]:
                 faults[each["task_id"]].append(Fault(each["reason"], each["detail"]))
     trials = {
         name: {key: value for key, value in found.items() if key != "faults"}
         for name, found in examined.items()
     }
     return {
-        "checks": [*_coverage(listing, len(tasks), arguments, obstacle), *checks(faults, list(examined))],
+        "checks": [
+            *_coverage(listing, len(tasks), arguments, obstacle),
+            *checks(faults, list(examined), _needs_trials(arguments)),
+        ],
         "tasks": verdicts,
         "extra": {"sandbox": arguments["sandbox"], "trials": trials},
         "transient": obstacle is not None,
@@ -127,11 +130,14 @@ def _with_policy(
         if before["status"] != "sound":
             return before
         key = ["group", name, examined[name], recorded, own]
-        return session.remember(
-            key, lambda: group_verdict(session, name, examined[name]["usual_signs"], arguments)
-        )
+        return session.remember(key, lambda: group_verdict(session, name, examined[name], arguments))
 
     return list(session.map(one, verdicts, arguments["jobs"]))
+
+
+def _needs_trials(arguments: Arguments) -> bool:
+    """With these two, trials are all that was asked for, and a task without any must not pass."""
+    return arguments["changed_since"] is not None or bool(arguments["policy"])
 
 
 def _coverage(
@@ -150,9 +156,7 @@ def _coverage(
         + "".join(f"; {name} has no task.toml beside it" for name in strays[:3]),
     }
     if obstacle:
-        # With these two, trials are all that was asked for, and a run without any must not pass.
-        needs_trials = arguments["changed_since"] is not None or arguments["policy"]
-        is_excused = isinstance(obstacle, Unavailable) and not needs_trials
+        is_excused = isinstance(obstacle, Unavailable) and not _needs_trials(arguments)
         yield {
             "check_id": "sandbox_ready",
             "category": "infrastructure",

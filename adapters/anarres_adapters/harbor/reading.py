@@ -1,5 +1,6 @@
 """Reading one trial: its reward, or why it has none. Harbor calls more trials valid than we do."""
 
+import re
 from typing import NamedTuple
 
 from anarres_adapters.harbor import logs
@@ -9,6 +10,9 @@ from anarres_adapters.measuring import Arguments
 from anarres_adapters.policies.openai import total
 
 INFRASTRUCTURE = "infrastructure_invalid"
+_COMPOSE_BUILD = re.compile(
+    r"compose command failed .*? build\. Return code: \d+\. Stdout: (.*)\. Stderr: ", re.S
+)
 _REASONS = {
     "Unreproducible": "sandbox_refused",
     "InvalidTask": "invalid_task",
@@ -83,6 +87,14 @@ def read(facts: Facts, arguments: Arguments) -> Reading:
     return Reading(reward, fault, passed, stages, skipped)
 
 
+def with_timeout_failed(facts: Facts, reward: float, arguments: Arguments) -> Reading:
+    """The trial as if the verifier that timed out, which ends a trial, had given `reward`."""
+    earlier = [reward_in(step["rewards"], arguments) or 0.0 for step in facts["steps"][:-1]]
+    rewards = [*earlier, reward] if facts["averages_steps"] else [reward]
+    stages = facts["steps"] or [facts["whole"]]
+    return Reading(sum(rewards) / len(rewards), None, False, stages, facts["skipped_steps"])
+
+
 def reward_in(rewards: dict[str, float] | None, arguments: Arguments) -> float | None:
     """The one asked for, or the only one: among several, a mistyped key must not choose another."""
     rewards = rewards or {}
@@ -114,6 +126,13 @@ def _fault(stage: Stage, arguments: Arguments) -> Fault | None:
         # Harbor knows only some of the words in which agents report a dead endpoint.
         said = logs.telling(stage["message"])
         return Fault(INFRASTRUCTURE, f"{step}the agent failed with no sign that its model answered: {said}")
+    if error in _CUT_SHORT and stage["verifier_timed_out"]:
+        return Fault("verifier_timeout", f"{step}the verifier timed out")
+    if error == "RewardFileNotFoundError" and not stage["verifier_started"]:
+        # Harbor ignores the exit status of the command that should have started it.
+        return Fault(
+            INFRASTRUCTURE, f"{step}the verifier never started: the container or the engine had stopped"
+        )
     if error is None or error in _CUT_SHORT:
         # Harbor counts a step's `{}` as 0 in the mean of the steps.
         is_empty = step and not stage["rewards"]
@@ -121,18 +140,15 @@ def _fault(stage: Stage, arguments: Arguments) -> Fault | None:
     reason = _REASONS.get(error, INFRASTRUCTURE)
     if reason == "sandbox_refused":
         return Fault(reason, f"{step}bubblewrap cannot reproduce {stage['message']}")
-    printed = f"{stage['verifier_log']}\n{stage['message']}"
+    message = stage["message"]
+    if error == "RuntimeError" and (build := _COMPOSE_BUILD.search(message)):
+        message = build[1]
+        reason = INFRASTRUCTURE if logs.ENGINE_FAILED.search(message) else "build_failed"
+    printed = f"{stage['verifier_log']}\n{message}"
     if logs.NO_DOWNLOAD.search(printed):
         return offline(arguments, printed)
-    said = f"{logs.telling(stage['message'])}\n{logs.telling(stage['verifier_log'])}".strip()
-    if reason == "build_failed" and "not found" in said:
-        said += rootfs_advice(arguments)
+    said = f"{logs.telling(message)}\n{logs.telling(stage['verifier_log'])}".strip()
     return Fault(reason, f"{step}{error}: {said}" if reason == INFRASTRUCTURE else step + said)
-
-
-def rootfs_advice(arguments: Arguments) -> str:
-    """For a missing program, which under bubblewrap may be no fault of the task."""
-    return "\nIf the base image has that, add it to --rootfs." if arguments["sandbox"] == BUBBLEWRAP else ""
 
 
 def offline(arguments: Arguments, log: str) -> Fault:

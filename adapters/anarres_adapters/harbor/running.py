@@ -1,15 +1,17 @@
 """Having the worker run one trial, on a copy of exactly the files that the revision covers."""
 
-import contextlib
 import os
 import re
 import shutil
-import subprocess
 import tempfile
+import threading
+from typing import Any
+from weakref import WeakKeyDictionary
 
-from anarres_adapters.errors import WorkerError
-from anarres_adapters.harbor import settings, trial
+from anarres_adapters.errors import AnarresError, WorkerError
+from anarres_adapters.harbor import preflight, settings, trial
 from anarres_adapters.harbor.arguments import BUBBLEWRAP, options_of
+from anarres_adapters.harbor.containers import remove_containers
 from anarres_adapters.harbor.facts import Agent, Facts, Order, Unavailable, unfinished
 from anarres_adapters.harbor.tasks import Task
 from anarres_adapters.measuring import Arguments
@@ -19,41 +21,69 @@ from anarres_adapters.redaction import replaced
 ORACLE: Agent = {"name": "oracle", "model": None, "options": {}}
 NOP: Agent = {"name": "nop", "model": None, "options": {}}
 _SANDBOXES = {BUBBLEWRAP: "anarres_adapters.harbor.sandbox.bubblewrap:Bubblewrap"}
+_PRELOAD = ["anarres_adapters.harbor.library"]
+_preflights: WeakKeyDictionary[Session, dict[str, AnarresError | None]] = WeakKeyDictionary()
+_preflight_lock = threading.Lock()
 
 
 def run_trial(session: Session, task: Task, agent: Agent, arguments: Arguments) -> Facts:
     """Raises `AnarresError` where no trial could run: Harbor, the sandbox or the agent is missing."""
+    _require_sandbox(session, arguments)
     variables = sorted(set(re.findall(r"\$\{(\w+)", settings.read(task).decode(errors="replace"))))
     session.rely_on(*(f"env:{name}" for name in variables))
-    sandbox: str = arguments["sandbox"]
     with tempfile.TemporaryDirectory(prefix="anarres-", ignore_cleanup_errors=True) as temporary:
         scratch = os.path.realpath(temporary)
-        own = {"rootfs": arguments["rootfs"], "scratch": scratch} if sandbox == BUBBLEWRAP else {}
+        sandbox, options = _sandbox(arguments, scratch)
         order: Order = {
             "name": f"anarres-{os.urandom(6).hex()}",
             "task": _copied(task, f"{scratch}/tasks/{os.path.basename(task.id)}"),
             "scratch": scratch,
             "agent": agent,
             "agent_timeout": arguments["agent_timeout"],
-            "sandbox": _SANDBOXES.get(sandbox, sandbox),
-            "sandbox_options": options_of(arguments["sandbox_option"]) | own,
+            "sandbox": sandbox,
+            "sandbox_options": options,
             "variables": variables,
         }
-        preload = ["anarres_adapters.harbor.library"]
         try:
             facts = session.call(
-                trial.run, order, preload=preload, timeout=arguments["timeout"], confined=True
+                trial.run, order, preload=_PRELOAD, timeout=arguments["timeout"], confined=True
             )
         except WorkerError as error:
-            _remove_containers(order)
+            remove_containers(order)
             return unfinished("WorkerError", replaced(str(error), trial.stand_ins(order)), agent_ran=True)
         except KeyboardInterrupt:
-            _remove_containers(order)
+            remove_containers(order)
             raise
-    if facts["whole"]["error"] == Unavailable.__name__:
-        raise Unavailable(facts["whole"]["message"])
     session.rely_on(*(f"file:{path}" for path in facts["modules"]))
     return facts
+
+
+def _sandbox(arguments: Arguments, scratch: str) -> tuple[str, dict[str, Any]]:
+    """Its name for Harbor, and its options."""
+    name: str = arguments["sandbox"]
+    own = {"rootfs": arguments["rootfs"], "scratch": scratch} if name == BUBBLEWRAP else {}
+    return _SANDBOXES.get(name, name), options_of(arguments["sandbox_option"]) | own
+
+
+def _require_sandbox(session: Session, arguments: Arguments) -> None:
+    """Harbor's preflight gives an engine 10 s, so it runs only before the first trial, not under load."""
+    sandbox = _sandbox(arguments, "")
+    with _preflight_lock:
+        obstacles = _preflights.setdefault(session, {})
+        if repr(sandbox) not in obstacles:
+            obstacles[repr(sandbox)] = _obstacle(session, *sandbox, arguments["timeout"])
+    if obstacle := obstacles[repr(sandbox)]:
+        raise obstacle
+
+
+def _obstacle(session: Session, sandbox: str, options: dict[str, Any], timeout: float) -> AnarresError | None:
+    try:
+        missing = session.call(
+            preflight.missing, sandbox, options, preload=_PRELOAD, timeout=timeout, confined=True
+        )
+    except AnarresError as error:
+        return AnarresError(str(error))  # not a `WorkerError`, which a probe takes for one attempt's failure
+    return Unavailable(missing) if missing else None
 
 
 def _copied(task: Task, folder: str) -> str:
@@ -64,11 +94,3 @@ def _copied(task: Task, folder: str) -> str:
             # Harbor reads the files at the top itself. Those below go into the sandbox, links as links.
             shutil.copy2(source, target, follow_symlinks="/" not in name and os.path.isfile(source))
     return folder
-
-
-def _remove_containers(order: Order) -> None:
-    """A worker that is killed cannot, and they are no children of it."""
-    if order["sandbox"] == "docker":
-        words = ["docker", "compose", "--project-name", f"{order['name']}__env", "down", "--volumes"]
-        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(words, cwd=order["scratch"], capture_output=True, timeout=60, check=False)

@@ -5,33 +5,23 @@ import importlib
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.harbor.facts import Facts, Order, Stage, Unavailable, unfinished
-from anarres_adapters.harbor.source import INSTALL
+from anarres_adapters.harbor.facts import Facts, Order, Stage, unfinished
+from anarres_adapters.harbor.preflight import environment_config
+from anarres_adapters.measuring import Ending
 from anarres_adapters.redaction import replaced, secrets
 from anarres_adapters.worker import watch
 from anarres_adapters.worker.isolation import emit
 from anarres_adapters.worker.places import is_users
 
 _LOG_ENDS = 1 << 18
-_NO_ENGINE = "Without a container engine, pass `-- --sandbox bubblewrap --rootfs DIR`."
 
 
 def run(order: Order) -> Facts:
-    """Raises `AnarresError` for a sandbox or an agent that cannot be used as given."""
-    try:
-        return _run(order)
-    except Unavailable as error:  # an exception would cross as its message alone
-        return unfinished(Unavailable.__name__, str(error))
-
-
-def _run(order: Order) -> Facts:
-    try:
-        importlib.import_module("anarres_adapters.harbor.library")
-    except ImportError as error:
-        raise Unavailable(f"{sys.executable} cannot import Harbor ({error}). {INSTALL}") from None
+    """Raises `AnarresError` for an agent that cannot be used as given."""
+    importlib.import_module("anarres_adapters.harbor.library")
     with watch.unobserved():
         config = _config(order)
         # Not `asyncio.run`, which would wait for a thread that still waits for a model.
@@ -44,38 +34,20 @@ def _run(order: Order) -> Facts:
 
 def _config(order: Order) -> Any:
     from harbor.agents.factory import AgentFactory
-    from harbor.environments.factory import EnvironmentFactory
-    from harbor.models.environment_type import EnvironmentType
     from harbor.models.trial.config import TrialConfig
 
-    sandbox, agent = order["sandbox"], order["agent"]
-    known = [each.value for each in EnvironmentType]
-    if ":" not in sandbox and sandbox not in known:
-        raise AnarresError(
-            f"Harbor has no environment `{sandbox}`. Give bubblewrap, MODULE:CLASS or one of "
-            f"{', '.join(known)}."
-        )
+    agent = order["agent"]
     config = TrialConfig(
         task={"path": order["task"]},
         trial_name=order["name"],
         trials_dir=Path(order["scratch"], "trials"),
         agent={"name": agent["name"], "model_name": agent["model"], "kwargs": agent["options"]},
-        environment={
-            "import_path" if ":" in sandbox else "type": sandbox,
-            "kwargs": order["sandbox_options"],
-        },
+        environment=environment_config(order["sandbox"], order["sandbox_options"]),
     )
     try:
         AgentFactory.get_agent_class_from_config(config.agent).parse_options(agent["options"])
     except (ValueError, ImportError) as error:
         raise AnarresError(f"Harbor cannot use the agent `{agent['name']}`: {error}") from None
-    try:
-        chosen = config.environment
-        EnvironmentFactory.run_preflight(chosen.type, chosen.import_path, chosen.kwargs)
-    except (SystemExit, ValueError, ImportError) as error:
-        is_mistaken = isinstance(error, ValueError) or (isinstance(error, ImportError) and ":" in sandbox)
-        kind = AnarresError if is_mistaken else Unavailable
-        raise kind(f"Harbor cannot use `{sandbox}`: {str(error).rstrip('.')}. {_NO_ENGINE}") from None
     return config
 
 
@@ -108,20 +80,29 @@ async def _trial(config: Any, order: Order) -> Facts:
     result = await trial.run()
 
     folder = trial.paths.trial_dir
+    limit = task.config.verifier.timeout_sec
     steps = [
-        _stage(step, folder / "steps" / step.step_name, step.step_name) for step in result.step_results or ()
+        _stage(
+            step, folder / "steps" / step.step_name, step.step_name, settings.verifier.timeout_sec or limit
+        )
+        for step, settings in zip(result.step_results or (), task.config.steps or (), strict=False)
     ]
     return {
         "is_valid": result.reward_valid,
-        "whole": _stage(result, folder, ""),
+        "whole": _stage(result, folder, "", limit),
         "steps": steps,
         "skipped_steps": len(task.config.steps or ()) - len(steps),
+        "averages_steps": task.config.multi_step_reward_strategy != "final",
         "modules": [],
     }
 
 
-def _stage(result: Any, folder: Path, name: str) -> Stage:
+def _stage(result: Any, folder: Path, name: str, verifier_limit: float) -> Stage:
     error, context = result.exception_info, result.agent_result
+    notes, timing = (context and context.metadata) or {}, result.verifier
+    log = folder / "verifier" / "test-stdout.txt"
+    # Harbor records one exception only, so after the agent's it is the clock that shows a verifier's timeout.
+    seconds = (timing.finished_at - timing.started_at).total_seconds() if timing and timing.finished_at else 0
     return {
         "name": name,
         "rewards": result.verifier_result and result.verifier_result.rewards,
@@ -129,9 +110,12 @@ def _stage(result: Any, folder: Path, name: str) -> Stage:
         "message": error.exception_message if error else "",
         "agent_ran": result.agent_execution is not None,
         "tokens": context and context.n_output_tokens,
-        "awaited_model": bool(context and (context.metadata or {}).get("awaits_model")),
-        "was_capped": bool(context and (context.metadata or {}).get("was_capped")),
-        "verifier_log": _log(folder / "verifier" / "test-stdout.txt"),
+        "awaited_model": bool(notes.get("awaited_model")),
+        "ending": notes.get("ending") if notes.get("ending") in get_args(Ending) else None,
+        "server_sampling": notes.get("server_sampling"),
+        "verifier_started": os.path.lexists(log),
+        "verifier_timed_out": result.verifier_result is None and seconds >= verifier_limit,
+        "verifier_log": _log(log),
         "reward_text": _log(folder / "verifier" / "reward.txt")[:100],
         "solution_log": _log(folder / "agent" / "oracle.txt"),
         "solution_status": _log(folder / "agent" / "exit-code.txt")[:10],
@@ -164,7 +148,8 @@ def stand_ins(order: Order) -> dict[str, str]:
 def _scrubbed(value: Any, hidden: dict[str, str]) -> Any:
     if isinstance(value, dict):
         return {
-            key: item if key in ("name", "error") else _scrubbed(item, hidden) for key, item in value.items()
+            key: item if key in ("name", "error", "ending") else _scrubbed(item, hidden)
+            for key, item in value.items()
         }
     if isinstance(value, list):
         return [_scrubbed(item, hidden) for item in value]

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Attempt, Ending, Outcome, ProbeRequest, failed
@@ -16,8 +16,9 @@ from anarres_adapters.openenv.episodes import holding, policy_for, steps
 from anarres_adapters.openenv.observations import comparable
 from anarres_adapters.openenv.package import Package
 from anarres_adapters.openenv.server import serving
-from anarres_adapters.policies import openai
+from anarres_adapters.policies.chat import Stopped
 from anarres_adapters.policies.policy import NonFinite, Policy
+from anarres_adapters.policies.replies import EndpointError
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollouts.values import fingerprint
 from anarres_adapters.worker.failure import of_exception
@@ -59,7 +60,7 @@ def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attem
             for attempt in attempts:
                 try:
                     outcomes.append(_Play(connection, contract, policy, request).of(attempt))
-                except openai.EndpointError as error:
+                except EndpointError as error:
                     outcomes.append(failed(str(error)))
                 except Exception as error:
                     server.require_running()
@@ -92,26 +93,28 @@ class _Play:
             ending, malformed = "terminated", True
         except NonFinite as error:
             return failed(str(error), "non_finite")
-        except openai.ContextFull:
-            if not self._rewards:  # the model never had a chance
-                raise
-            ending = "truncated"
+        except Stopped as stop:
+            ending = stop.ending or "truncated"
         finally:
             policy.end(0)
         taken = len(self._rewards)
-        if malformed or ending == "truncated":
+        chat = policy.chat if isinstance(policy, Conversation) else None
+        if chat:
+            chat.finish()
+        if malformed or ending not in ("terminated", "capped"):
             self._forfeit(last)
         reward = sum(self._rewards, 0.0)
         if not math.isfinite(reward):
             return failed("a reward is not finite", "non_finite")
         outcome: Outcome = {
             "reward": reward,
-            "cost": policy.tokens if isinstance(policy, Conversation) else taken,
+            "cost": chat.tokens if chat else taken,
             "ending": ending,
             "failure": None,
             "start": fingerprint(comparable(first.observation)),
         }
-        return {**outcome, "steps": taken, "malformed": malformed}  # type: ignore[typeddict-unknown-key]
+        own = {"steps": taken, "malformed": malformed, "server_sampling": chat and chat.server_sampling}
+        return cast(Outcome, {**outcome, **own})
 
     def _forfeit(self, last: Step) -> None:
         """Play on with the empty action and count only penalties, which giving up must not dodge."""

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from anarres_adapters.measuring import derived_seed
 from anarres_adapters.openenv.actions import call_of
 from anarres_adapters.openenv.contract import Contract
 from anarres_adapters.openenv.observations import content
-from anarres_adapters.policies import openai
+from anarres_adapters.policies.chat import Chat
+from anarres_adapters.policies.model_client import Client
 from anarres_adapters.policies.policy import Policy
 
 # A change to these words changes what is measured, so it needs a new version of the adapter.
@@ -24,7 +24,7 @@ _MOST_OPENINGS = 200
 
 
 class Conversation(Policy):
-    def __init__(self, client: openai.Client, contract: Contract) -> None:
+    def __init__(self, client: Client, contract: Contract) -> None:
         self._client, self._has_tools = client, bool(contract.tools)
         if contract.tools:
             how = _CALL.format(_compact(contract.tools))
@@ -33,53 +33,32 @@ class Conversation(Policy):
             fields = {name: part for name, part in schema.get("properties", {}).items() if name != "metadata"}
             how = _ACT.format(_compact(schema | {"properties": fields}))
         self._instructions = f"{_ROLE} {how}"
-        self._messages: list[dict[str, Any]] = []
-        self._counts: list[int | None] = []
-        self._seed = 0
-
-    @property
-    def tokens(self) -> int | None:
-        """How many the model has generated in this episode."""
-        return openai.total(self._counts)
+        self.chat = Chat(client, self._instructions, 0)
 
     def begin(self, lane: int, seed: int) -> None:
-        self._messages, self._counts, self._seed = (
-            [{"role": "system", "content": self._instructions}],
-            [],
-            seed,
-        )
+        self.chat = Chat(self._client, self._instructions, seed)
 
     def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         """The action is None where the answer holds none."""
         seen = {name: value for name, value in observations[0].items() if name not in ("reward", "done")}
         # A tool environment's observation has no field for the task, so `metadata` carries it.
-        self._messages.append(
-            {"role": "user", "content": _compact(seen if self._has_tools else content(seen))}
-        )
-        reply = self._client.chat(self._messages, derived_seed(self._seed, len(self._counts)))
-        self._counts.append(reply.tokens)
-        action = _native_call(reply.tool_calls) or action_in(reply.text)
-        self._messages.append({"role": "assistant", "content": reply.text or _compact(action)})
+        reply = self.chat.ask(_compact(seen if self._has_tools else content(seen)))
+        call = reply.tool_call
+        action = action_in(call.arguments if call else reply.text)
+        if call and self._has_tools:
+            action = {"tool_name": call.name, "arguments": action}
+        self.chat.answered(_compact(action) if call else reply.text)
         return [_as_call(action) if self._has_tools else action]
 
 
 def action_in(answer: str) -> dict[str, Any] | None:
-    """The last JSON object of an answer, whatever prose or fences surround it. Thinking does not count."""
-    text = answer.rpartition("</think>")[2].partition("<think>")[0]
+    """The last JSON object of an answer, whatever prose or fences surround it."""
     decoder, found, end = json.JSONDecoder(parse_constant=int), None, 0  # `int` refuses NaN
-    for opening in list(re.finditer(r'\{\s*["}]', text))[:_MOST_OPENINGS]:
+    for opening in list(re.finditer(r'\{\s*["}]', answer))[:_MOST_OPENINGS]:
         if opening.start() >= end:
             with suppress(ValueError, RecursionError):
-                found, end = decoder.raw_decode(text, opening.start())
+                found, end = decoder.raw_decode(answer, opening.start())
     return found
-
-
-def _native_call(calls: list[Any]) -> dict[str, Any] | None:
-    """Some servers lift a call out of the text even when the request names no tools."""
-    match calls:
-        case [{"function": {"name": str(name), "arguments": str(arguments)}}, *_]:
-            return {"tool_name": name, "arguments": action_in(arguments or "{}")}
-    return None
 
 
 def _as_call(answer: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -9,8 +9,8 @@ from anarres_adapters.openenv.connection import Connection, Step
 from anarres_adapters.openenv.contract import Contract
 from anarres_adapters.openenv.conversation import Conversation
 from anarres_adapters.openenv.server import Server, working_in
-from anarres_adapters.policies import openai
 from anarres_adapters.policies.load import load
+from anarres_adapters.policies.model_client import Client
 from anarres_adapters.policies.policy import NonFinite, Policy, Scripted
 from anarres_adapters.rollouts.values import holds_nan
 from anarres_adapters.worker.isolation import emit
@@ -39,7 +39,7 @@ def policy_for(
     if spec["kind"] == "noop":
         return holding(actions.empty_actions(contract)[0])
     if spec["kind"] == "openai":
-        return Conversation(openai.Client(spec["target"], arguments, beat=lambda: emit(None)), contract)
+        return Conversation(Client(spec["target"], arguments, beat=lambda: emit(None)), contract)
     with working_in(root):  # its weights lie at paths from there
         return load(spec, None, arguments)
 

@@ -115,8 +115,13 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
 
     folder = shlex.quote(os.path.relpath(environment.folder))
     cached = " (stored result)" if qualified.cached else ""
+    statuses = Counter(task["status"] for task in qualified.report["tasks"])
+    not_tried = f"{statuses['not_tried']:,} of {statuses.total():,} tasks could not be tried here"
     if qualified.ready:
-        if any(check["check_id"] in _NEEDED_TO_PROBE and check["status"] != "pass" for check in checks):
+        if statuses["not_tried"]:
+            say(f"\n{environment.id} qualifies as far as it could be checked{cached}: {not_tried}.")
+            say(f"Next: anarres qualify {folder}, where a container engine runs")
+        elif any(check["check_id"] in _NEEDED_TO_PROBE and check["status"] != "pass" for check in checks):
             say(f"\n{environment.id} qualifies as far as it could be checked{cached}.")
             say("No simulator or sandbox ran here, and measuring needs one.")
             say(f"Next: anarres accept {folder}")
@@ -125,6 +130,10 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
             say(f"Next: anarres probe {folder} --policy {_first_policy(environment)} --output measurement")
     else:
         again = shlex.join(["--", *words]) if words else ""
+        if statuses["not_tried"] and not (statuses["repair"] or statuses["quarantine"]):
+            say(f"\n{environment.id} is not qualified{cached}: {not_tried}.")
+            say(f"Next: remove the cause, then anarres qualify {folder} {again}".rstrip())
+            return
         say(f"\n{environment.id} does not qualify{cached}.")
         if way_out := waiver(environment.id, qualified.failures):
             say(way_out)
@@ -138,15 +147,15 @@ def _first_policy(environment: Environment) -> str:
 
 
 def _show_tasks(tasks: list[dict[str, Any]]) -> None:
-    if len(tasks) < 2 and not any(task["detail"].count("\n") for task in tasks):
+    if len(tasks) < 2 and not any("\n" in task["detail"] or task["status"] == "not_tried" for task in tasks):
         return
     counts = Counter(task["status"] for task in tasks)
-    say("\n" + ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items())))
+    say("\n" + ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in sorted(counts.items())))
     listed = [task for task in tasks if task["status"] not in ("sound", "admitted")]
     if listed:
         say()
     for task in listed[:_SHOWN_TASKS]:
-        say(f"{task['task_id']}: {task['status']} ({task['reason']})")
+        say(f"{task['task_id']}: {task['status'].replace('_', ' ')} ({task['reason']})")
         if task["detail"]:
             say(textwrap.indent(task["detail"], "    "))
     if len(listed) > _SHOWN_TASKS:

@@ -66,7 +66,8 @@ def ungated(step: Step, result: Result) -> str | None:
 
 def tasks_needing_action(document: dict[str, Any]) -> list[dict[str, Any]]:
     """Of a qualification or an environment record."""
-    tasks = (task for task in document.get("tasks", ()) if task["status"] in ("repair", "quarantine"))
+    statuses = ("repair", "quarantine", "not_tried")
+    tasks = (task for task in document.get("tasks", ()) if task["status"] in statuses)
     return [{"reason": "", **task} for task in tasks]
 
 

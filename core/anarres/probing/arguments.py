@@ -122,6 +122,7 @@ def parse(environment: Environment, operation: Operation, *stages: tuple[Sequenc
     values = {
         name: _each(functools.partial(_for_adapter, project), value) for name, value in anchored.items()
     }
+    values["timeout_is_given"] = values["timeout"] is not None
     values["timeout"] = values["timeout"] or environment.settings.timeout
     values["unchecked"] = list(environment.settings.unchecked)
     unrecorded = (

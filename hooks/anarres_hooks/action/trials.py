@@ -32,7 +32,7 @@ def _failures(environment: Environment, commit: str) -> Iterator[Finding]:
     )
     place = environment.project.relative(environment.manifest.path)
     tried = result.get("tasks", [])
-    faulty = [task for task in tried if task["status"] in ("repair", "quarantine")]
+    faulty = [task for task in tried if task["status"] in ("repair", "quarantine", "not_tried")]
     failures = [check["summary"] for check in result["checks"] if is_failure(check)]
     details = [
         f"`{task['task_id']}`: {task['status']} ({task['reason']})\n{task['detail']}".strip()
