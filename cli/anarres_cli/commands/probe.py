@@ -8,7 +8,7 @@ from typing import Any
 
 from anarres.canonical import to_json
 from anarres.design.noise import estimate
-from anarres.design.wording import bounds, number
+from anarres.design.wording import number, qualifiers
 from anarres.environment import Environment
 from anarres.errors import UsageError
 from anarres.files import refuse_to_replace, shown
@@ -24,6 +24,13 @@ from anarres_cli.options import add_source
 from anarres_cli.progress import progress_bar
 
 TAKES_REST = True
+_OF_THE_PROBE = (
+    "attempts_valid",
+    "variants_covered",
+    "episodes_whole",
+    "attempts_independent",
+    "reward_known",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -113,15 +120,16 @@ def _as_words(recorded: dict[str, Any]) -> str:
 
 
 def _show(profile_input: dict[str, Any], folder: Path) -> None:
+    capped = profile_input["attributes"]["capped_share"]
     rows = (
-        [each["name"], number(each["value"]), bounds(estimate(each)), each["unit"]]
+        [each["name"], number(each["value"]), qualifiers(estimate(each, capped)), each["unit"]]
         for each in profile_input["coordinates"]
     )
     say(table(["coordinate", "value", "95% interval", "unit"], rows))
     for check in profile_input["qualification_checks"]:
         if is_failure(check):
             say(f"\nNot ready, by {check['check_id']}: {check['summary']}")
-        elif check["status"] == "fail" and check["check_id"] in ("attempts_valid", "variants_covered"):
+        elif check["status"] == "fail" and check["check_id"] in _OF_THE_PROBE:
             say(f"\nWarning: {check['summary']}")
     say(f"\nWrote {shown(folder)}.")
     record = f"{os.path.abspath(folder)}.record.json"

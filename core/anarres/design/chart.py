@@ -39,7 +39,8 @@ def _interval_chart(comparison: dict[str, Any], coordinate: dict[str, Any]) -> D
     estimates = wording.estimates_of(comparison, coordinate["name"])
     axis = axis_over(value for _, estimate in estimates for value in extent(estimate))
     room, growth = _label_room(comparison)
-    left, right, bottom = 30 + room, _WIDTH + growth - 84, _TOP + _ROW * len(estimates)
+    marks = CHARACTER * max(len(wording.capped(estimate)) for _, estimate in estimates)
+    left, right, bottom = 30 + room, _WIDTH + growth - 84 - marks, _TOP + _ROW * len(estimates)
     chart = Drawing(_WIDTH + growth, bottom + 28, f"{coordinate['name']} of each candidate")
     chart.title(coordinate["name"], wording.caption(coordinate))
     chart.x_axis(axis, left, right, _TOP, bottom)
@@ -49,8 +50,8 @@ def _interval_chart(comparison: dict[str, Any], coordinate: dict[str, Any]) -> D
         shown = wording.number(estimate["value"])
         chart.text(12, y + 4, shortened(id, _LONGEST_LABEL))
         chart.line(lower, y, upper, y, color(index), 2)
-        chart.dot(value, y, 4, color(index), f"{id}: {shown} {wording.bounds(estimate)}")
-        chart.text(chart.width - 12, y + 4, shown, "end")
+        chart.dot(value, y, 4, color(index), f"{id}: {shown} {wording.qualifiers(estimate)}")
+        chart.text(chart.width - 12, y + 4, f"{shown} {wording.capped(estimate)}".strip(), "end")
     return chart
 
 
@@ -79,6 +80,7 @@ def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
     chart.y_axis(up, left, right, top, bottom)
     chart.text((left + right) / 2, bottom + 36, shortened(coverage["name"], 80), "middle", FAINT)
     dominated = {entry["environment_id"] for entry in analysis["dominated"]}
+    capped = {c["environment_id"] for c in analysis["candidates"] if c["capped_share"]}
     spots = []
     for index, (id, xs, ys) in enumerate(points):
         x_low, x, x_high = (across.place(end, left, right) for end in xs)
@@ -89,7 +91,9 @@ def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
         spots.append((x, y, index + 1))
         legend = top + 20 * index + 4
         chart.dot(right + 36, legend, 5, color(index))
-        name = shortened(id, _LONGEST_LABEL) + " (dominated)" * (id in dominated)
+        name = (
+            shortened(id, _LONGEST_LABEL) + " (dominated)" * (id in dominated) + " (capped)" * (id in capped)
+        )
         chart.text(right + 48, legend + 4, f"{index + 1}. {name}")
     for (x, y), numbers in _point_labels(spots).items():
         chart.text(x + 8, y - 8, shortened(numbers, _LABEL), font_weight="600")

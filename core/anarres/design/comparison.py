@@ -65,7 +65,10 @@ def _analysis(candidates: list[Candidate]) -> dict[str, Any]:
     ranks = {role: rank for rank, role in enumerate(_ROLES)}
     names = sorted(meanings, key=lambda name: (ranks.get(meanings[name]["role"], len(ranks)), name))
     estimates = {
-        candidate.id: {name: noise.estimate(stated) for name, stated in candidate.coordinates().items()}
+        candidate.id: {
+            name: noise.estimate(stated, candidate.capped_share)
+            for name, stated in candidate.coordinates().items()
+        }
         for candidate in candidates
     }
     return {

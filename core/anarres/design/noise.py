@@ -9,7 +9,7 @@ from collections import defaultdict
 from typing import Any
 
 Estimate = dict[str, Any]
-"""`value`, `lower` and `upper`; the bounds are None without an interval."""
+"""`value`, `lower` and `upper`; the bounds are None without an interval. `capped_share`, unless it is 0."""
 Estimates = dict[str, Estimate]
 """One candidate's, by coordinate."""
 
@@ -18,12 +18,13 @@ _Z = 1.96  # standard errors from a value to its bound
 _SIGNS = {"higher": 1, "lower": -1}
 
 
-def estimate(coordinate: dict[str, Any]) -> Estimate:
+def estimate(coordinate: dict[str, Any], capped_share: float | None = None) -> Estimate:
     """A range, a standard error or an interval at a lower level is no ground for calling anything real."""
     bounds = coordinate.get("uncertainty") or {}
     if (bounds.get("level") or 0) < _LEVEL:
         bounds = {}
-    return {"value": coordinate["value"], **{key: bounds.get(key) for key in ("lower", "upper", "level")}}
+    found = {"value": coordinate["value"], **{key: bounds.get(key) for key in ("lower", "upper", "level")}}
+    return found | ({"capped_share": capped_share} if capped_share else {})
 
 
 def differences(names: list[str], candidates: dict[str, Estimates]) -> list[dict[str, Any]]:

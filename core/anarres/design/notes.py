@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres.design.candidate import RHO, Candidate
-from anarres.design.wording import listed, number, percent
+from anarres.design.wording import capped_remark, listed, number, percent
 from anarres.records.outcomes import unpack_outcomes
 
 _SIGNALS = ("signal_density", RHO)
@@ -15,12 +15,12 @@ _FEW_TASKS = 16
 def facts(candidate: Candidate) -> dict[str, Any]:
     """How a candidate was sampled, as far as its record says. Any producer may use these attribute names."""
     attributes = candidate.attributes
-    starts, capped = attributes.get("distinct_starts"), attributes.get("capped_share")
+    starts = attributes.get("distinct_starts")
     tasks, outcomes = unpack_outcomes(str(attributes.get("task_outcomes"))) or (None, [])
     return {
         "tasks": tasks if candidate.is_profile else len(candidate.record["groups"]),
         "distinct_starts": starts if type(starts) is int else None,
-        "capped_share": capped if isinstance(capped, (int, float)) and 0 <= capped <= 1 else None,
+        "capped_share": candidate.capped_share,
         "task_outcomes": [list(outcome) for outcome in outcomes],
     }
 
@@ -50,16 +50,17 @@ def _remarks(candidate: Candidate) -> Iterator[str]:
             "so coverage reflects chance within episodes more than a variety of tasks."
         )
     if known["capped_share"]:
-        yield (
-            f"--max-steps cut {percent(known['capped_share'])} of attempts short, so returns and costs "
-            "are those of shortened episodes. Raise it to measure whole ones."
-        )
+        yield capped_remark(known["capped_share"])
     if invalid := coordinates.get("invalid_share", {}).get("value"):
         yield f"{percent(invalid)} of attempts were invalid. They are left out, not counted as a reward of 0."
     if known["task_outcomes"] and tasks < _FEW_TASKS:
         yield f"with fewer than {_FEW_TASKS} tasks the intervals are rough. Raise --tasks."
     for check in candidate.record.get("qualification_checks", ()):
-        if check["severity"] == "warning" and check["status"] == "fail":
+        if (
+            check["severity"] == "warning"
+            and check["status"] == "fail"
+            and check["check_id"] != "episodes_whole"
+        ):
             yield f"warning from `{check['check_id']}`. {check['summary']}"
 
 

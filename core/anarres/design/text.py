@@ -31,17 +31,19 @@ def render_record(record: dict[str, Any]) -> str:
         state = "ready" if record["ready"] else "not ready"
     else:
         state = wording.counted(record["status_counts"])
+    capped = candidate.capped_share
     rows = [
-        [name, wording.number(c["value"]), wording.bounds(noise.estimate(c)), one_line(c["unit"])]
+        [name, wording.number(c["value"]), wording.qualifiers(noise.estimate(c, capped)), one_line(c["unit"])]
         for name, c in candidate.coordinates().items()
     ]
-    return f"{one_line(candidate.id)}: {state}\n{_aligned(rows, '  ')}"
+    remark = [_bullet(wording.capped_remark(capped))] if capped else []
+    return "\n".join([f"{one_line(candidate.id)}: {state}", _aligned(rows, "  "), *remark])
 
 
 def _coordinate(comparison: dict[str, Any], coordinate: dict[str, Any]) -> str:
     estimates = wording.estimates_of(comparison, coordinate["name"])
     axis = axis_over(value for _, estimate in estimates for value in extent(estimate))
-    rows = [[id, wording.number(e["value"]), _bar(e, axis), wording.bounds(e)] for id, e in estimates]
+    rows = [[id, wording.number(e["value"]), _bar(e, axis), wording.qualifiers(e)] for id, e in estimates]
     width = max(len(row[1]) for row in rows)
     rows = [[id, value.rjust(max(width, 9)), *rest] for id, value, *rest in rows]
     title = one_line(f"{coordinate['name']} ({wording.caption(coordinate)})")

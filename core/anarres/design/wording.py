@@ -60,6 +60,22 @@ def bounds(estimate: dict[str, Any]) -> str:
     return f"[{number(estimate['lower'])}, {number(estimate['upper'])}]"
 
 
+def capped(estimate: dict[str, Any]) -> str:
+    return f"({percent(estimate['capped_share'])} capped)" if estimate.get("capped_share") else ""
+
+
+def qualifiers(estimate: dict[str, Any]) -> str:
+    """What stands beside a figure: its interval, and the share of attempts that `--max-steps` ended."""
+    return f"{bounds(estimate)} {capped(estimate)}".strip()
+
+
+def capped_remark(share: float) -> str:
+    return (
+        f"--max-steps cut {percent(share)} of attempts short, so returns and costs "
+        "are those of shortened episodes. Raise it to measure whole ones."
+    )
+
+
 def estimates_of(comparison: dict[str, Any], name: str) -> list[tuple[str, dict[str, Any]]]:
     """Each candidate's id and its estimate of one coordinate."""
     return [(c["environment_id"], c["estimates"][name]) for c in comparison["analysis"]["candidates"]]
@@ -73,7 +89,10 @@ def estimate_rows(comparison: dict[str, Any]) -> list[list[str]]:
     for candidate in analysis["candidates"]:
         estimates = [candidate["estimates"][name] for name in names]
         rows.append(
-            [candidate["environment_id"], *(f"{number(e['value'])} {bounds(e)}".strip() for e in estimates)]
+            [
+                candidate["environment_id"],
+                *(f"{number(e['value'])} {qualifiers(e)}".strip() for e in estimates),
+            ]
         )
     return rows
 

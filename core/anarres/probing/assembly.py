@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from anarres import canonical, statistics
+from anarres.design.wording import capped_remark
 from anarres.probing.shards import placeless
 from anarres_adapters.measuring import Check
 
@@ -37,7 +38,12 @@ def table(rows: list[dict[str, Any]]) -> pa.Table:
 def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
     manifest, arguments, attempts = probe.environment.manifest, probe.arguments, table(rows)
     cost_unit = probe.plan.get("cost_unit", probe.module.COST_UNIT)
-    checks = [*probe.qualification["checks"], *probe.plan.get("checks", []), *_validity(rows)]
+    checks = [
+        *probe.qualification["checks"],
+        *probe.plan.get("checks", []),
+        *_validity(rows),
+        *_capping(rows),
+    ]
     return {
         "schema_version": "anarres.environment-profile-input.v1",
         "environment_id": manifest.environment_id,
@@ -112,6 +118,21 @@ def _validity(rows: list[dict[str, Any]]) -> list[Check]:
             "summary": summary,
         }
     ]
+
+
+def _capping(rows: list[dict[str, Any]]) -> list[Check]:
+    share = sum(row["ending"] == "capped" and row["infrastructure_valid"] for row in rows) / len(rows)
+    return [_warning("episodes_whole", capped_remark(share))] if share else []
+
+
+def _warning(check_id: str, summary: str) -> Check:
+    return {
+        "check_id": check_id,
+        "category": "measurement",
+        "status": "fail",
+        "severity": "warning",
+        "summary": summary,
+    }
 
 
 def _for_record(check: Check, root: str) -> dict[str, Any]:
