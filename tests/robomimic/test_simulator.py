@@ -178,6 +178,15 @@ def test_a_dataset_for_another_robosuite_is_unknown_and_a_broken_one_fails(lift)
     assert "with robosuite 1.4.1" in checks["simulator_builds"]["summary"]
 
 
+def test_another_robosuite_does_not_excuse_a_replay_that_breaks_off(lift):
+    with edited(lift) as file:
+        file["data/demo_2"].attrs["model_file"] = "<mujoco><worldbody><nonsense/></worldbody></mujoco>"
+        env_args = json.loads(file["data"].attrs["env_args"])
+        file["data"].attrs["env_args"] = json.dumps(env_args | {"env_version": "1.4.1"})
+    _, checks = qualified(lift, "--replays", "2", status=1)
+    assert checks["simulator_builds"]["summary"].startswith("demo_2")
+
+
 def test_a_projects_own_environment_is_found_by_import(lift):
     own_lift(lift, "import robosuite\n\nclass OwnLift(robosuite.Lift):\n    pass\n")
     _, checks = qualified(lift)

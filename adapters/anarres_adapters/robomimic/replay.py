@@ -70,9 +70,11 @@ def _play_all(
     # Each in a fork of the one simulator, so that none depends on those before it.
     outcomes = dict(isolated(play, items, jobs=jobs))
     found: Replays = {"demos": {}, "noops": {}, "errors": {}}
+    # Once a demo has replayed, the simulator can run this dataset, and an error is not its absence.
+    has_replayed = any(outcomes[name, False].error is None for name in names)
     for name, is_noop in items:
         value, error, error_type = outcomes[name, is_noop]
-        if error_type == Unavailable.__name__:
+        if error_type == Unavailable.__name__ and not has_replayed:
             raise Unavailable(error)
         if error is not None:
             found["errors"].setdefault(name, error)
