@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from anarres.canonical import to_json
-from anarres.design.wording import capped_remark
+from anarres.design.wording import early_end_remarks
 from anarres.errors import UsageError
 from anarres.files import refuse_to_replace, shown, write
 from anarres.terminal import note, say
@@ -51,8 +51,9 @@ def run(args: argparse.Namespace) -> int:
     else:
         say(f"{render(comparison)}\n\n{_next_step(args, comparison['compatible'])}")
     if args.json and comparison["compatible"] and not args.analysis:  # the format has no key for it
-        for candidate in filter(lambda each: each["capped_share"], comparison["analysis"]["candidates"]):
-            note(f"{candidate['environment_id']}: {capped_remark(candidate['capped_share'])}")
+        for candidate in comparison["analysis"]["candidates"]:
+            for remark in early_end_remarks(candidate):
+                note(f"{candidate['environment_id']}: {remark}")
     if args.json and not comparison["compatible"]:
         note("error: these records are incompatible. " + " ".join(comparison["issues"]))
     return 0 if comparison["compatible"] else 1

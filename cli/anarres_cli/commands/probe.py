@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from anarres.canonical import to_json
+from anarres.design.early_ends import EARLY_ENDS
 from anarres.design.noise import estimate
 from anarres.design.wording import number, qualifiers
 from anarres.environment import Environment
@@ -27,7 +28,8 @@ TAKES_REST = True
 _OF_THE_PROBE = (
     "attempts_valid",
     "variants_covered",
-    "episodes_whole",
+    *(end.check_id for end in EARLY_ENDS.values()),
+    "sampling_applied",
     "attempts_independent",
     "reward_known",
 )
@@ -120,9 +122,9 @@ def _as_words(recorded: dict[str, Any]) -> str:
 
 
 def _show(profile_input: dict[str, Any], folder: Path) -> None:
-    capped = profile_input["attributes"]["capped_share"]
+    attributes = profile_input["attributes"]
     rows = (
-        [each["name"], number(each["value"]), qualifiers(estimate(each, capped)), each["unit"]]
+        [each["name"], number(each["value"]), qualifiers(estimate(each, attributes)), each["unit"]]
         for each in profile_input["coordinates"]
     )
     say(table(["coordinate", "value", "95% interval", "unit"], rows))

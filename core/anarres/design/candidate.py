@@ -29,12 +29,6 @@ class Candidate(NamedTuple):
     def attributes(self) -> dict[str, Any]:
         return dict(self.record.get("attributes", {}))
 
-    @property
-    def capped_share(self) -> float | None:
-        """The share of attempts that `--max-steps` ended, if the record says."""
-        share = self.attributes.get("capped_share")
-        return share if isinstance(share, (int, float)) and 0 <= share <= 1 else None
-
     def coordinates(self) -> dict[str, dict[str, Any]]:
         """By name, each in the form that a profile gives it."""
         stated = self.record["coordinates"]

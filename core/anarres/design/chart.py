@@ -39,7 +39,7 @@ def _interval_chart(comparison: dict[str, Any], coordinate: dict[str, Any]) -> D
     estimates = wording.estimates_of(comparison, coordinate["name"])
     axis = axis_over(value for _, estimate in estimates for value in extent(estimate))
     room, growth = _label_room(comparison)
-    marks = CHARACTER * max(len(wording.capped(estimate)) for _, estimate in estimates)
+    marks = CHARACTER * max(len(wording.ended_early(estimate)) for _, estimate in estimates)
     left, right, bottom = 30 + room, _WIDTH + growth - 84 - marks, _TOP + _ROW * len(estimates)
     chart = Drawing(_WIDTH + growth, bottom + 28, f"{coordinate['name']} of each candidate")
     chart.title(coordinate["name"], wording.caption(coordinate))
@@ -51,7 +51,7 @@ def _interval_chart(comparison: dict[str, Any], coordinate: dict[str, Any]) -> D
         chart.text(12, y + 4, shortened(id, _LONGEST_LABEL))
         chart.line(lower, y, upper, y, color(index), 2)
         chart.dot(value, y, 4, color(index), f"{id}: {shown} {wording.qualifiers(estimate)}")
-        chart.text(chart.width - 12, y + 4, f"{shown} {wording.capped(estimate)}".strip(), "end")
+        chart.text(chart.width - 12, y + 4, f"{shown} {wording.ended_early(estimate)}".strip(), "end")
     return chart
 
 
@@ -80,7 +80,7 @@ def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
     chart.y_axis(up, left, right, top, bottom)
     chart.text((left + right) / 2, bottom + 36, shortened(coverage["name"], 80), "middle", FAINT)
     dominated = {entry["environment_id"] for entry in analysis["dominated"]}
-    capped = {c["environment_id"] for c in analysis["candidates"] if c["capped_share"]}
+    ended = {c["environment_id"]: wording.ended_early(c) for c in analysis["candidates"]}
     spots = []
     for index, (id, xs, ys) in enumerate(points):
         x_low, x, x_high = (across.place(end, left, right) for end in xs)
@@ -91,9 +91,7 @@ def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
         spots.append((x, y, index + 1))
         legend = top + 20 * index + 4
         chart.dot(right + 36, legend, 5, color(index))
-        name = (
-            shortened(id, _LONGEST_LABEL) + " (dominated)" * (id in dominated) + " (capped)" * (id in capped)
-        )
+        name = shortened(id, _LONGEST_LABEL) + " (dominated)" * (id in dominated) + f" {ended[id]}".rstrip()
         chart.text(right + 48, legend + 4, f"{index + 1}. {name}")
     for (x, y), numbers in _point_labels(spots).items():
         chart.text(x + 8, y - 8, shortened(numbers, _LABEL), font_weight="600")

@@ -66,7 +66,7 @@ def _analysis(candidates: list[Candidate]) -> dict[str, Any]:
     names = sorted(meanings, key=lambda name: (ranks.get(meanings[name]["role"], len(ranks)), name))
     estimates = {
         candidate.id: {
-            name: noise.estimate(stated, candidate.capped_share)
+            name: noise.estimate(stated, candidate.attributes)
             for name, stated in candidate.coordinates().items()
         }
         for candidate in candidates

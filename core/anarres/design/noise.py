@@ -8,8 +8,10 @@ import math
 from collections import defaultdict
 from typing import Any
 
+from anarres.design.early_ends import early_ends
+
 Estimate = dict[str, Any]
-"""`value`, `lower` and `upper`; the bounds are None without an interval. `capped_share`, unless it is 0."""
+"""`value`, `lower` and `upper`; the bounds are None without an interval. Also its `early_ends`."""
 Estimates = dict[str, Estimate]
 """One candidate's, by coordinate."""
 
@@ -18,13 +20,13 @@ _Z = 1.96  # standard errors from a value to its bound
 _SIGNS = {"higher": 1, "lower": -1}
 
 
-def estimate(coordinate: dict[str, Any], capped_share: float | None = None) -> Estimate:
+def estimate(coordinate: dict[str, Any], attributes: dict[str, Any]) -> Estimate:
     """A range, a standard error or an interval at a lower level is no ground for calling anything real."""
     bounds = coordinate.get("uncertainty") or {}
     if (bounds.get("level") or 0) < _LEVEL:
         bounds = {}
     found = {"value": coordinate["value"], **{key: bounds.get(key) for key in ("lower", "upper", "level")}}
-    return found | ({"capped_share": capped_share} if capped_share else {})
+    return found | early_ends(attributes)
 
 
 def differences(names: list[str], candidates: dict[str, Estimates]) -> list[dict[str, Any]]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres.design.candidate import RHO, Candidate
-from anarres.design.wording import capped_remark, listed, number, percent
+from anarres.design.early_ends import EARLY_ENDS, early_ends
+from anarres.design.wording import early_end_remarks, listed, number, percent
 from anarres.records.outcomes import unpack_outcomes
 
 _SIGNALS = ("signal_density", RHO)
@@ -20,7 +21,9 @@ def facts(candidate: Candidate) -> dict[str, Any]:
     return {
         "tasks": tasks if candidate.is_profile else len(candidate.record["groups"]),
         "distinct_starts": starts if type(starts) is int else None,
-        "capped_share": candidate.capped_share,
+        "capped_share": None,
+        **{key: 0.0 for key in EARLY_ENDS if attributes.get(key) == 0},
+        **early_ends(attributes),
         "task_outcomes": [list(outcome) for outcome in outcomes],
     }
 
@@ -49,8 +52,7 @@ def _remarks(candidate: Candidate) -> Iterator[str]:
             f"{tasks:,} tasks have only {starts:,} distinct start{'s' * (starts > 1)}, "
             "so coverage reflects chance within episodes more than a variety of tasks."
         )
-    if known["capped_share"]:
-        yield capped_remark(known["capped_share"])
+    yield from early_end_remarks(known)
     if invalid := coordinates.get("invalid_share", {}).get("value"):
         yield f"{percent(invalid)} of attempts were invalid. They are left out, not counted as a reward of 0."
     if known["task_outcomes"] and tasks < _FEW_TASKS:
@@ -59,7 +61,7 @@ def _remarks(candidate: Candidate) -> Iterator[str]:
         if (
             check["severity"] == "warning"
             and check["status"] == "fail"
-            and check["check_id"] != "episodes_whole"
+            and check["check_id"] not in (end.check_id for end in EARLY_ENDS.values())
         ):
             yield f"warning from `{check['check_id']}`. {check['summary']}"
 

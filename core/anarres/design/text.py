@@ -31,13 +31,17 @@ def render_record(record: dict[str, Any]) -> str:
         state = "ready" if record["ready"] else "not ready"
     else:
         state = wording.counted(record["status_counts"])
-    capped = candidate.capped_share
     rows = [
-        [name, wording.number(c["value"]), wording.qualifiers(noise.estimate(c, capped)), one_line(c["unit"])]
+        [
+            name,
+            wording.number(c["value"]),
+            wording.qualifiers(noise.estimate(c, candidate.attributes)),
+            one_line(c["unit"]),
+        ]
         for name, c in candidate.coordinates().items()
     ]
-    remark = [_bullet(wording.capped_remark(capped))] if capped else []
-    return "\n".join([f"{one_line(candidate.id)}: {state}", _aligned(rows, "  "), *remark])
+    remarks = map(_bullet, wording.early_end_remarks(candidate.attributes))
+    return "\n".join([f"{one_line(candidate.id)}: {state}", _aligned(rows, "  "), *remarks])
 
 
 def _coordinate(comparison: dict[str, Any], coordinate: dict[str, Any]) -> str:

@@ -2,11 +2,16 @@
 
 from typing import Any, NamedTuple
 
+from anarres.design.early_ends import EARLY_ENDS, early_ends
 from anarres.terminal import inert
 
 _LISTED = 6
 _DIRECTIONS = {"higher": "higher is better", "lower": "lower is better", "contextual": "no better direction"}
-_FACTS = {"tasks": "tasks", "distinct_starts": "distinct starts", "capped_share": "cut short by --max-steps"}
+_FACTS = {
+    "tasks": "tasks",
+    "distinct_starts": "distinct starts",
+    **{key: end.heading for key, end in EARLY_ENDS.items()},
+}
 _COUNTS = ("admitted", "reserve", "repair", "quarantine", "generated_action_tokens")
 
 
@@ -60,20 +65,26 @@ def bounds(estimate: dict[str, Any]) -> str:
     return f"[{number(estimate['lower'])}, {number(estimate['upper'])}]"
 
 
-def capped(estimate: dict[str, Any]) -> str:
-    return f"({percent(estimate['capped_share'])} capped)" if estimate.get("capped_share") else ""
+def ended_early(shares: dict[str, Any]) -> str:
+    """Of an estimate, or of anything else that holds those shares."""
+    parts = [
+        f"{percent(share)} {EARLY_ENDS[key].ending.replace('_', ' ')}"
+        for key, share in early_ends(shares).items()
+    ]
+    return f"({', '.join(parts)})" if parts else ""
 
 
 def qualifiers(estimate: dict[str, Any]) -> str:
-    """What stands beside a figure: its interval, and the share of attempts that `--max-steps` ended."""
-    return f"{bounds(estimate)} {capped(estimate)}".strip()
+    """What stands beside a figure: its interval, and the shares of attempts that a limit ended."""
+    return f"{bounds(estimate)} {ended_early(estimate)}".strip()
+
+
+def early_end_remarks(shares: dict[str, Any]) -> list[str]:
+    return [EARLY_ENDS[key].remark.format(percent(share)) for key, share in early_ends(shares).items()]
 
 
 def capped_remark(share: float) -> str:
-    return (
-        f"--max-steps cut {percent(share)} of attempts short, so returns and costs "
-        "are those of shortened episodes. Raise it to measure whole ones."
-    )
+    return EARLY_ENDS["capped_share"].remark.format(percent(share))
 
 
 def estimates_of(comparison: dict[str, Any], name: str) -> list[tuple[str, dict[str, Any]]]:
@@ -102,14 +113,14 @@ def sampling_rows(comparison: dict[str, Any]) -> list[list[str]]:
     pairs = zip(comparison["candidates"], comparison["analysis"]["candidates"], strict=True)
     known = [{**entry, **analysed} for entry, analysed in pairs]
     keys = [key for key in (*_FACTS, *_COUNTS) if any(facts.get(key) is not None for facts in known)]
-    rows = [[facts["environment_id"], *(_fact(key, facts[key]) for key in keys)] for facts in known]
+    rows = [[facts["environment_id"], *(_fact(key, facts.get(key)) for key in keys)] for facts in known]
     return [["environment", *(_FACTS.get(key, key) for key in keys)], *rows] if keys else []
 
 
 def _fact(key: str, value: float | None) -> str:
     if value is None:
         return "unknown"
-    return percent(value) if key == "capped_share" else f"{value:,}"
+    return percent(value) if key in EARLY_ENDS else f"{value:,}"
 
 
 def sections(comparison: dict[str, Any]) -> list[Section]:
