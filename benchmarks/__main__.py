@@ -5,7 +5,18 @@ import sys
 
 from benchmarks.timing import compile_ours
 
-NAMES = ["gate", "harbor", "measure", "probe", "robomimic", "openenv", "pipeline", "commands", "mutations"]
+NAMES = [
+    "gate",
+    "harbor",
+    "measure",
+    "probe",
+    "robomimic",
+    "openenv",
+    "pipeline",
+    "commands",
+    "mutations",
+    "intervals",
+]
 
 compile_ours()
 failed = []

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 from anarres_adapters.protocol import Session
 from anarres_adapters.redaction import redacted
+from anarres_adapters.rewards import RewardRange, Survey
 
 Arguments = dict[str, Any]
 """The parsed words after `--`, by argparse `dest`, defaults filled in. Values are JSON."""
@@ -81,6 +82,8 @@ class Qualification(_Qualification, total=False):
     tasks: list[Verdict]
     extra: dict[str, Any]
     """More top-level fields for `qualify --json`. The probe gets them too."""
+    rewards: dict[str, RewardRange]
+    """By variant, what was declared or seen. A format that scores from 0 to 1 leaves it out."""
     transient: bool
     """Infrastructure failed, so the result must not be stored."""
 
@@ -104,7 +107,10 @@ class Qualifying(Protocol):
 class ProbeRequest(TypedDict):
     policy: PolicySpec
     arguments: Arguments
-    """With `tasks`, `group_size`, `max_steps`, `seed`, `timeout` and `jobs`."""
+    """With `tasks`, `group_size`, `max_steps`, `seed`, `timeout` and `jobs`.
+
+    A `max_steps` of None asks for the environment's own limit.
+    """
 
 
 class _Plan(TypedDict):
@@ -122,6 +128,10 @@ class Plan(_Plan, total=False):
     attributes: dict[str, str | int | float | bool]
     cost_unit: str
     """Where the policy's cost is not in the module's `COST_UNIT`."""
+    carries_state: bool
+    """The policy's episodes depend on those before, so all the attempts are one shard."""
+    survey: Survey
+    """For tasks that are each a `reset_seed`, of which the core may then ask for more."""
 
 
 class Attempt(TypedDict):

@@ -27,6 +27,8 @@ class Estimate(NamedTuple):
     """For each task, how far it pulls the estimate: its jackknife pseudo-value less `value`."""
     shortfall: float = 0.0
     """The interval reaches at least this far below `value`."""
+    unseen: tuple[float, float] = (0.0, 0.0)
+    """How far below and above all those that were seen a task is known to be able to lie."""
 
 
 class Span(NamedTuple):
@@ -61,18 +63,29 @@ def ratio(numerators: Floats, denominators: Floats) -> Estimate:
     return Estimate(value, (numerators - value * denominators) / others * (len(numerators) - 1))
 
 
-def evenness(masses: Floats) -> Estimate:
+def evenness(masses: Floats, unseen_mass: float = 0.0) -> Estimate:
     """(Σm)² / Σm² / n: 1 when all tasks carry the same mass, 1/n when one carries it all, 0 with none."""
     count = len(masses)
     if count == 1 or not masses.any():
         return Estimate(float(masses.any()), np.zeros(count))
-    masses = masses / masses.max()  # so that no square overflows
+    masses, heavy = masses / masses.max(), unseen_mass / masses.max()  # so that no square overflows
     mass, squares = total(masses), total(masses * masses)
     value = min(1.0, mass * mass / squares / count)
     other_mass, other_squares = mass - masses, squares - masses * masses
     without = np.divide(other_mass * other_mass, other_squares, np.zeros(count), where=other_squares > 0)
     deviations = (value - np.minimum(without / (count - 1), 1.0)) * (count - 1)
-    return Estimate(value, deviations, value - _least_evenness(value, count))
+    least = _least_evenness(value, count)
+    if heavy > 1:
+        # The share of tasks with that mass which makes the whole least even, among those that could hide.
+        first, second = mass / count / heavy, squares / count / heavy / heavy
+        share = min(max(first - 2 * second, 0.0), _unseen_share(count))
+        least *= min(1.0, (first + share) * (first + share) / ((second + share) or 1.0) / value)
+    return Estimate(value, deviations, value - least)
+
+
+def _unseen_share(count: int) -> float:
+    """Wilson's upper bound on the share of tasks of a kind, when none of those seen was."""
+    return _Z * _Z / (count + _Z * _Z)
 
 
 def _least_evenness(value: float, count: int) -> float:
@@ -91,20 +104,27 @@ def _least_evenness(value: float, count: int) -> float:
 
 def interval(estimate: Estimate, span: Span) -> Interval | None:
     """None when there is one task and no bound: one task says nothing about how tasks differ."""
-    value, deviations, shortfall = estimate
+    value, deviations, shortfall, unseen = estimate
     count = len(deviations)
     if count == 1:
         kind, below, above = "whole-range", math.inf, math.inf
     elif np.ptp(deviations) <= _ROUNDING * abs(value):
-        # Wilson's upper bound on the share of tasks that differ, when none of those seen did.
-        reach = _Z * _Z / (count + _Z * _Z) * span.step
+        reach = _unseen_share(count) * span.step
         kind, below, above = "unseen-task-bound", reach, reach
     else:
         kind, (below, above) = "task-jackknife", _reaches(deviations)
+        down, up = (_unseen_share(count) * distance for distance in unseen)
+        kind = "known-reward-bound" if down > below or up > above else kind
+        below, above = _in_quadrature(below, down), _in_quadrature(above, up)
     lower, upper = max(span.floor, value - max(below, shortfall)), min(span.ceiling, value + above)
     if not math.isfinite(upper - lower):
         return None
     return Interval(kind, min(lower, value), max(upper, value))
+
+
+def _in_quadrature(one: float, other: float) -> float:
+    small, large = sorted((one, other))
+    return large * math.sqrt(1 + (small / large) * (small / large)) if small else large
 
 
 def _reaches(deviations: Floats) -> tuple[float, float]:

@@ -12,10 +12,13 @@ from anarres.canonical import to_json
 from anarres.errors import AnarresError
 from anarres.intervals import LEVEL, SHARE, Estimate, Floats, Span, evenness, interval, ratio, total
 from anarres.records.outcomes import Outcome, pack_outcomes
+from anarres_adapters.rewards import RewardRange
 
 COLUMNS = ("task_id", "sample_index", "reward", "cost", "infrastructure_valid")
 _ORDER = [("task_id", "ascending"), ("sample_index", "ascending")]
 _PER = 1000
+_UNMET = 5
+"""A reward more than this many times any that the attempts met is of another kind."""
 
 
 class Meaning(NamedTuple):
@@ -54,9 +57,12 @@ class _Grouped(NamedTuple):
         seen = self.counts > 0
         return ratio(self.sums[seen], self.counts[seen])
 
-    def span(self) -> Span:
-        """Values that keep to one sign, or to 0..1, are taken to do so on unseen tasks too."""
-        low, high = float(self.values.min()), float(self.values.max())
+    def span(self, *possible: float) -> Span:
+        """Values that, with the `possible` ones, keep to one sign or to 0..1 are taken to do so always."""
+        low, high = (
+            min(float(self.values.min()), *possible, math.inf),
+            max(float(self.values.max()), *possible, -math.inf),
+        )
         if low >= 0 and high <= 1:
             return SHARE
         return Span(0.0 if low >= 0 else -math.inf, 0.0 if high <= 0 else math.inf, max(1.0, high, -low))
@@ -87,16 +93,25 @@ class _Attempts:
 
 
 @np.errstate(all="ignore")  # an overflow is reported once, by `_coordinate`
-def coordinates(attempts: pa.Table, *, reward_unit: str, cost_unit: str) -> list[dict[str, Any]]:
-    """Profile-input coordinates. One that nothing was measured for is left out, never given as 0."""
+def coordinates(
+    attempts: pa.Table, *, reward_unit: str, cost_unit: str, known: RewardRange | None = None
+) -> list[dict[str, Any]]:
+    """Profile-input coordinates. One that nothing was measured for is left out, never given as 0.
+
+    `known` is what rewards were declared or seen elsewhere; None for a format that scores from 0 to 1.
+    """
     if not attempts.num_rows:
         raise AnarresError("the probe made no attempts. Give it at least one task.")
     ordered = _Attempts(attempts)
     rewards, costs = ordered.grouped("reward"), ordered.grouped("cost")
     invalid = ratio(ordered.by_task(ordered.tasks[~ordered.valid]), ordered.by_task(ordered.tasks))
-    found = {"invalid_share": ("share of attempts", invalid, SHARE)}
+    found: dict[str, tuple[str, Estimate, Span | None]] = {
+        "invalid_share": ("share of attempts", invalid, SHARE)
+    }
+    span, unseen = None, (0.0, 0.0)
     if len(rewards.values):
-        found["mean_return"] = (reward_unit, rewards.mean(), rewards.span())
+        span, unseen = (rewards.span(), unseen) if known is None else _with_known(attempts, rewards, known)
+        found["mean_return"] = (reward_unit, rewards.mean()._replace(unseen=unseen), span)
     if len(costs.values):
         found["mean_cost"] = (cost_unit, costs.mean(), costs.span()._replace(ceiling=math.inf))
 
@@ -109,16 +124,48 @@ def coordinates(attempts: pa.Table, *, reward_unit: str, cost_unit: str) -> list
     if compared.any():
         share = ratio(mixed[compared].astype(np.float64), np.ones(compared.sum()))
         found["mixed_task_share"] = ("share of tasks", share, SHARE)
-        found["effective_coverage"] = ("share of tasks", evenness(masses[compared]), SHARE)
+        found["effective_coverage"] = ("share of tasks", evenness(masses[compared], 2 * max(unseen)), SHARE)
 
     priced = compared & (costs.counts == rewards.counts)
     spent = costs.sums[priced] / _PER
     if total(spent) > 0:
         # One attempt that differs from the rest of its task by a step has a mass of two steps.
-        step = 2 * rewards.span().step * len(spent) / total(spent)
+        scale = 2 * len(spent) / total(spent)
+        density = ratio(masses[priced], spent)._replace(unseen=(0.0, scale * max(unseen)))
         unit = f"{reward_unit} per {_PER} {cost_unit}"
-        found["signal_density"] = (unit, ratio(masses[priced], spent), Span(0.0, math.inf, step))
+        found["signal_density"] = (
+            unit,
+            density,
+            span and Span(0.0, math.inf, 2 * span.step * len(spent) / total(spent)),
+        )
     return [_coordinate(name, meaning, *found[name]) for name, meaning in _MEANINGS.items() if name in found]
+
+
+def _with_known(
+    attempts: pa.Table, rewards: _Grouped, known: RewardRange
+) -> tuple[Span | None, tuple[float, float]]:
+    """What a return can be, and how far below and above those of the attempts it is known to reach.
+
+    There is no span if nothing shows that a return can differ at all, for then nothing says by how much.
+    """
+    low, high, mean = float(rewards.values.min()), float(rewards.values.max()), rewards.mean().value
+    met = [
+        pc.min_max(attempts[name])[end].as_py() if name in attempts.column_names else default
+        for name, end, default in (("least_step_reward", "min", low), ("greatest_step_reward", "max", high))
+    ]
+    least, greatest = min(*known["steps"], *met), max(*known["steps"], *met)
+    if least == greatest and len({low, high, *known["returns"]}) == 1:
+        return None, (0.0, 0.0)
+    # An attempt may meet the best or the worst reward once more, or once less, than is usual.
+    bottom = mean - max(-least, min(greatest, mean), 0.0)
+    top = mean + max(greatest, min(-least, -mean), 0.0)
+    possible = [min(least, low) if least < 0 else low, max(greatest, high) if greatest > 0 else high]
+    # Rewards of a size that no attempt met may come many times in one episode.
+    if known["returns"] and least < _UNMET * min(met[0], 0.0):
+        bottom = possible[0] = min(bottom, possible[0], known["returns"][0])
+    if known["returns"] and greatest > _UNMET * max(met[1], 0.0):
+        top = possible[1] = max(top, possible[1], known["returns"][1])
+    return rewards.span(*possible), (max(0.0, low - bottom), max(0.0, top - high))
 
 
 @np.errstate(all="ignore")
@@ -164,7 +211,9 @@ def attempts_digest(attempts: pa.Table) -> str:
     return "sha256:" + hashed.hexdigest()
 
 
-def _coordinate(name: str, meaning: Meaning, unit: str, estimate: Estimate, span: Span) -> dict[str, Any]:
+def _coordinate(
+    name: str, meaning: Meaning, unit: str, estimate: Estimate, span: Span | None
+) -> dict[str, Any]:
     if not math.isfinite(estimate.value) or not np.isfinite(estimate.deviations).all():
         raise AnarresError(f"`{name}` overflows a 64-bit float. Scale the rewards or costs down.")
     coordinate = {
@@ -177,6 +226,6 @@ def _coordinate(name: str, meaning: Meaning, unit: str, estimate: Estimate, span
         "estimator": meaning.estimator,
         "sample_count": len(estimate.deviations),
     }
-    if found := interval(estimate, span):
+    if span and (found := interval(estimate, span)):
         coordinate["uncertainty"] = {**found._asdict(), "level": LEVEL}
     return coordinate

@@ -72,6 +72,13 @@ class Lazy:
     def predict_batch(self, seen):
         self.rng = self.rng or np.random.default_rng(0)
         return self.rng.integers(2, size=len(seen))
+
+class Hidden:
+    '''Keeps its randomness in a number, as a JAX key does.'''
+    key = 0
+    def predict(self, seen):
+        self.key += 1
+        return random.Random(self.key).getrandbits(1)
 """
 HELPER = "import numpy as np\nRNG = np.random.default_rng(0)\ncoin = lambda: RNG.integers(2)"
 # The environment's module-level generator lies beside the policy's, and must keep the stream of its reset.
@@ -95,6 +102,7 @@ def project(tmp_path_factory):
     source(workspace)
     source(workspace, BITS + register("Bits"), name="bits")
     source(workspace, TOGETHER + register("Noisy"), name="noisy")
+    source(workspace, BITS + register("Walk", "Bits"), name="two")
     workspace.write("agents.py", POLICIES)
     workspace.write("helper.py", HELPER)
     return workspace
@@ -126,6 +134,15 @@ def test_a_generator_that_is_made_on_first_use_is_seeded_from_the_first_action(p
     assert len(set(returns)) == 128
     first = [int(value * 2**39) & 1 for value in returns]
     assert first[:16] != first[64:80]
+
+
+def test_randomness_that_cannot_be_seeded_is_played_as_one_stream_or_gets_no_interval(project):
+    measured, returns = probe(project, "bits", "agents:Hidden", "--tasks", "32")
+    assert len(set(returns)) == 128 and measured["attributes"]["policy_carries_state"]
+    assert all("uncertainty" in each for each in measured["coordinates"])
+    measured, _ = probe(project, "two", "agents:Hidden", "--tasks", "8")
+    assert not any("uncertainty" in each for each in measured["coordinates"])
+    assert "may be copies" in checks(measured)["attempts_independent"]["summary"]
 
 
 def test_the_environments_own_generator_is_left_alone(project):

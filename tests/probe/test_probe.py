@@ -18,6 +18,7 @@ import pytest
 from anarres.policy import find_policy
 from anarres.probing.probe import Probe
 from anarres.records.profile import make_profile
+from anarres_adapters.measuring import derived_seed
 from tests.probe.specimens import checks, probe_words, project_at, register, revision, source, stock, values
 from tests.workspace import BIN, Workspace
 
@@ -195,11 +196,11 @@ def test_an_environment_that_fails_qualification_gives_a_record_that_is_not_read
     assert not workspace.json("measure", "out")["ready"]
 
 
-LOGGED = """
+LOGGED = f"""
 import os, time
 class Logged(Walk):
     def reset(self, *, seed=None, options=None):
-        if seed and seed > 1000:
+        if seed and 0 <= seed - {derived_seed(0, "reset")} < 256:
             with open("../resets", "a") as log:
                 print(seed, file=log)
             time.sleep(0.004)
@@ -241,7 +242,7 @@ def test_wrappers_and_keywords_take_effect_and_enter_the_contract(workspace):
     assert shaped["measurement_contract"]["revision"] != plain["measurement_contract"]["revision"]
     assert shaped["attributes"]["argument.env_kwargs"] == '{"pay":3}'
     assert revision(workspace, "shaping.py") in shaped["attributes"]["argument.wrapper"]
-    assert "--tasks 4 --group-size 4 --max-steps 1000 --seed 0" in done.stderr
+    assert "--tasks 4 --group-size 4 --seed 0" in done.stderr
 
 
 def test_an_output_is_replaced_only_by_force_and_only_our_files_in_it(workspace):

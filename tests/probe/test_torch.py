@@ -66,6 +66,13 @@ envs.save("needle.stats")
 model = PPO("MlpPolicy", envs, policy_kwargs={"net_arch": []})
 model.policy.action_net.weight.data[:] = torch.tensor([0.0, 1.0])
 model.save("Needle")
+
+from onnx import helper, save
+for name, options in (("sampling", {}), ("seeded", {"seed": 1.0})):
+    node = helper.make_node("RandomUniformLike", ["seen"], ["action"], **options)
+    seen, action = (helper.make_tensor_value_info(key, 1, ["batch", 2]) for key in ("seen", "action"))
+    graph, opset = helper.make_graph([node], name, [seen], [action]), helper.make_opsetid("", 17)
+    save(helper.make_model(graph, opset_imports=[opset], ir_version=8), f"{name}.onnx")
 """
 REPLAY = """
 import json, sys
@@ -167,7 +174,8 @@ def test_an_environment_of_tensors_is_given_them_by_qualify_and_probe(project):
     assert values(pushed)["mean_return"] == 40
 
 
-def test_a_torch_generator_does_not_repeat_from_shard_to_shard(project):
-    measured = project.json("probe", *probe_words("bits", policy="agents:Sampling", revision="v1"))
+@pytest.mark.parametrize("policy", ["agents:Sampling", "onnx:sampling.onnx", "onnx:seeded.onnx"])
+def test_a_policys_noise_does_not_repeat_from_shard_to_shard(project, policy):
+    measured = project.json("probe", *probe_words("bits", policy=policy, revision="v1"))
     assert len(set(attempts(project)["reward"])) == 256
-    assert "policy_carries_state" not in measured["attributes"]
+    assert ("policy_carries_state" in measured["attributes"]) == ("seeded" in policy)

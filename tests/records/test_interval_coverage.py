@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from anarres import statistics
+from benchmarks.intervals import NAMES, World, simulate
 from tests.records.specimens import attempts_table
 
 RUNS = 400
@@ -63,3 +64,18 @@ def test_intervals_are_not_needlessly_wide():
     found = coverage(easy_and_hard_tasks, 128, 4, RUNS)
     del found["invalid_share"]  # always 0 in this world
     assert max(found.values()) <= 0.98, found
+
+
+@pytest.mark.parametrize(
+    ("world", "tasks", "knowledge"),
+    [
+        (World(1000, 1 / 200, 0, True), 64, "surveyed"),
+        (World(-1000, 1 / 200, 2, False), 16, "declared"),
+        (World(1000, 1 / 100, 2, False), None, "surveyed"),
+    ],
+)
+def test_intervals_cover_the_truth_with_a_rare_large_reward(world, tasks, knowledge):
+    found = simulate(world, tasks, knowledge, runs=60)
+    assert min(found[name] for name in NAMES) >= 0.9, found
+    if tasks is None:  # more tasks are drawn, and the mean stays within three standard errors of the truth
+        assert found["tasks"] > 256 and abs(found["bias"]) < 0.08, found

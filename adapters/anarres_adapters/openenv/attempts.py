@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, TypedDict, cast
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Attempt, Ending, Outcome, ProbeRequest, failed
@@ -16,6 +16,7 @@ from anarres_adapters.openenv.episodes import holding, policy_for, steps
 from anarres_adapters.openenv.observations import comparable
 from anarres_adapters.openenv.package import Package
 from anarres_adapters.openenv.server import serving
+from anarres_adapters.policies.carryover import carries_state
 from anarres_adapters.policies.chat import Stopped
 from anarres_adapters.policies.policy import NonFinite, Policy
 from anarres_adapters.policies.replies import EndpointError
@@ -26,11 +27,18 @@ from anarres_adapters.worker.failure import of_exception
 _TRIED_SEEDS = range(8)
 
 
-def try_policy(package: Package, request: ProbeRequest) -> bool:
-    """Raises for a policy whose actions never fit. Says whether all seeds give one first observation."""
+class Tried(TypedDict):
+    starts_look_alike: bool
+    has_tools: bool
+    carries_state: bool
+
+
+def try_policy(package: Package, request: ProbeRequest) -> Tried:
+    """Raises for a policy whose actions never fit."""
     root, spec = os.getcwd(), request["policy"]
     with serving(package, seed=0) as server:
-        policy = policy_for(spec, server, contract_of(server), request["arguments"], root)
+        contract = contract_of(server)
+        policy = policy_for(spec, server, contract, request["arguments"], root)
         with Connection(server) as connection:
             firsts = [connection.reset(seed) for seed in _TRIED_SEEDS]
         if spec["kind"] != "openai":
@@ -40,7 +48,11 @@ def try_policy(package: Package, request: ProbeRequest) -> bool:
                     f"`{spec['name']}` gives actions that the server refuses, such as {last!r:.200}. "
                     "Give a policy that returns a dict, or an Action, that fits the action schema."
                 )
-    return len({fingerprint(comparable(first.observation)) for first in firsts}) == 1
+        return {
+            "starts_look_alike": len({fingerprint(comparable(first.observation)) for first in firsts}) == 1,
+            "has_tools": bool(contract.tools),
+            "carries_state": carries_state(policy, firsts[0].whole),
+        }
 
 
 def _first_action(policy: Policy, seed: int, first: Step) -> Any:
@@ -114,7 +126,9 @@ class _Play:
             "start": fingerprint(comparable(first.observation)),
         }
         own = {"steps": taken, "malformed": malformed, "server_sampling": chat and chat.server_sampling}
-        return cast(Outcome, {**outcome, **own})
+        paid = self._rewards or [0.0]
+        extremes = {"least_step_reward": min(paid), "greatest_step_reward": max(paid)}
+        return cast(Outcome, {**outcome, **own, **extremes})
 
     def _forfeit(self, last: Step) -> None:
         """Play on with the empty action and count only penalties, which giving up must not dodge."""

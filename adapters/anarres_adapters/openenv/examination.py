@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from anarres_adapters import rewards
 from anarres_adapters.measuring import Arguments, Check
 from anarres_adapters.openenv.checks import result, unknown
 from anarres_adapters.openenv.connection import Connection, Failed, Rejected, Step
@@ -106,6 +107,7 @@ class Examination:
             episode.stopped = failure
             self.connection.close()
             self.report(result("episodes_run", "fail", f"at {episode.place()}, {failure}", episode.recipe()))
+        emit({"rewards": rewards.of_episode(episode.rewards, episode.ended)})
         return episode
 
     def conclude(self) -> None:

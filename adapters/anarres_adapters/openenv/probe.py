@@ -18,17 +18,18 @@ from anarres_adapters.openenv.package import SCRIPT_JUDGED, package_of
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.policies import openai
 from anarres_adapters.protocol import Session
+from anarres_adapters.rollouts.limits import DEFAULT_CAP
 
 COST_UNIT = "environment steps"
 UNRECORDED = openai.UNRECORDED
 QUALIFIED_WITH = ("timeout",)
 COORDINATES = (OwnCoordinate("malformed_share", "malformed", "share of attempts", "lower"),)
+_ENDLESS_CAP = 100
 _KINDS = ("random", "noop", "python", "openai")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     openai.add_arguments(parser)
-    parser.set_defaults(max_steps=100)  # a model pays for the whole conversation again at every step
 
 
 def refuse(request: ProbeRequest) -> None:
@@ -51,7 +52,7 @@ def plan(session: Session, request: ProbeRequest, qualification: Qualification) 
     arguments, package = request["arguments"], package_of(session)
     if package["script_judged"]:
         raise AnarresError(f"{SCRIPT_JUDGED}. To probe it, serve its rewards and declare `reward_channel`.")
-    look_alike = session.call(try_policy, package, request, timeout=arguments["timeout"])
+    tried = session.call(try_policy, package, request, timeout=arguments["timeout"])
     passed = {check["check_id"] for check in qualification["checks"] if check["status"] == "pass"}
     first_seed = derived_seed(arguments["seed"], "reset")
     count = arguments["tasks"] * arguments["group_size"]
@@ -60,9 +61,21 @@ def plan(session: Session, request: ProbeRequest, qualification: Qualification) 
         "tasks": [{"task_id": f"task/{n}", "reset_seed": first_seed + n} for n in range(arguments["tasks"])],
         # A model's attempts are slow and may be paid for, so few are lost with a shard that fails.
         "shard_size": min(8, 1 + count // 32) if is_model else 64 if count < 4096 else 512,
-        "setup": {"hidden_start": look_alike and "seeds_matter" in passed},
+        "setup": {
+            "hidden_start": tried["starts_look_alike"] and "seeds_matter" in passed,
+            "max_steps": arguments["max_steps"]
+            or _default_cap(qualification, is_model or tried["has_tools"]),
+        },
+        "carries_state": tried["carries_state"],
         "cost_unit": "generated tokens" if is_model else COST_UNIT,
     }
+
+
+def _default_cap(qualification: Qualification, steps_are_costly: bool) -> int:
+    """OpenEnv declares no step limit, so what qualification saw says whether episodes end by themselves."""
+    ending = next(check for check in qualification["checks"] if check["check_id"] == "episodes_end")
+    some_end = ending["status"] == "fail" and ending["severity"] == "warning"
+    return DEFAULT_CAP if ending["status"] == "pass" or (some_end and not steps_are_costly) else _ENDLESS_CAP
 
 
 def attempt(
@@ -71,6 +84,7 @@ def attempt(
     from anarres_adapters.openenv.attempts import play_shard
 
     timeout = request["arguments"]["timeout"]
+    request = {**request, "arguments": request["arguments"] | {"max_steps": setup["max_steps"]}}
     outcomes = session.call(play_shard, package_of(session), request, list(attempts), timeout=timeout)
     if setup["hidden_start"]:  # the seed sets something that the first observation does not show
         for outcome in outcomes:

@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from anarres_adapters import rewards
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.names import DEFAULT
 from anarres_adapters.measuring import Arguments, Check, Qualification, progress
@@ -16,8 +17,7 @@ _ORACLE_KINDS = ("random", "noop", "python")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    qualifying.add_episode_arguments(parser)
-    parser.set_defaults(max_steps=500)
+    qualifying.add_episode_arguments(parser, "2,000, or 500 in a tool environment")
 
 
 def refuse(arguments: Arguments) -> None:
@@ -30,11 +30,13 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
 
     package = package_of(session)
     found: dict[str, Check] = {}
-    doing = ["starting it"]
+    doing, met = ["starting it"], [rewards.reward_range(package["reward_range"] or ())]
 
     def on_event(event: dict[str, Any]) -> None:
         if "doing" in event:
             doing[0] = event["doing"]
+        elif "rewards" in event:
+            met.append(event["rewards"])
         else:
             found[event["check"]["check_id"]] = event["check"]
             progress.get()(1)
@@ -51,5 +53,6 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
         return {"checks": list(rest.values()), "transient": True}
     return {
         "checks": [found[check_id] for check_id in RULES],
+        "rewards": {DEFAULT: rewards.union(met)},
         "transient": found["episodes_run"]["status"] == "fail",
     }

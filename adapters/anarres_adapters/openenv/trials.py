@@ -16,6 +16,7 @@ from anarres_adapters.openenv.server import serving
 from anarres_adapters.policies.policy import Policy, Scripted
 
 _REPLAYED_STEPS, _SHORT, _TOOL_STEPS = 200, 64, 8
+_MAX_STEPS, _MAX_TOOL_STEPS = 2000, 500
 _OTHER_SEEDS = 8
 
 
@@ -23,7 +24,9 @@ def examine(package: Package, arguments: Arguments) -> None:
     """The global generators are not seeded here, so that a package which leans on them is found out."""
     root = os.getcwd()
     with serving(package) as server, Connection(server) as connection:
-        exam = Examination(package, connection, contract_of(server), arguments)
+        contract = contract_of(server)
+        max_steps = arguments["max_steps"] or (_MAX_TOOL_STEPS if contract.tools else _MAX_STEPS)
+        exam = Examination(package, connection, contract, arguments | {"max_steps": max_steps})
         exam.report(result("starts", "pass"))
         random = _play_seeds(exam, "random actions", Random(server, exam.contract))
         repeats = _seeds_repeat(exam, random)

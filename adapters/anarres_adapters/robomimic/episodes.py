@@ -1,10 +1,12 @@
 """In the worker: a policy's episodes in robosuite, each from the first state of a demo."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypedDict
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest
+from anarres_adapters.policies.carryover import carries_state
 from anarres_adapters.policies.load import load
 from anarres_adapters.policies.policy import Misfit, NonFinite
 from anarres_adapters.protocol import Source
@@ -40,6 +42,7 @@ class DemoStarts:
         self._source, self._names = source, names
         self._simulator = Simulator(setup["recipe"], _cameras(setup["observations"]))
         env, self._steps = self._simulator.env, 0
+        self.max_episode_steps = env.horizon
         given = _as_recorded(env._get_observations(force_update=True))
         recorded = setup["observations"] or dict.fromkeys(given, ("float64", None))
         self.observation_space = Dict(
@@ -93,10 +96,12 @@ def _cameras(observations: Layout) -> dict[str, Any] | None:
     }
 
 
-def try_policy(source: Source, setup: Setup, request: ProbeRequest, name: str) -> dict[str, list[int]]:
+def try_policy(
+    source: Source, setup: Setup, request: ProbeRequest, name: str
+) -> tuple[dict[str, list[int]], bool]:
     """Refuse a simulator that cannot restore the demo, or a policy that does not fit.
 
-    Gives the shape of each observation that the simulator supplies.
+    Gives the shape of each observation that the simulator supplies, and whether the policy carries state.
     """
     env = DemoStarts(source, setup, [name])
     try:
@@ -108,6 +113,7 @@ def try_policy(source: Source, setup: Setup, request: ProbeRequest, name: str) -
         policy = load(request["policy"], env, request["arguments"])
         policy.begin(0, 0)
         policy.act([0], [seen])
+        policy.end(0)
     except NonFinite:
         pass
     except Exception as error:
@@ -118,7 +124,9 @@ def try_policy(source: Source, setup: Setup, request: ProbeRequest, name: str) -
             f"the policy `{label}` does not fit: {cause}. It is given {listed(list(seen), 20)}. "
             "Choose another policy, or its keys with --obs-key, which is also how images are asked for"
         ) from None
-    return {key: list(value.shape) for key, value in seen.items()}
+    shapes = {key: list(value.shape) for key, value in seen.items()}
+    reload = partial(load, request["policy"], env, request["arguments"])
+    return shapes, policy is not None and carries_state(policy, seen, reload)
 
 
 def play_shard(source: Source, setup: Setup, request: ProbeRequest, attempts: list[Attempt]) -> list[Outcome]:

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "an observation to give the policy (default: all that are recorded, but images)",
     )
     policy_arguments.add_arguments(parser)
-    parser.set_defaults(tasks=16, max_steps=400)
+    parser.set_defaults(tasks=16)
 
 
 def refuse(request: ProbeRequest) -> None:
@@ -73,7 +73,7 @@ def plan(session: Session, request: ProbeRequest, qualification: Qualification) 
         "bounded": has_bounded_actions(header),
     }
     try:
-        supplied = session.call(
+        supplied, carries_state = session.call(
             episodes.try_policy,
             *(session.source, setup, request, names[0]),
             preload=_SIMULATOR,
@@ -85,7 +85,13 @@ def plan(session: Session, request: ProbeRequest, qualification: Qualification) 
     if arguments["obs_key"] and observed["status"] == "fail":
         raise AnarresError(f"{header['file']}: {observed['summary']}. Choose other keys with --obs-key.")
     tasks = [{"task_id": name} for name in names]
-    return {"tasks": tasks, "shard_size": _SHARD_SIZE, "setup": setup, "checks": [observed]}
+    return {
+        "tasks": tasks,
+        "shard_size": _SHARD_SIZE,
+        "setup": setup,
+        "checks": [observed],
+        "carries_state": carries_state,
+    }
 
 
 def _observations_check(recorded: "Layout", supplied: dict[str, list[int]]) -> Check:

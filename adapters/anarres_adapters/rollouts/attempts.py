@@ -10,6 +10,7 @@ from anarres_adapters.heartbeat import INTERVAL
 from anarres_adapters.measuring import Attempt, Ending, Outcome, failed
 from anarres_adapters.policies.policy import NonFinite, Policy
 from anarres_adapters.policies.seeding import global_states, seed_globals, swap_globals
+from anarres_adapters.rollouts.limits import step_cap
 from anarres_adapters.rollouts.values import fingerprint, holds_nan, success
 from anarres_adapters.tensors import device_of, in_kind
 from anarres_adapters.worker.failure import of_exception
@@ -21,7 +22,10 @@ _SHORT = 64
 class _Lane:
     """One instance of the environment, and the attempt that it is in."""
 
-    __slots__ = ("attempt", "env", "has_nan", "limit", "number", "reward", "seen", "start", "step", "steps")
+    __slots__ = (
+        *("attempt", "env", "greatest", "has_nan", "least", "limit"),
+        *("number", "reward", "seen", "start", "step", "steps"),
+    )
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -31,7 +35,7 @@ class _Lane:
         self.seen: Any = None
         self.start: str | None = None
         self.attempt = self.steps = self.limit = 0
-        self.reward = 0.0
+        self.reward = self.least = self.greatest = 0.0
 
 
 def play(
@@ -39,14 +43,15 @@ def play(
     first: Any,
     policy: Policy,
     attempts: Sequence[Attempt],
-    max_steps: int,
+    max_steps: int | None,
     uses_globals: bool = False,
 ) -> list[Outcome]:
     """Each attempt is an episode from `reset(seed=task["reset_seed"])`, and costs its steps.
 
     `first` is an instance that is already built; `make` gives others, for more lanes and after a failure.
     `uses_globals` says that the environment draws on the global generators, as the policy may.
-    An outcome also has `success`, from the last `info`. Counts of finished attempts are emitted.
+    An outcome also has `success`, from the last `info`, and the extremes of its steps' rewards. Counts of
+    finished attempts are emitted.
     """
     return _Shard(make, policy, attempts, max_steps, uses_globals).play(first)
 
@@ -93,14 +98,14 @@ class _Shard:
         make: Callable[[], Any],
         policy: Policy,
         attempts: Sequence[Attempt],
-        max_steps: int,
+        max_steps: int | None,
         uses_globals: bool,
     ) -> None:
         self._make, self._policy, self._attempts, self._max_steps = make, policy, attempts, max_steps
         self._uses_globals = uses_globals
         self._waiting = iter(range(len(attempts)))
         self._outcomes: dict[int, Outcome] = {}
-        self._reported = 0
+        self._reported = self._cap = 0
         self._own_limit: int | None = None
 
     def play(self, first: Any) -> list[Outcome]:
@@ -131,7 +136,10 @@ class _Shard:
             for lane, action in zip(running, actions, strict=True):
                 try:
                     lane.seen, reward, terminated, truncated, info = lane.step(action)
-                    lane.reward += float(reward)
+                    reward = float(reward)
+                    lane.reward += reward
+                    if not lane.least <= reward <= lane.greatest:
+                        lane.least, lane.greatest = min(lane.least, reward), max(lane.greatest, reward)
                     lane.steps += 1
                     nan = lane.has_nan(lane.seen)
                     over = terminated or truncated or lane.steps == lane.limit or nan
@@ -164,7 +172,8 @@ class _Shard:
             "failure": None,
             "start": lane.start,
         }
-        return cast(Outcome, {**outcome, "success": success(info)})
+        steps = {"least_step_reward": lane.least, "greatest_step_reward": lane.greatest}
+        return cast(Outcome, {**outcome, **steps, "success": success(info)})
 
     def _fail(self, lane: _Lane, culprit: str, error: Exception) -> bool:
         if isinstance(error, NonFinite):
@@ -190,6 +199,7 @@ class _Shard:
             else:
                 if not lane.has_nan(lane.seen):
                     lane.attempt, lane.reward, lane.steps = index, 0.0, 0
+                    lane.least, lane.greatest = math.inf, -math.inf
                     seed_globals(attempt["seed"])
                     self._policy.begin(lane.number, attempt["seed"])
                     return True
@@ -204,6 +214,7 @@ class _Shard:
             seed_globals(0)
             lane.env = self._policy.env = self._make()
             self._beat()
+        self._cap = self._cap or step_cap(lane.env, self._max_steps)
         seed_globals(seed)
         lane.seen, _ = lane.env.reset(seed=seed)
         lane.start = fingerprint((task.get("variant"), lane.seen))
@@ -212,7 +223,7 @@ class _Shard:
         if device_of(first := lane.seen) is not None:
             step = lane.step
             lane.step = lambda action: step(in_kind(action, first))
-        lane.limit = min(self._max_steps, self._own_limit or self._max_steps)
+        lane.limit = min(self._cap, self._own_limit or self._cap)
         short = getattr(lane.seen, "ndim", None) == 1 and len(lane.seen) <= _SHORT
         lane.has_nan = _short_vector_has_nan if short else holds_nan
 

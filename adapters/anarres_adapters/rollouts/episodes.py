@@ -57,6 +57,7 @@ class Episode:
     def __init__(self, env: Any, script: Script, max_steps: int, watched: bool = True) -> None:
         self.script, self.steps, self.reward, self.ended = script, 0, 0.0, False
         self.success: bool | None = None
+        self.rewards: list[float] = []
         self.prints: list[str] = []
         """A fingerprint of what the reset and each step returned."""
         self.faults: dict[str, tuple[int, str]] = {}
@@ -89,6 +90,7 @@ class Episode:
             seen, reward, terminated, truncated, info = env.step(in_kind(action, seen))
             reward = one_number(reward)
             self.reward += reward
+            self.rewards.append(reward)
             self.ended, self.success = bool(terminated or truncated), success(info)
             if watched:
                 self._watch_observation(env.observation_space, seen)

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from anarres_adapters import rewards
 from anarres_adapters.checks import Severity
 from anarres_adapters.measuring import Arguments, Check
 from anarres_adapters.rollouts.checks import result
 from anarres_adapters.rollouts.episodes import PLAY, Episode, Script
+from anarres_adapters.rollouts.limits import DEFAULT_CAP
 from anarres_adapters.rollouts.variants import Configured
 from anarres_adapters.worker.isolation import emit
 
@@ -16,7 +18,7 @@ HELD_STEPS = 300
 class Examiner:
     def __init__(self, name: str, variant: Configured, arguments: Arguments) -> None:
         self._name, self.variant, self.arguments = name, variant, arguments
-        self.max_steps: int = arguments["max_steps"]
+        self.max_steps: int = arguments["max_steps"] or DEFAULT_CAP
         self.seeds = range(arguments["seed"], arguments["seed"] + arguments["episodes"])
         self._failed: set[str] = set()
 
@@ -52,7 +54,11 @@ class Examiner:
         finally:
             for check_id, (step, how) in episode.faults.items():
                 self.report_fault(check_id, script, step, how)
+        self.report_rewards(episode)
         return episode
+
+    def report_rewards(self, episode: Episode) -> None:
+        emit({"variant": self._name, "rewards": rewards.of_episode(episode.rewards, episode.ended)})
 
     def report_fault(self, check_id: str, script: Script, step: int, how: str) -> None:
         lines = [f"print({script.code(step)})"]

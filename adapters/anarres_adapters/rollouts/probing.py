@@ -62,7 +62,14 @@ def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qu
     most = count * arguments["group_size"] // _FEWEST_SHARDS
     size = max((size for size in _SHARD_SIZES if size <= most), default=_SHARD_SIZES[0])
     setup = {"manners": trial["manners"], "preload": trial["preload"]}
-    return {"tasks": tasks, "shard_size": size, "setup": setup, "checks": [covered]}
+    return {
+        "tasks": tasks,
+        "shard_size": size,
+        "setup": setup,
+        "checks": [covered],
+        "carries_state": trial["carries_state"],
+        "survey": trial["survey"],
+    }
 
 
 def attempt(

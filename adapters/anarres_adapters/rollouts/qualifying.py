@@ -4,6 +4,7 @@ import argparse
 from collections import defaultdict
 from typing import Any
 
+from anarres_adapters import rewards
 from anarres_adapters.errors import WorkerError
 from anarres_adapters.measuring import (
     Arguments,
@@ -23,7 +24,7 @@ EXCUSED = "it does not build here, which the settings allow"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_episode_arguments(parser)
+    add_episode_arguments(parser, "10,000, or for the oracle the environment's own limit if longer")
     parser.add_argument(
         "--vecnormalize",
         type=PathName,
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     variants.add_arguments(parser)
 
 
-def add_episode_arguments(parser: argparse.ArgumentParser) -> None:
+def add_episode_arguments(parser: argparse.ArgumentParser, default_max_steps: str) -> None:
     parser.add_argument("--oracle", type=PolicyName, metavar="POLICY", help="a policy that should solve it")
     parser.add_argument(
         "--reward-threshold",
@@ -56,8 +57,7 @@ def add_episode_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-steps",
         type=at_least(1),
-        default=10_000,
-        help="where an episode that has not ended is given up",
+        help=f"where an episode that has not ended is given up (default: {default_max_steps})",
     )
     parser.add_argument("--seed", type=at_least(0), default=0, help="the first episode's seed")
 
@@ -72,12 +72,15 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
 
     found: dict[str, dict[str, Check]] = defaultdict(dict)
     doing: dict[str, list[str]] = {}
+    met: dict[str, rewards.RewardRange] = {}
     transient = False
 
     def on_event(event: dict[str, Any]) -> None:
         nonlocal transient
         if "transient" in event:
             transient = True
+        elif "rewards" in event:
+            met[event["variant"]] = rewards.union([met.get(event["variant"]), event["rewards"]])
         elif "doing" in event:
             doing[event["variant"]] = event["doing"]
         else:
@@ -111,6 +114,7 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
     return {
         "checks": checks.merged(results),
         "tasks": [checks.verdict(name, result) for name, result in results.items()],
+        "rewards": dict(sorted(met.items())),
         "transient": transient,
     }
 

@@ -9,8 +9,8 @@ from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollouts.checks import result, unknown
 from anarres_adapters.rollouts.episodes import Episode, Script, holding
 from anarres_adapters.rollouts.examiner import ORACLE, Examiner
+from anarres_adapters.rollouts.limits import step_cap
 from anarres_adapters.worker.failure import of_exception
-from anarres_adapters.worker.isolation import emit
 
 _NO_CRITERION = "it has no reward threshold and reports no `is_success`; give --reward-threshold"
 
@@ -69,9 +69,9 @@ def _oracle_episodes(exam: Examiner, env: Any) -> Iterable[Episode]:
         seed_globals(seed)
         oracle.begin(0, seed)
         script = Script(seed, ORACLE, lambda space, seen: oracle.act([0], [seen])[0])
-        episode = Episode(env, script, exam.max_steps).play()
+        episode = Episode(env, script, step_cap(env, exam.arguments["max_steps"])).play()
         oracle.end(0)
-        emit(None)
+        exam.report_rewards(episode)
         for check_id, (step, how) in episode.faults.items():
             exam.report_fault(check_id, script, step, how)
         yield episode

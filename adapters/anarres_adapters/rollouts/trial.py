@@ -1,16 +1,19 @@
 """In the worker: trying a policy before a probe, and playing a shard."""
 
 import sys
+from functools import partial
 from typing import Any, TypedDict
 
+from anarres_adapters import rewards
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest
+from anarres_adapters.policies.carryover import carries_state
 from anarres_adapters.policies.load import load
 from anarres_adapters.policies.policy import Misfit, NonFinite, Policy, Scripted
 from anarres_adapters.policies.seeding import global_states, seed_globals
 from anarres_adapters.protocol import Source
 from anarres_adapters.redaction import redacted
-from anarres_adapters.rollouts import variants
+from anarres_adapters.rollouts import survey, variants
 from anarres_adapters.rollouts.attempts import play
 from anarres_adapters.rollouts.episodes import interference
 from anarres_adapters.rollouts.values import fingerprint
@@ -42,20 +45,26 @@ def try_all(opener: str, source: Source, request: ProbeRequest) -> dict[str, Any
             "every variant is `unchecked` in the settings. Name those to probe with --variant."
         )
     used = names[: arguments["tasks"]]
-    trials = dict(isolated(lambda name: _try(chosen[name], request), used, jobs=arguments["jobs"]))
+    trials = dict(isolated(lambda name: _try(chosen[name], request, len(used)), used, jobs=arguments["jobs"]))
     for name in used:
         if trials[name].error:
             way_out = " To probe only some variants, give --variant." if len(used) > 1 else ""
             raise AnarresError(f"{name}: {redacted(str(trials[name].error)).rstrip('.')}.{way_out}")
+    surveys = [trials[name].value["survey"] for name in used if trials[name].value["survey"]]
     return {
         "variants": len(names),
         "manners": {name: trials[name].value["manner"] for name in used},
         "preload": sorted({module for name in used for module in trials[name].value["preload"]}),
+        "carries_state": any(trials[name].value["carries_state"] for name in used),
+        "survey": {
+            "rewards": rewards.union(each["rewards"] for each in surveys),
+            "returns": [value for each in surveys for value in each["returns"]],
+        },
     }
 
 
-def _try(variant: variants.Configured, request: ProbeRequest) -> dict[str, Any]:
-    name = request["policy"]["name"]
+def _try(variant: variants.Configured, request: ProbeRequest, variant_count: int) -> dict[str, Any]:
+    name, arguments, carries = request["policy"]["name"], request["arguments"], False
     try:
         env = variant.make()
     except Exception as error:
@@ -72,9 +81,17 @@ def _try(variant: variants.Configured, request: ProbeRequest) -> dict[str, Any]:
         ((_, acted),) = isolated(lambda env: _act_once(policy, env), [env])
         if acted.error_type not in (None, NonFinite.__name__, SystemExit.__name__):
             raise _misfit(name, str(acted.error))
+        reload = partial(load, request["policy"], env, arguments)
+        ((_, carried),) = isolated(lambda env: carries_state(policy, _first_observation(env), reload), [env])
+        carries = bool(carried.value)
     ((_, touched),) = isolated(_touches_globals, [env])
     manner: Manner = {"lanes": _safe_lanes(policy, variant), "uses_globals": touched.value is not False}
-    return {"manner": manner, "preload": preload}
+    attempts = -(-arguments["tasks"] // variant_count) * arguments["group_size"]
+    steps = survey.STEPS // variant_count
+    ((_, surveyed),) = isolated(
+        partial(survey.survey, attempts=attempts, steps=steps, seed=arguments["seed"]), [variant.make]
+    )
+    return {"manner": manner, "preload": preload, "carries_state": carries, "survey": surveyed.value}
 
 
 def _touches_globals(env: Any) -> bool:
@@ -92,12 +109,16 @@ def _misfit(name: str, cause: str) -> AnarresError:
     )
 
 
-def _act_once(policy: Policy, env: Any) -> None:
+def _first_observation(env: Any) -> Any:
     try:
-        seen = env.reset(seed=0)[0]
+        return env.reset(seed=0)[0]
     except Exception:  # that is no fault of the policy, and may be this seed's alone
         env.observation_space.seed(0)
-        seen = env.observation_space.sample()
+        return env.observation_space.sample()
+
+
+def _act_once(policy: Policy, env: Any) -> None:
+    seen = _first_observation(env)
     # Two rows, or a function that ignores the batch axis could pass for one that has it.
     lanes = list(range(min(policy.lanes, 2)))
     for lane in lanes:

@@ -48,15 +48,19 @@ def _parser(module: Any, operation: Operation) -> _Parser:
         f"anarres {operation} SOURCE --", add_help=False, allow_abbrev=False, formatter_class=_Defaults
     )
     if operation == "probe":
-        parser.add_argument("--tasks", type=at_least(1, 1_000_000), default=64, help="how many tasks")
+        parser.add_argument(
+            "--tasks",
+            type=at_least(1, 1_000_000),
+            default=64,
+            help="how many tasks; unless you give this, a rare reward may draw more",
+        )
         parser.add_argument(
             "--group-size", type=at_least(1, 1_000_000), default=4, help="attempts at each task"
         )
         parser.add_argument(
             "--max-steps",
             type=at_least(1),
-            default=1000,
-            help="where an attempt is cut short, unless the environment's own limit is lower",
+            help="where an attempt is cut short (default: the environment's own limit)",
         )
         parser.add_argument(
             "--seed", type=at_least(0, 2**63 - 1), default=0, help="what all seeds derive from"

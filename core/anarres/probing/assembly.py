@@ -8,12 +8,22 @@ import pyarrow as pa
 from anarres import canonical, statistics
 from anarres.design.wording import capped_remark
 from anarres.probing.shards import placeless
-from anarres_adapters.measuring import Check
+from anarres_adapters.measuring import Check, Plan
+from anarres_adapters.rewards import RewardRange
 
 if TYPE_CHECKING:
     from anarres.probing.probe import Probe
 
 MAX_INVALID_SHARE = 0.05
+_COPIES = (
+    "no interval is given, since attempts may be copies of each other: the policy carries randomness or "
+    "other state from episode to episode, and it starts afresh on each variant and after a crash. Seed it "
+    "from the `seed` of its `reset` or from `context`, or probe one --variant at a time."
+)
+_NO_OTHER_REWARD = (
+    "`mean_return` and `signal_density` have no interval: every episode that was seen earned the same, so "
+    "nothing says what a rare one could earn. Declare the range of rewards, or give `qualify` an --oracle."
+)
 _COLUMNS = {
     "task_id": pa.string(),
     "sample_index": pa.int64(),
@@ -44,6 +54,13 @@ def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
         *_validity(rows),
         *_capping(rows),
     ]
+    known = probe.known_rewards(probe.plan)
+    coordinates = _coordinates(probe.module, attempts, cost_unit, known)
+    if _are_copies(probe.plan, rows):
+        coordinates = [{k: v for k, v in each.items() if k != "uncertainty"} for each in coordinates]
+        checks.append(_warning("attempts_independent", _COPIES))
+    elif _lacks_interval(coordinates, "mean_return"):
+        checks.append(_warning("reward_known", _NO_OTHER_REWARD))
     return {
         "schema_version": "anarres.environment-profile-input.v1",
         "environment_id": manifest.environment_id,
@@ -59,11 +76,13 @@ def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
             "cost_unit": cost_unit,
         },
         "qualification_checks": [_for_record(check, probe.session.root) for check in checks],
-        "coordinates": _coordinates(probe.module, attempts, cost_unit),
+        "coordinates": coordinates,
         "attributes": {
             **probe.plan.get("attributes", {}),
             **{f"argument.{name}": _scalar(value) for name, value in arguments.recorded.items()},
             **_shares(rows),
+            **({"policy_carries_state": True} if probe.plan.get("carries_state") else {}),
+            **_known_extremes(known),
             "attempts_digest": statistics.attempts_digest(attempts),
             "inputs_digest": probe.session.inputs_digest(),
             "task_outcomes": statistics.task_outcomes(attempts),
@@ -71,14 +90,33 @@ def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _coordinates(module: Any, attempts: pa.Table, cost_unit: str) -> list[dict[str, Any]]:
-    shared = statistics.coordinates(attempts, reward_unit="reward", cost_unit=cost_unit)
+def _coordinates(
+    module: Any, attempts: pa.Table, cost_unit: str, known: RewardRange | None
+) -> list[dict[str, Any]]:
+    shared = statistics.coordinates(attempts, reward_unit="reward", cost_unit=cost_unit, known=known)
     own = (
         statistics.column_coordinate(attempts, **coordinate._asdict())
         for coordinate in getattr(module, "COORDINATES", ())
         if coordinate.column in attempts.column_names
     )
     return [*shared, *filter(None, own)]
+
+
+def _lacks_interval(coordinates: list[dict[str, Any]], name: str) -> bool:
+    """For another reason than that there is one task."""
+    return any(c["name"] == name and c["sample_count"] > 1 and "uncertainty" not in c for c in coordinates)
+
+
+def _are_copies(plan: Plan, rows: list[dict[str, Any]]) -> bool:
+    """Whether a policy that carries state began afresh: on each variant, or after a failure."""
+    variants = {task.get("variant") for task in plan["tasks"]}
+    restarted = len(variants) > 1 or any(row["ending"] == "failed" for row in rows)
+    return plan.get("carries_state", False) and restarted
+
+
+def _known_extremes(known: RewardRange | None) -> dict[str, float]:
+    steps = known["steps"] if known else []
+    return {"least_known_reward": steps[0], "greatest_known_reward": steps[1]} if steps else {}
 
 
 def _scalar(value: Any) -> Any:

@@ -8,12 +8,13 @@ from anarres import qualification
 from anarres.environment import Environment
 from anarres.errors import AnarresError
 from anarres.policy import Policy, open_policy
-from anarres.probing import shards
+from anarres.probing import shards, sizing
 from anarres.probing.arguments import parse, require_text
 from anarres.probing.measurement import Measurement
+from anarres.probing.traced_rewards import traced_rewards
 from anarres.revision import opened, require_unedited
 from anarres.store.results import key_of
-from anarres_adapters import measuring
+from anarres_adapters import measuring, rewards
 from anarres_adapters.measuring import Attempt, Outcome, Plan, ProbeRequest, Qualification
 
 if TYPE_CHECKING:
@@ -69,6 +70,11 @@ class Probe:
         self._plan: Plan | None = None
         self._policy_key = [self.policy.spec["name"], self.policy.revision, self.policy.content]
         self._work = [self._policy_key, self.arguments.recorded, self.arguments.values["unchecked"]]
+        self._may_grow = not any(word.partition("=")[0] == "--tasks" for word in words)
+        # Traces are of the environment as it is registered.
+        is_altered = self.arguments.given & {"env_kwargs", "wrapper"}
+        self._traced = {} if is_altered else traced_rewards(self.session)
+        self._work += [self._may_grow, self._traced]
 
     def stored(self) -> Measurement | None:
         """What `measure` would give if it had nothing to compute."""
@@ -97,12 +103,45 @@ class Probe:
     def _make_plan(self) -> Plan:
         found = self.qualification
         key = ["plan", self._work, self.session.content(), key_of(found)]
-        plan: Plan = self.session.remember(key, lambda: self.module.plan(self.session, self.request, found))
+        plan: Plan = self.session.remember(key, self._sized_plan)
         if not plan["tasks"]:
             raise AnarresError(
                 f"{self.environment.id} has no task to probe. Run `anarres qualify` to see why."
             )
         return plan
+
+    def _sized_plan(self) -> Plan:
+        """With more tasks if the count is left to us and a pilot shows that a few would carry the mean."""
+        values = self.arguments.values
+        plan: Plan = self.module.plan(self.session, self.request, self.qualification)
+        survey, known = plan.get("survey"), self.known_rewards(plan)
+        attempts = len(plan["tasks"]) * values["group_size"]
+        if not (self._may_grow and survey and known and sizing.needs_pilot(survey, known, attempts)):
+            return plan
+        first_seed = measuring.derived_seed(values["seed"], "pilot")
+        tasks = [
+            task | {"task_id": f"pilot/{number}", "reset_seed": first_seed + number}
+            for number, task in enumerate(plan["tasks"])
+        ]
+        pilot = self._rows({**plan, "tasks": tasks}, None)
+        count = sizing.task_count(survey, pilot, len(tasks))
+        if count == len(tasks):
+            return plan
+        larger: ProbeRequest = {**self.request, "arguments": values | {"tasks": count}}
+        grown: Plan = self.module.plan(self.session, larger, self.qualification)
+        met = rewards.union([survey["rewards"], grown["survey"]["rewards"], rewards.of_attempts(pilot)])
+        grown["survey"] = {**survey, "rewards": met}
+        return grown
+
+    def known_rewards(self, plan: Plan) -> rewards.RewardRange | None:
+        """What is declared, or was seen apart from the attempts; None for a format that scores 0 to 1."""
+        qualified, survey = self.qualification.get("rewards"), plan.get("survey")
+        if qualified is None and survey is None:
+            return None
+        names = {task.get("variant") for task in plan["tasks"]}
+        entries = [*(qualified or {}).items(), *self._traced.items()]
+        ranges = (known for name, known in entries if name in names or names == {None})
+        return rewards.union([*ranges, survey["rewards"] if survey else None])
 
     @property
     def attempt_count(self) -> int:
@@ -110,11 +149,19 @@ class Probe:
 
     @property
     def shard_count(self) -> int:
-        return -(-self.attempt_count // self.plan["shard_size"])
+        return -(-self.attempt_count // self._shard_size(self.plan))
 
     def shard(self, number: int) -> list[Outcome]:
         """One shard's outcomes, as JSON. They are stored by themselves, unless infrastructure failed."""
-        attempts, setup = self._attempts(number), self.plan.get("setup")
+        return self._shard(self.plan, number)
+
+    def _shard_size(self, plan: Plan) -> int:
+        """A policy that carries state would repeat itself in every shard, so it gets one."""
+        everything: int = len(plan["tasks"]) * self.arguments.values["group_size"]
+        return everything if plan.get("carries_state") else plan["shard_size"]
+
+    def _shard(self, plan: Plan, number: int) -> list[Outcome]:
+        attempts, setup = self._attempts(plan, number), plan.get("setup")
         # The count of tasks is left out, so that a larger probe finds the shards of a smaller one.
         recorded = {name: value for name, value in self.arguments.recorded.items() if name != "tasks"}
         return self.session.remember(
@@ -124,7 +171,10 @@ class Probe:
 
     def rows(self, progress: Progress | None = None) -> list[dict[str, Any]]:
         """The table of attempts, by task and sample."""
-        total, size = self.attempt_count, self.plan["shard_size"]
+        return self._rows(self.plan, progress)
+
+    def _rows(self, plan: Plan, progress: Progress | None) -> list[dict[str, Any]]:
+        total, size = len(plan["tasks"]) * self.arguments.values["group_size"], self._shard_size(plan)
         report = progress or (lambda *_: None)
         report(0, total)
 
@@ -139,24 +189,22 @@ class Probe:
 
             token = measuring.progress.set(advance)
             try:
-                return self.shard(number)
+                return self._shard(plan, number)
             finally:
                 measuring.progress.reset(token)
                 advance(left)
 
         rows: list[dict[str, Any]] = []
-        for outcomes in self.session.map(run, range(self.shard_count), self.arguments.values["jobs"]):
+        for outcomes in self.session.map(run, range(-(-total // size)), self.arguments.values["jobs"]):
             for outcome in outcomes:
                 task, sample_index = divmod(len(rows), self.arguments.values["group_size"])
-                rows.append(shards.row(self.plan["tasks"][task], sample_index, outcome, self.session.root))
+                rows.append(shards.row(plan["tasks"][task], sample_index, outcome, self.session.root))
         return rows
 
-    def _attempts(self, number: int) -> list[Attempt]:
-        size, values = self.plan["shard_size"], self.arguments.values
-        span = range(number * size, min((number + 1) * size, self.attempt_count))
-        return [
-            shards.attempt_at(self.plan["tasks"], values["group_size"], values["seed"], at) for at in span
-        ]
+    def _attempts(self, plan: Plan, number: int) -> list[Attempt]:
+        size, values = self._shard_size(plan), self.arguments.values
+        span = range(number * size, min((number + 1) * size, len(plan["tasks"]) * values["group_size"]))
+        return [shards.attempt_at(plan["tasks"], values["group_size"], values["seed"], at) for at in span]
 
     def profile_input(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
         """What `rows` add up to. It is stored, unless infrastructure failed."""
