@@ -61,12 +61,7 @@ runs:
       name: Install anarres-ci apart from the job's packages
       shell: bash
       run: |
-        venv=$(mktemp -d "$RUNNER_TEMP/anarres-ci.XXXXXX")
-        python3 -I -m venv "$venv"
-        touch "$venv/.anarres-tooling"
-        "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
-          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH/"
-        echo "python=$venv/bin/python" >> "$GITHUB_OUTPUT"
+        python3 -I "$GITHUB_ACTION_PATH/hooks/anarres_hooks/action/install.py"
     - id: check
       name: Check for drift
       shell: bash

@@ -31,9 +31,14 @@ def git(top: str, *words: str, variables: Mapping[str, str] | None = None) -> by
             name: value for name, value in environment.items() if name not in _REPOSITORY_VARIABLES
         }
     environment |= {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", **(variables or {})}
-    done = subprocess.run(
-        ["git", *words], cwd=top, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
-    )
+    try:
+        done = subprocess.run(
+            ["git", *words], cwd=top, env=environment, stdin=subprocess.DEVNULL, capture_output=True
+        )
+    except FileNotFoundError as error:
+        if error.filename != "git":
+            raise
+        raise AnarresError(f"git is needed in {top}, and is not on PATH. Install it.") from None
     if done.returncode:
         raise GitError(f"git failed in {top}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout

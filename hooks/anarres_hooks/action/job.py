@@ -1,7 +1,9 @@
 """One run of the Action: check, then report in every way, and only then fail."""
 
+import contextlib
 import json
 import os
+import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -12,7 +14,10 @@ from anarres.errors import AnarresError
 from anarres.finding import SEVERITIES, Finding, Severity
 from anarres.invalid import InvalidFile
 from anarres.terminal import inert
-from anarres_hooks.action.event import base_of_event, fetched
+from anarres_hooks.action.container import prepare_checkout
+from anarres_hooks.action.credentials import credentials_hidden
+from anarres_hooks.action.event import base_of_event, base_of_ref
+from anarres_hooks.action.history import fetch_snapshots
 from anarres_hooks.action.patch import patch
 from anarres_hooks.check import Options, check
 from anarres_hooks.outcome import FAIL_ON, Outcome
@@ -27,21 +32,33 @@ class Run(NamedTuple):
     fail_on: Severity | None = None
 
 
+class Bases(NamedTuple):
+    """The commits to compare with, which are fetched while the job's credentials are still in place."""
+
+    snapshots: str | None
+    note: str
+    tasks: str | None
+
+
 def main() -> int:
-    top = Path(git.top_of(os.getcwd()) or os.getcwd())
-    try:
-        run = _run(str(top))
-    except InvalidFile as error:
-        place = os.path.relpath(error.path, top)
-        run = Run(
-            Outcome(
-                [Finding("settings", "error", "invalid-settings", place, m, n) for n, m in error.problems]
-            )
-        )
-    except (AnarresError, OSError) as error:
-        run = Run(Outcome([Finding("anarres", "error", "cannot-check", ".", str(error))]))
-    _print(run, top)
-    _write_files(run, _patch(run.outcome))
+    top = Path(prepare_checkout())
+    with contextlib.ExitStack() as stack:
+        try:
+            fail_on = _fail_on()
+            bases = _bases(str(top), fail_on)
+            stack.enter_context(credentials_hidden(str(top)))
+            run = _run(bases, fail_on)
+        except InvalidFile as error:
+            place = os.path.relpath(error.path, top)
+            findings = [
+                Finding("settings", "error", "invalid-settings", place, m, n) for n, m in error.problems
+            ]
+            run = Run(Outcome(findings))
+        except (AnarresError, OSError) as error:
+            run = Run(Outcome([Finding("anarres", "error", "cannot-check", ".", str(error))]))
+        _print(run, top)
+        patch_text = _patch(run.outcome)
+    _write_files(run, patch_text)
     return 0 if run.outcome.passes(run.fail_on) else 1
 
 
@@ -56,25 +73,25 @@ def _sources() -> tuple[list[Path], str | None]:
     return paths, interpreters.named(python, Path.cwd(), "the input `python`") if python else None
 
 
-def _run(top: str) -> Run:
+def _fail_on() -> Severity | None:
     fail_on = next((severity for severity in FAIL_ON if severity == _input("FAIL_ON")), None)
     if fail_on is None and _input("FAIL_ON") not in ("", "none"):
         raise AnarresError(f"`fail-on` is `{_input('FAIL_ON')}`. Write none, {', '.join(FAIL_ON)}.")
+    return fail_on
+
+
+def _run(bases: Bases, fail_on: Severity | None) -> Run:
     paths, python = _sources()
-    base, note = _base(top, is_needed=bool(fail_on or _input("BASE") or _input("CHANGED_SINCE") == "base"))
-    outcome = check(paths, Options(python, cache=False, base=base))
+    outcome = check(paths, Options(python, cache=False, base=bases.snapshots))
     if not outcome.checked and not outcome.findings and not outcome.accepted:
         raise AnarresError(
             "no anarres.toml was found. Check out the repository before this step, or mend `paths`."
         )
-    since = base if _input("CHANGED_SINCE") == "base" else _input("CHANGED_SINCE")
-    if since:
+    if bases.tasks:
         from anarres_hooks.action.trials import trials
 
-        outcome = outcome._replace(findings=[*outcome.findings, *trials(paths, python, fetched(top, since))])
-    elif _input("CHANGED_SINCE"):
-        note += " No Harbor task was qualified, since `changed-since: base` has no base to go by."
-    return Run(outcome, base, note, fail_on)
+        outcome = outcome._replace(findings=[*outcome.findings, *trials(paths, python, bases.tasks)])
+    return Run(outcome, bases.snapshots, bases.note, fail_on)
 
 
 def _patch(outcome: Outcome) -> str:
@@ -93,17 +110,31 @@ def _patch(outcome: Outcome) -> str:
         return ""
 
 
+def _bases(top: str, fail_on: Severity | None) -> Bases:
+    since = _input("CHANGED_SINCE")
+    base, note = _base(top, is_needed=bool(fail_on or _input("BASE") or since == "base"))
+    if since == "base" and base is None:
+        note += " No Harbor task was qualified, since `changed-since: base` has no base to go by."
+    if since not in ("", "base"):
+        fetch_snapshots(top, commit := base_of_ref(top, since))
+        return Bases(base, note, commit)
+    return Bases(base, note, base if since else None)
+
+
 def _base(top: str, is_needed: bool) -> tuple[str | None, str]:
-    name = _input("BASE") or base_of_event()
-    if name is None:
-        return None, "This event has no base, so accepted changes are not listed. The input `base` names one."
     try:
-        commit = fetched(top, name)
+        commit = base_of_ref(top, _input("BASE")) if _input("BASE") else base_of_event(top)
+        if commit:
+            fetch_snapshots(top, commit)
     except AnarresError as error:
-        cause = f"The base `{name}` cannot be had: {error}. Check out with `fetch-depth: 0`."
+        has_git = git.top_of(top) and shutil.which("git")
+        advice = "Check out with `fetch-depth: 0`" if has_git else "Install git before the checkout"
+        cause = f"The base cannot be had: {str(error).rstrip('.')}. {advice}."
         if is_needed:
             raise AnarresError(cause) from None
         return None, f"{cause} Accepted changes are not listed."
+    if commit is None:
+        return None, "This event has no base, so accepted changes are not listed. The input `base` names one."
     return commit, f"Snapshots were compared with the base `{commit[:12]}`."
 
 
@@ -136,10 +167,14 @@ def _append(variable: str, text: str) -> None:
 def _print(run: Run, top: Path) -> None:
     outcome = run.outcome
     github.log(terminal.lines(outcome.findings))
-    github.log([f"{terminal.tally(outcome.findings) or 'No drift'}.", inert(run.base_note), ""])
+    refused = outcome.refused(run.fail_on)
+    verdicts = [
+        terminal.tally(outcome.findings),
+        f"`fail-on: {run.fail_on}` refuses {terminal.tally(refused)}" if refused else "",
+    ]
+    github.log([f"{'; '.join(filter(None, verdicts)) or 'No drift'}.", inert(run.base_note), ""])
     if outcome.accepted:
         github.log(["Approved since the base:", *terminal.lines(outcome.accepted)])
-    refused = outcome.refused(run.fail_on)
     grave = {finding.severity for finding in refused}
     allowed = [finding for finding in outcome.accepted if finding.severity not in grave]
     github.annotate("error", [finding for finding in outcome.findings if finding.severity != "info"], top)
