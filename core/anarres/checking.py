@@ -33,6 +33,10 @@ def stored_drift(target: Target, budget: Budget | None = None) -> list[Change] |
 
 def drift(target: Target, budget: Budget | None = None) -> list[Change]:
     """Regenerate the snapshot, compare it with the committed one, and store the verdict."""
+    from anarres.completeness import after_running, before_running
+
+    if incomplete := before_running(target):
+        return incomplete
     if missing := target.paths.missing():
         return [
             Change("error", "no-snapshot", f"{shown(missing[0])} does not exist. `anarres accept` writes it.")
@@ -46,7 +50,7 @@ def drift(target: Target, budget: Budget | None = None) -> list[Change]:
     try:
         return _regenerate(target, committed, key, budget)
     except AnarresError as error:
-        return [cannot_describe(error)]
+        return after_running(target, [cannot_describe(error)])
 
 
 def cannot_describe(error: AnarresError) -> Change:
@@ -54,6 +58,7 @@ def cannot_describe(error: AnarresError) -> Change:
 
 
 def _regenerate(target: Target, committed: "Snapshot", key: list[Any], budget: Budget | None) -> list[Change]:
+    from anarres.completeness import after_running
     from anarres.verdict import trace_remarks, verdict
 
     # The key has these already, but they may be edited between then and now.
@@ -61,6 +66,7 @@ def _regenerate(target: Target, committed: "Snapshot", key: list[Any], budget: B
     fresh = target.describe(committed, budget=budget.left() if budget else None)
     changes, now = verdict(target, committed, fresh)
     changes += trace_remarks(now) if target.settings.gate == "behavior" else []
+    changes = after_running(target, changes)
     if all(change.severity != "error" for change in changes):
         target.session.keep([*key, budget.seconds] if budget and fresh.postponed else key, changes)
     return changes

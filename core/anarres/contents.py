@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from anarres import git
 from anarres.memo import Memo
+from anarres.missing import Cause, affecting, declared_submodules, is_empty_submodule
 from anarres.stamps import MANY, StampTable
 from anarres.tree import OUR_ENDINGS, Tree, has_our_name
+from anarres_adapters.lfs import MAX_POINTER_SIZE, is_pointer
 from anarres_adapters.protocol import EXECUTABLE
 
 CLOCK_TICK = 20_000_000
@@ -29,6 +31,7 @@ class Content(NamedTuple):
     """The same with CRLF read as LF in a text file, so that it does not depend on the checkout."""
     is_our_output: bool
     is_executable: bool
+    is_lfs_pointer: bool
 
     @property
     def state(self) -> str:
@@ -63,9 +66,12 @@ def is_settled(status: os.stat_result, moment: int) -> bool:
 class Contents:
     def __init__(self, tree: Tree, memo: Memo, tables: Path | None = None) -> None:
         """`tables` is where the digests of large folders are kept."""
-        self._trees = {tree.top: tree}
+        self._tree, self._trees = tree, {tree.top: tree}
         self._memo, self._tables = memo, tables
         self._sources: dict[str, Digests] = {}
+        self._ignored_data: dict[str, dict[str, str]] = {}
+        self._stand_ins: dict[str, Cause] = {}
+        """The LFS pointers and empty submodules that have been met in sources."""
 
     def of_file(self, path: str) -> Content | None:
         """None unless it is a regular file."""
@@ -75,16 +81,18 @@ class Contents:
             return None
         if not stat.S_ISREG(status.st_mode):
             return None
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+        stamp = f"2 {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         kept = self._memo.get(path, stamp)
         if kept is not None:
-            return Content(kept[0], kept[1] or kept[0], kept[2], bool(status.st_mode & stat.S_IXUSR))
+            return Content(kept[0], kept[1] or kept[0], kept[2], bool(status.st_mode & stat.S_IXUSR), kept[3])
         # A second edit within the clock's tick would leave the stamp as it is.
         settled = is_settled(status, time.time_ns() - CLOCK_TICK)
         content = _read(path)
         if settled:
             portable = "" if content.portable == content.exact else content.portable
-            self._memo.put(path, stamp, [content.exact, portable, content.is_our_output])
+            self._memo.put(
+                path, stamp, [content.exact, portable, content.is_our_output, content.is_lfs_pointer]
+            )
         return content
 
     def of_source(self, path: str) -> Digests:
@@ -95,7 +103,31 @@ class Contents:
 
     def was_edited(self, path: str) -> bool:
         """Whether the files of a source no longer hold what this look first found."""
+        if path in self._ignored_data and self._ignored_data[path] != self._data_digests(path):
+            return True
         return path in self._sources and self._sources[path] != self._digests(path)
+
+    def not_checked_out(self) -> dict[str, Cause]:
+        """See `Tree.not_checked_out`; for the project's repository and any other that a source lies in."""
+        return {
+            path: why for tree in list(self._trees.values()) for path, why in tree.not_checked_out.items()
+        }
+
+    def missing(self, path: str) -> dict[str, Cause]:
+        """What this checkout lacks of a file or folder, by absolute path."""
+        if os.path.isdir(path):
+            self.of_source(path)
+            found = affecting(dict(self._stand_ins), path)
+        else:
+            is_small = os.path.isfile(path) and os.path.getsize(path) <= MAX_POINTER_SIZE
+            content = self.of_file(path) if is_small else None
+            found = {path: "lfs"} if content and content.is_lfs_pointer else {}
+        found = {name: cause for name, cause in found.items() if not self._is_fixture(name)}
+        return found | affecting(self.not_checked_out(), os.path.realpath(path))
+
+    def _is_fixture(self, path: str) -> bool:
+        exported = path.partition("/.anarres/commits/")[2].partition("/")[2]
+        return (exported or self._tree.relative(path)) in self._tree.never_filtered
 
     def _digests(self, path: str) -> Digests:
         if os.path.isdir(path):
@@ -113,7 +145,7 @@ class Contents:
         for row in table.stale_rows():
             path = f"{folder}/{names[row]}"
             content = _read(path) if table.is_file(row) else None
-            if content and not content.is_our_output:
+            if content and not (content.is_our_output or content.is_lfs_pointer):
                 table.put(row, content.state, content.portable, is_settled(os.stat(path), moment))
             else:
                 others.append(names[row])
@@ -127,12 +159,16 @@ class Contents:
         for name in names:
             path = f"{folder}/{name}"
             if content := self.of_file(path):
+                if content.is_lfs_pointer:
+                    self._stand_ins[path] = "lfs"
                 if not content.is_our_output:
                     found.states[name], found.portable[name] = content.state, content.portable
             elif os.path.islink(path):
                 target = hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
                 found.states[name] = found.portable[name] = target
             elif os.path.isdir(path):  # a submodule
+                if is_empty_submodule(path, in_git=False):
+                    self._stand_ins[path] = "submodule"
                 found.update(self.of_source(path), f"{name}/")
         return found
 
@@ -178,9 +214,45 @@ class Contents:
                 return tree
         return self._trees.setdefault(folder, Tree(folder))  # outside git, or wholly ignored by it
 
-    def revision(self, path: str) -> str:
+    def ignored(self, folder: str) -> list[str]:
+        """The files in a folder that git ignores, but for litter and those that `covered` counts."""
+        if not os.path.isdir(folder):
+            return []
+        folder = os.path.realpath(folder)
+        tree = self._tree_for(folder)
+        prefix = "" if folder == tree.top else f"{tree.relative(folder)}/"
+        entries = [name[len(prefix) :] for name in tree.ignored if name.startswith(prefix)]
+        if not tree.in_git or not (entries or ".gitmodules" in tree.tracked):
+            return []
+        from anarres.ignored import files_at
+
+        found = set(files_at(folder, entries))
+        for module in declared_submodules(tree.top):
+            if module.startswith(prefix) and not is_empty_submodule(f"{tree.top}/{module}", in_git=True):
+                found.update(
+                    f"{module[len(prefix) :]}/{name}" for name in self.ignored(f"{tree.top}/{module}")
+                )
+        return sorted(name for name in found if prefix + name not in tree.tracked)
+
+    def ignored_data(self, path: str) -> dict[str, str]:
+        """The portable digests of the data among those, by name."""
+        if path not in self._ignored_data:
+            self._ignored_data[path] = self._data_digests(path)
+        return self._ignored_data[path]
+
+    def _data_digests(self, folder: str) -> dict[str, str]:
+        if not (names := self.ignored(folder)):
+            return {}
+        from anarres.ignored import is_data
+
+        found = {name: self.of_file(f"{folder}/{name}") for name in names if is_data(name)}
+        return {name: each.portable for name, each in found.items() if each and not each.is_our_output}
+
+    def revision(self, path: str, with_ignored_data: bool = False) -> str:
         """`sha256:` and a file's digest, or that of a folder's listing in `sha256sum`'s format."""
         found = self.of_source(path).portable
+        if with_ignored_data:
+            found = found | self.ignored_data(path)
         if not os.path.isdir(path) and found:
             return f"sha256:{found[os.path.basename(path)]}"
         if all(map(str.isascii, found)):  # the usual case, in which text sorts as its bytes do
@@ -199,6 +271,7 @@ def _read(path: str) -> Content:
         chunk = file.read(8000)
         is_text = b"\0" not in chunk  # git's own test
         is_ours = is_text and _OUR_OUTPUT.search(chunk, 0, 300) is not None
+        is_lfs_pointer = len(chunk) <= MAX_POINTER_SIZE and is_pointer(chunk)
         held = b""
         while chunk:
             exact.update(chunk)
@@ -209,4 +282,5 @@ def _read(path: str) -> Content:
             chunk = file.read(_CHUNK)
         portable.update(held)
         is_executable = bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR)
-    return Content(exact.hexdigest(), (portable if is_text else exact).hexdigest(), is_ours, is_executable)
+    digests = exact.hexdigest(), (portable if is_text else exact).hexdigest()
+    return Content(*digests, is_ours, is_executable, is_lfs_pointer)

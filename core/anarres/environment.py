@@ -8,6 +8,7 @@ from anarres.adapters.registry import Adapter, find_adapter
 from anarres.errors import AnarresError
 from anarres.invalid import InvalidFile, Problem
 from anarres.manifest import Manifest
+from anarres.missing import affecting, explain
 from anarres.session import Session, Subject
 from anarres_adapters.protocol import Source
 
@@ -82,6 +83,14 @@ class Environment:
         ]
 
     def source_issues(self) -> list[Issue]:
+        issues, uri = self._issues_locating(), self.manifest.uri
+        if issues and "://" not in uri:
+            path = os.path.realpath(self.folder / uri)
+            if missing := affecting(self.project.contents.not_checked_out(), path):
+                return [Issue(("source", "uri"), explain(missing))]
+        return issues
+
+    def _issues_locating(self) -> list[Issue]:
         uri = self.manifest.uri
         if "://" not in uri and not os.path.exists(os.path.normpath(self.folder / uri)):
             return [Issue(("source", "uri"), f"the source `{uri}` is missing. Give its path from this file.")]

@@ -47,7 +47,7 @@ def inspection(environment: Environment) -> dict[str, Any]:
 
 def remarks(environment: Environment) -> list[str]:
     """For people: what a usable manifest still needs, such as a simulator or a new pin."""
-    from anarres.revision import departure, pin_command
+    from anarres.revision import departure, not_covered, pin_command
 
     kind = environment.manifest.revision.partition(":")[0]
     found = []
@@ -55,6 +55,8 @@ def remarks(environment: Environment) -> list[str]:
         found.append("The revision is free text, and so unverified.")
     elif kind != "pypi" and (cause := departure(environment)):  # a package's version takes its interpreter
         found.append(f"{cause[0].upper()}{cause[1:]}; `{pin_command(environment)}` pins what is there now.")
+    elif uncovered := not_covered(environment, environment.manifest.revision):
+        found.append(uncovered)
     if needs := environment.adapter.optional("needs"):
         found += needs(environment.source, environment.python)
     return found

@@ -8,17 +8,21 @@ from anarres import git
 from anarres.environment import Environment
 from anarres.errors import AnarresError
 from anarres.files import shown
+from anarres.missing import Cause, Missing, affecting, explain
 from anarres.project import Project
 from anarres.session import Session
 from anarres.tree import has_our_name
 from anarres_adapters import installed
 from anarres_adapters.lfs import refuse_pointer
+from anarres_adapters.protocol import Source
+
+_NAMED_FILES = 5
 
 
 class Opened(NamedTuple):
     session: Session
     remark: str | None
-    """What the user should know: that the pin is unverified, or that the working tree has left it."""
+    """For the user: the pin is unverified or leaves files out, or the working tree has left it."""
 
 
 def content_revision(project: Project, path: str | os.PathLike[str]) -> str:
@@ -49,12 +53,45 @@ def current_revision(environment: Environment) -> str:
         module = environment.source["module"] or environment.adapter.descriptor.preload[0]
         return session.remember(["distribution"], lambda: session.call(installed.revision_of, module))
     refuse_pointer(path)
+    _refuse_missing(environment, environment.project.contents.missing(path))
     top = git.top_of(path)
     if kind == "git" and top is not None:
         for commit in (git.commit_of(top, pinned), git.commit_of(top, "HEAD")):
             if commit and not _differs_from(environment.project, path, top, commit):
                 return f"git:{commit}"
-    return content_revision(environment.project, path)
+    return environment.project.contents.revision(path, with_ignored_data=True)
+
+
+def not_covered(environment: Environment, revision: str) -> str | None:
+    """A sentence on the git-ignored files that a revision which holds says nothing of."""
+    contents, path = environment.project.contents, environment.source["path"]
+    if path is None or not revision.startswith(("sha256:", "git:")):
+        return None
+    inside = contents.ignored(path)
+    covers_data = revision.startswith("sha256:") and not content_matches(environment.project, path, revision)
+    covered = contents.ignored_data(path) if covers_data else {}
+    paths = [f"{path}/{name}" for name in inside if name not in covered]
+    beside = [] if path == str(environment.folder) else contents.ignored(str(environment.folder))
+    if not paths and not beside:
+        return None
+    from anarres.ignored import is_data
+
+    data_beside = (f"{environment.folder}/{name}" for name in beside if is_data(name))
+    paths += (each for each in data_beside if not f"{each}/".startswith(f"{path}/"))
+    if not paths:
+        return None
+    more = f" and {len(paths) - _NAMED_FILES:,} more" if len(paths) > _NAMED_FILES else ""
+    names = ", ".join(map(shown, paths[:_NAMED_FILES])) + more
+    if not covers_data and any(is_data(name) and os.path.isfile(f"{path}/{name}") for name in inside):
+        first = 'write `revision = "sha256:"` and ' if revision.startswith("git:") else ""
+        return (
+            f"The pin does not cover what git ignores: {names}. "
+            f"To cover the data, {first}run `{pin_command(environment)}`."
+        )
+    return (
+        f"The pin cannot cover what git ignores here: {names}. To cover a file that the environment needs, "
+        "track it, or keep it in a `data` folder within the source."
+    )
 
 
 def departure(environment: Environment) -> str | None:
@@ -70,8 +107,7 @@ def departure(environment: Environment) -> str | None:
             f"the revision `{_short(revision)}` names local content, and the source is an installed package"
         )
     if kind == "sha256":
-        matches = content_matches(environment.project, path, revision)
-        return None if matches else f"the source no longer matches its revision `{_short(revision)}`"
+        return _content_departure(environment.project, path, revision)
     top = git.top_of(path)
     if top is None or git.commit_of(top, pinned) is None:
         return f"the pinned commit {pinned[:12]} is not in this clone"
@@ -88,12 +124,19 @@ def opened(environment: Environment) -> Opened:
     if kind == "git" and not is_remote:
         return _opened_commit(environment, pinned)
     environment.refuse(environment.source_issues())
+    path = environment.source["path"]
+    missing = environment.project.contents.missing(path) if path else {}
+    if not _is_code(environment.source):
+        _refuse_missing(environment, missing)
     if kind not in ("sha256", "pypi") or is_remote:
-        return Opened(environment.session(), f"The revision `{manifest.revision}` is unverified.")
+        unverified = f"The revision `{manifest.revision}` is unverified."
+        return Opened(environment.session(), _joined(unverified, _lacks(missing)))
     if cause := departure(environment):
-        refuse_pointer(environment.source["path"] or "")
+        _refuse_missing(environment, missing)
         raise _refusal(environment, f"{cause}. Restore the source, or")
-    return Opened(environment.session(), None)
+    return Opened(
+        environment.session(), _joined(not_covered(environment, manifest.revision), _lacks(missing))
+    )
 
 
 def require_unedited(project: Project, path: str | None, revision: str) -> None:
@@ -109,6 +152,39 @@ def pin_command(environment: Environment) -> str:
     import shlex
 
     return f"anarres pin {shlex.quote(os.path.relpath(environment.folder))}"
+
+
+def _content_departure(project: Project, path: str, revision: str) -> str | None:
+    """A pin that was made without the ignored data, as on a clone that lacked it, holds for the rest."""
+    if content_matches(project, path, revision):
+        return None
+    data = project.contents.ignored_data(path)
+    if data and revision.lower() == project.contents.revision(path, with_ignored_data=True):
+        return None
+    if project.contents.missing(path):
+        return (
+            f"this checkout lacks part of the source, so its revision `{_short(revision)}` cannot be verified"
+        )
+    note = f" (git-ignored data counts too, such as {next(iter(data))})" if data else ""
+    return f"the source no longer matches its revision `{_short(revision)}`{note}"
+
+
+def _is_code(source: Source) -> bool:
+    """Whether it is a folder of code, which may well run without some of its files."""
+    return bool(source["import_roots"]) and os.path.isdir(source["path"] or "")
+
+
+def _refuse_missing(environment: Environment, missing: Missing) -> None:
+    if missing:
+        raise AnarresError(f"{shown(environment.manifest.path)}: {explain(missing)}")
+
+
+def _lacks(missing: Missing) -> str | None:
+    return f"Part of the source is missing: {explain(missing)}" if missing else None
+
+
+def _joined(*sentences: str | None) -> str | None:
+    return " ".join(filter(None, sentences)) or None
 
 
 def _refusal(environment: Environment, cause: str) -> AnarresError:
@@ -131,20 +207,28 @@ def _opened_commit(environment: Environment, pinned: str) -> Opened:
         source = environment.adapter.locate(uri, export + folder[len(top) :])
     else:  # the source is a repository of its own
         source = environment.adapter.locate(export + (local or top)[len(top) :], export)
+    working = top + (source["path"] or export)[len(export) :]
+    # The commit's files lack the submodules that the working tree lacks, whatever a sparse checkout holds.
+    absent = affecting(environment.project.contents.not_checked_out(), working)
+    missing: dict[str, Cause] = {path: cause for path, cause in absent.items() if cause == "submodule"}
     if source["path"] is None or not os.path.exists(source["path"]):
+        _refuse_missing(environment, missing)
         raise _refusal(environment, f"the commit {commit[:12]} does not hold `{uri}`. Name one that does, or")
-    try:
-        refuse_pointer(source["path"])
-    except AnarresError:
-        discard(Path(export))  # or the pointer would outlast `git lfs pull`
-        raise
+    in_export = environment.project.contents.missing(source["path"])
+    missing |= {top + path[len(export) :]: cause for path, cause in in_export.items()}
+    if missing and not _is_code(source):
+        discard(Path(export))  # or a pointer would outlast `git lfs fetch`
+        _refuse_missing(environment, missing)
     remark = None
-    if _differs_from(environment.project, top + source["path"][len(export) :], top, commit):
+    if _differs_from(environment.project, working, top, commit):
         remark = (
             f"Using the pinned commit {commit[:12]}; the working tree differs from it. "
             f"To use your changes, run `{pin_command(environment)}`."
         )
-    return Opened(environment.session(source, (top, export)), remark)
+    uncovered = (
+        None if environment.source_issues() else not_covered(environment, environment.manifest.revision)
+    )
+    return Opened(environment.session(source, (top, export)), _joined(remark, uncovered, _lacks(missing)))
 
 
 def _differs_from(project: Project, path: str, top: str, commit: str) -> bool:

@@ -16,6 +16,7 @@ from anarres import files
 
 MANY = 1000
 """The count of files from which a folder has a table."""
+_FORMAT = 2
 _stamp_of = attrgetter("st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 
@@ -23,7 +24,7 @@ class StampTable:
     """A row for each of `names`, which holds while the file's stamp is the same."""
 
     def __init__(self, home: Path, folder: str, names: list[str]) -> None:
-        self._path = home / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
+        self._path = home / hashlib.sha256(os.fsencode(f"{_FORMAT} {folder}")).hexdigest()[:16]
         self._names, self._listing = names, "\0".join(names)
         self._now = _stamps(folder, names)
         self._kept: list[int | None] = [None] * len(names)

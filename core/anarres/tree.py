@@ -6,6 +6,7 @@ from functools import cached_property
 
 from anarres import git
 from anarres.errors import AnarresError
+from anarres.missing import Cause, declared_submodules, is_empty_submodule, left_out_by_sparse_checkout
 
 MANIFEST = "anarres.toml"
 ENVELOPE = "anarres.describe.json"
@@ -68,6 +69,34 @@ class Tree:
     @cached_property
     def names(self) -> list[str]:
         return sorted(self.tracked)
+
+    @cached_property
+    def ignored(self) -> list[str]:
+        """What git ignores, sorted. A folder that is wholly ignored is one name."""
+        asked = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        return sorted(name.rstrip("/") for name in git.names(self.top, *asked)) if self.in_git else []
+
+    @cached_property
+    def not_checked_out(self) -> dict[str, Cause]:
+        """By absolute path: the empty submodules, and what a sparse checkout leaves out."""
+        found: dict[str, Cause] = {
+            f"{self.top}/{name}": "submodule"
+            for name in declared_submodules(self.top)
+            if (not self.in_git or name in self.tracked)
+            and is_empty_submodule(f"{self.top}/{name}", self.in_git)
+        }
+        for name in left_out_by_sparse_checkout(self.top) if self.in_git else ():
+            found[f"{self.top}/{name}"] = "sparse"
+        return found
+
+    @cached_property
+    def never_filtered(self) -> set[str]:
+        """The files with the attribute `-filter`, which are meant as they are, even as LFS pointers."""
+        if not self.in_git:
+            return set()
+        asked = ("ls-files", "-z", "--", ":(attr:-filter)")
+        listed = git.git(self.top, *asked, variables={"GIT_LITERAL_PATHSPECS": "0"})
+        return set(os.fsdecode(listed).split("\0"))
 
     @cached_property
     def indexed_executables(self) -> set[str] | None:

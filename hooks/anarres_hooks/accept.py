@@ -7,6 +7,7 @@ from pathlib import Path
 from anarres import drafts
 from anarres.approval import Approval, NothingChosen, approve
 from anarres.checking import cannot_describe
+from anarres.completeness import after_running, before_running
 from anarres.describing import Target
 from anarres.discovery import Selection, discover
 from anarres.errors import AnarresError
@@ -15,7 +16,7 @@ from anarres.verdict import trace_remarks
 from anarres_hooks.index import passed_over, to_stage
 from anarres_hooks.outcome import Outcome, joined
 from anarres_hooks.progress import Progress, follow
-from anarres_hooks.survey import finding, orphans, survey, targets
+from anarres_hooks.survey import finding, not_checked_out, orphans, survey, targets
 
 
 def accept(
@@ -37,12 +38,16 @@ def accept(
 
 
 def approval_of(target: Target, only: Sequence[str] = (), search: bool = False) -> Approval:
+    if incomplete := before_running(target):
+        return Approval(incomplete, None)
     try:
-        return approve(target, only, search)
+        approval = approve(target, only, search)
     except NothingChosen:
         raise
     except AnarresError as error:
-        return Approval([cannot_describe(error)], None)
+        approval = Approval([cannot_describe(error)], None)
+    changes = after_running(target, approval.changes)
+    return Approval(changes, None if any(c.severity == "error" for c in changes) else approval.snapshot)
 
 
 def write_compatible(target: Target) -> list[str]:
@@ -58,7 +63,7 @@ def _accept_project(
     with selection.project as project:
         environments, findings = survey(project, selection.manifests)
         subjects, more = targets(selection, environments)
-        yield Outcome(findings + more)
+        yield Outcome(findings + more + not_checked_out(selection, "info"))
         follow(subjects, progress)
         yield from in_threads(lambda target: _accept(target, only, search), subjects)
         removals = {} if only else orphans(selection)

@@ -23,7 +23,9 @@ def accepted_since(base: str, selection: Selection, subjects: list[Target]) -> l
     former = {
         environment_id_in(commit.text(name)) or name: posixpath.dirname(name)
         for name in sorted(changed & commit.names)
-        if posixpath.basename(name) == MANIFEST and selection.covers(Path(commit.top, name))
+        if posixpath.basename(name) == MANIFEST
+        and selection.covers(Path(commit.top, name))
+        and f"{commit.top}/{name}" not in project.tree.not_checked_out
     }
     found: list[Finding] = []
     for target in subjects:

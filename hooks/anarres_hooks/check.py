@@ -16,7 +16,7 @@ from anarres.threads import in_threads
 from anarres_hooks import index
 from anarres_hooks.outcome import Outcome, joined
 from anarres_hooks.progress import Progress, follow
-from anarres_hooks.survey import finding, orphans, survey, targets, unused_settings
+from anarres_hooks.survey import finding, not_checked_out, orphans, survey, targets, unused_settings
 
 
 class Options(NamedTuple):
@@ -45,6 +45,8 @@ def _check_project(selection: Selection, options: Options, budget: Budget | None
     manifests = [path for path in selection.manifests if not options.staged or index.has(project, path)]
     environments, findings = survey(project, manifests)
     findings += unused_settings(project, environments)
+    # A commit cannot change what its sparse checkout leaves out.
+    findings += not_checked_out(selection, "info" if options.staged else "error")
     if options.manifests_only:
         return Outcome(findings, len(manifests))
     subjects, more = targets(selection, environments)

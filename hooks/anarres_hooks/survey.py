@@ -12,6 +12,7 @@ from anarres.finding import Change, Finding, Severity
 from anarres.invalid import InvalidFile
 from anarres.licenses import is_spdx
 from anarres.lookup import ids
+from anarres.missing import explain
 from anarres.project import Project
 from anarres.settings import PYPROJECT
 from anarres.tree import ENVELOPE, LOCK, MANIFEST
@@ -87,6 +88,24 @@ def unused_settings(project: Project, environments: list[Environment]) -> list[F
     ]
 
 
+def not_checked_out(selection: Selection, severity: Severity) -> list[Finding]:
+    """The manifests, policies' snapshots and submodules that were asked for, and that the checkout lacks."""
+    project = selection.project
+    policies = {f"{name}.describe.json": name for name in project.settings.policies}
+    findings = []
+    for name, cause in project.tree.not_checked_out.items():
+        folder, file = os.path.split(name)
+        if file == MANIFEST or file in policies:
+            is_asked = selection.covers(Path(name))
+        else:
+            is_asked = cause == "submodule" and Path(name) in selection.places
+        if is_asked:
+            text = f"not checked: {explain({name: cause})} Or name only the paths to check."
+            id = os.path.basename(folder) if file == MANIFEST else policies.get(file, file)
+            findings.append(Finding(id, severity, "incomplete-checkout", project.relative(Path(name)), text))
+    return findings
+
+
 def orphans(selection: Selection, staged: bool = False) -> dict[Finding, list[Path]]:
     """The snapshots whose manifest is gone, each with the finding that says so."""
     project, tracked = selection.project, selection.project.tree.tracked
@@ -96,6 +115,8 @@ def orphans(selection: Selection, staged: bool = False) -> dict[Finding, list[Pa
             continue
         manifest = name.removesuffix(LOCK) + MANIFEST
         if os.path.exists(f"{project.tree.top}/{manifest}") and (not staged or tracked.get(manifest)):
+            continue
+        if f"{project.tree.top}/{manifest}" in project.tree.not_checked_out:
             continue
         lock = Path(project.tree.top, name)
         if lock.exists() and selection.covers(lock):

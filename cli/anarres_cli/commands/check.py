@@ -45,7 +45,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(outcome: Outcome, args: argparse.Namespace) -> None:
-    said = ("license", "unused-settings") if args.manifests_only else ("trace-postponed",)
+    said = (
+        ("license", "unused-settings") if args.manifests_only else ("trace-postponed", "incomplete-checkout")
+    )
     # At a commit, remarks that stay true from one to the next would only teach people not to read the hook.
     findings = [f for f in outcome.findings if not args.staged or f.severity != "info" or f.rule in said]
     # Another runtime is worth a line only where it may explain something.

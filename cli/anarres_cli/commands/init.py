@@ -4,7 +4,10 @@ from pathlib import Path
 
 from anarres import adoption
 from anarres.adapters.registry import BUILT_IN
+from anarres.environment import Environment
 from anarres.files import shown
+from anarres.pinning import ignored_remark
+from anarres.project import Project
 from anarres.terminal import say
 from anarres_cli import options
 
@@ -40,6 +43,10 @@ def run(args: argparse.Namespace) -> int:
     adoption.write(manifest)
     folder = shlex.quote(str(args.folder))
     say(f"wrote {shown(manifest.path)}: {manifest.environment_id} at {manifest.revision}")
+    if args.revision is None:
+        with Project.find(manifest.path, args.python) as project:
+            if remark := ignored_remark(Environment(project, manifest), manifest.revision):
+                say(remark)
     if args.uri == "." != manifest.uri:
         say(f"Its source is {manifest.uri}, the one module here that registers ids.")
     if manifest.uri == "." and (manifest.path.parent / ".git").exists():

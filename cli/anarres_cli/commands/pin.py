@@ -29,6 +29,8 @@ def run(args: argparse.Namespace) -> int:
                 say(f"{pinned.environment_id}: {verb} {pinned.revision}")
                 if names := ", ".join(pinned.left_out[:5]):
                     say(f"  Untracked, so left out: {names}. Stage them and pin again.")
+                if pinned.remark:
+                    say(f"  {pinned.remark}")
     if not count:
         say("Nothing to pin. Add an environment with `anarres init`.")
     elif not status:
