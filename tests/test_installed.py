@@ -1,6 +1,7 @@
 """The product as others install it, away from this checkout."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -48,3 +49,16 @@ def test_the_base_install_is_small_runs_the_gate_and_names_the_extra_that_a_comm
     for words, extra in ((probe, "measure"), (["run"], "dagster"), (["ui"], "dagster"), (["demo"], "all")):
         refusal = user.execute("anarres", *words, status=1).stderr
         assert f'pip install ".[{extra}]"' in refusal and "Traceback" not in refusal
+
+
+@pytest.mark.parametrize("pip", ["pip==23.2.1", "pip"])
+def test_the_readmes_install_lines_work_with_the_pip_of_python_3_11_and_the_newest(tmp_path, release, pip):
+    user, _ = installed(tmp_path, "3.11", pip)
+    readme = (release / "README.md").read_text()
+    clone = next(line for line in readme.splitlines() if line.startswith("git clone URL"))
+    local = re.search(r"git\+file://\S*/PATH", readme)[0].replace("/PATH", str(release.root))
+    for line in (clone.replace("URL", release.root.as_uri()), f'pip install "anarres-ci[all] @ {local}"'):
+        assert "Successfully installed anarres-ci" in user.execute(
+            "sh", "-c", f"{line} --no-deps"
+        ).stdout.replace("_", "-")
+        user.execute("pip", "uninstall", "--yes", "anarres-ci")

@@ -63,8 +63,24 @@ def fork_point(top: str, ref: str, commit: str = "HEAD") -> str:
         raise GitError(f"git knows no commit `{ref}` here. Fetch it, or name another.")
     try:
         return git(top, "merge-base", base, commit).decode().strip()
-    except GitError:  # a shallow clone has no common history
-        return base
+    except GitError:
+        # A commit is meant as it is. A branch may have moved on, beyond what a shallow clone can see.
+        if base.startswith(ref.lower()) or base in parents(top, commit) or not is_shallow(top):
+            return base
+        raise GitError(
+            f"this shallow clone does not show where it left `{ref}`. "
+            "Run `git fetch --unshallow`, or name the commit to compare with."
+        ) from None
+
+
+def parents(top: str, commit: str = "HEAD") -> list[str]:
+    """From the commit's own text, since a shallow clone hides them otherwise."""
+    header = git(top, "cat-file", "commit", commit).partition(b"\n\n")[0]
+    return [line.split()[1].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+
+
+def is_shallow(top: str) -> bool:
+    return git(top, "rev-parse", "--is-shallow-repository").strip() == b"true"
 
 
 def changed(top: str, base: str, commit: str | None = None, path: str = ".") -> list[str]:

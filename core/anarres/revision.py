@@ -126,14 +126,15 @@ def opened(environment: Environment) -> Opened:
     environment.refuse(environment.source_issues())
     path = environment.source["path"]
     missing = environment.project.contents.missing(path) if path else {}
-    if not _is_code(environment.source):
+    if path and os.path.isdir(path) and not _is_code(environment.source):
         _refuse_missing(environment, missing)
     if kind not in ("sha256", "pypi") or is_remote:
         unverified = f"The revision `{manifest.revision}` is unverified."
         return Opened(environment.session(), _joined(unverified, _lacks(missing)))
     if cause := departure(environment):
         _refuse_missing(environment, missing)
-        raise _refusal(environment, f"{cause}. Restore the source, or")
+        ignored = ", with any git-ignored data that it had" if path and os.path.isdir(path) else ""
+        raise _refusal(environment, f"{cause}. Restore the source{ignored}, or")
     return Opened(
         environment.session(), _joined(not_covered(environment, manifest.revision), _lacks(missing))
     )

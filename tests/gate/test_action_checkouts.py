@@ -82,6 +82,13 @@ def test_a_push_to_main_answers_for_what_it_accepts_in_a_partial_clone_too(histo
     assert "refuses 1 behavior" in done.stdout and "no drift" not in (done.stdout + done.summary).lower()
 
 
+def test_check_does_not_guess_where_a_shallow_clone_left_a_branch(history):
+    origin, commits = history
+    clone = checkout(origin, commits["readme"])
+    clone.git("fetch", "-q", "--depth=1", "origin", "main")
+    assert "git fetch --unshallow" in clone.anarres("check", "--base", "origin/main", status=1).stderr
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files to another user")
 def test_a_checkout_that_another_user_owns(history):
     origin, commits = history

@@ -39,7 +39,8 @@ def warning(step: Step, result: Result) -> str | None:
         severity, _, message = min(findings, key=lambda finding: SEVERITIES.index(finding[0]))
         more = f" and {len(findings) - 1:,} more" if len(findings) > 1 else ""
         worst = f"{severity}: {message.rstrip('.')}"
-        return f"it has drifted from its snapshot ({worst}{more}). See `anarres check`."
+        verdict = "could not be compared with" if severity == "error" else "has drifted from"
+        return f"it {verdict} its snapshot ({worst}{more}). See `anarres check`."
     return result.remark
 
 

@@ -15,7 +15,7 @@ def fetched(top: str, name: str) -> str:
     _require_git(top)
     commit = git.commit_of(top, name) or git.commit_of(top, f"origin/{name}")
     if commit is None:
-        _fetch(top, ["--depth=1"] if _is_shallow(top) else [], name.removeprefix("origin/"))
+        _fetch(top, ["--depth=1"] if git.is_shallow(top) else [], name.removeprefix("origin/"))
         commit = git.commit_of(top, "FETCH_HEAD")
     if commit is None:
         raise AnarresError(f"`{name}` is not a commit")
@@ -25,17 +25,15 @@ def fetched(top: str, name: str) -> str:
 def branch_tip(top: str, branch: str) -> str | None:
     """None if `origin` has no such branch. A shallow checkout does not update the refs of other branches."""
     _require_git(top)
-    if not _is_shallow(top) and (commit := git.commit_of(top, f"refs/remotes/origin/{branch}")):
+    if not git.is_shallow(top) and (commit := git.commit_of(top, f"refs/remotes/origin/{branch}")):
         return commit
     listed = _ask_origin(top, "ls-remote", "origin", f"refs/heads/{branch}").split()
     return fetched(top, listed[0]) if listed else None
 
 
 def parents_of_head(top: str) -> list[str]:
-    """From the commit's own text, since a shallow clone hides them otherwise."""
     _require_git(top)
-    header = git.git(top, "cat-file", "commit", "HEAD").partition(b"\n\n")[0]
-    return [line.split()[1].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+    return git.parents(top)
 
 
 def merge_base(top: str, commit: str) -> str | None:
@@ -46,7 +44,7 @@ def merge_base(top: str, commit: str) -> str | None:
     for deepening in _DEEPENINGS:
         found = _known_merge_base(top, commit)
         # Where either side is cut off above it, a later common commit may lie beyond the cut.
-        if not _is_shallow(top) or (
+        if not git.is_shallow(top) or (
             found and not git.git(top, "rev-list", "--max-parents=0", head, commit, f"^{found}")
         ):
             return found
@@ -73,10 +71,6 @@ def _known_merge_base(top: str, commit: str) -> str | None:
 def _require_git(top: str) -> None:
     if git.top_of(top) is None:
         raise AnarresError("the files were checked out without git, and so without history")
-
-
-def _is_shallow(top: str) -> bool:
-    return git.git(top, "rev-parse", "--is-shallow-repository").strip() == b"true"
 
 
 def _fetch(top: str, options: list[str], *names: str) -> None:
