@@ -1,17 +1,25 @@
 """What users have stored opens whole. A new format gets a new folder in `stored/`; the old ones stay."""
 
 import json
+import os
 import shutil
+import sys
 
 import pytest
 
+from tests.interpreters import interpreter
 from tests.specimens import drift
 from tests.workspace import REPOSITORY
+
+# Each holds a source with its snapshot, a measurement and its record, as that release wrote them.
+FORMATS = sorted((REPOSITORY / "tests/stored").glob("v*/formats/*"))
 
 
 @pytest.fixture(params=sorted((REPOSITORY / "tests/stored").glob("v*")), ids=lambda path: path.name)
 def stored(request, workspace):
-    shutil.copytree(request.param, workspace.root, dirs_exist_ok=True)
+    shutil.copytree(
+        request.param, workspace.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("formats")
+    )
     return workspace
 
 
@@ -24,3 +32,32 @@ def test_a_snapshot_still_passes_and_still_catches_drift(stored):
 def test_a_measurement_still_gives_its_record(stored):
     stored.anarres("validate", "measurement", "record.json")
     assert stored.json("measure", "measurement") == json.loads((stored / "record.json").read_text())
+
+
+def each_format(*heavy):
+    marks = {name: [pytest.mark.heavy] for name in heavy}
+    folders = [
+        pytest.param(it, id=f"{it.parts[-3]}-{it.name}", marks=marks.get(it.name, [])) for it in FORMATS
+    ]
+    return pytest.mark.parametrize("folder", folders)
+
+
+@each_format("openenv")
+def test_each_formats_snapshot_raises_no_finding_and_is_left_as_it_is(workspace, folder):
+    if folder.name == "third-party" and sys.version_info < (3, 11):
+        pytest.skip("the example adapter needs tomllib")
+    shutil.copytree(folder, workspace.root, dirs_exist_ok=True)
+    workspace.commit()
+    workspace.env["PATH"] += f"{os.pathsep}{REPOSITORY / 'examples/sat-adapter'}"
+    python = ["--python", interpreter("openenv==0.10.*")] if folder.name == "openenv" else []
+    findings = workspace.json("check", *python)["findings"]
+    assert {finding["rule"] for finding in findings} <= {"runtime"}
+    workspace.anarres("accept", *python)
+    assert workspace.git("status", "--porcelain").stdout == ""
+
+
+@each_format()
+def test_each_formats_measurement_still_gives_its_record(workspace, folder):
+    shutil.copytree(folder, workspace.root, dirs_exist_ok=True)
+    workspace.anarres("validate", "measurement", "record.json")
+    assert workspace.json("measure", "measurement") == json.loads((folder / "record.json").read_text())
