@@ -27,6 +27,7 @@ _DEFAULTS = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",  # Accelerate, which NumPy and SciPy use on macOS
     "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
     "SDL_AUDIODRIVER": "dummy",
     "SDL_VIDEODRIVER": "dummy",
