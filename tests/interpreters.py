@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from filelock import FileLock
 
 VENVS = Path(__file__).parent.parent / ".venvs"
@@ -25,6 +27,18 @@ def interpreter(*requirements, python="3.11"):
                 uv("pip", "install", "--compile-bytecode", "--python", executable, *requirements)
             (venv / "ready").write_text("\n".join(requirements))
     return str(executable)
+
+
+def conda_python(version):
+    """A Python from conda-forge, for a version that this machine may lack. Skips where none can be had."""
+    prefix = VENVS / f"python-{version}"
+    VENVS.mkdir(exist_ok=True)
+    with FileLock(VENVS / f"python-{version}.lock"):
+        if not (prefix / "bin" / "python").exists() and shutil.which("micromamba"):
+            words = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", f"python={version}"]
+            subprocess.run(words, check=False)
+    found = shutil.which(prefix / "bin" / "python") or shutil.which(f"python{version}")
+    return str(found) if found else pytest.skip(f"there is no Python {version}, and micromamba gave none")
 
 
 def uv(*words):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from anarres_adapters import failure_kind
 from anarres_adapters.gather.spaces import closing, env_spec, is_vector, whole_space
 from anarres_adapters.gather.values import stable
 from anarres_adapters.protocol import DescribeRequest, deadline_of
@@ -44,12 +45,14 @@ def gather_entries(
     def one(name: str) -> dict[str, Any]:
         try:
             return _gather(name, makers[name], request, more, played, deadline)
+        except (Exception, SystemExit) as error:
+            return {"entry": failed_entry(error)}
         finally:
             emit({"described": int(name in counted), "is_search": request["search"]})
 
     emit({"to_describe": len(counted), "is_search": request["search"]})
     if len(makers) == 1:  # this process is already its own
-        found = {name: _or_error(one, name) for name in makers}
+        found = {name: one(name) for name in makers}
     else:
         found = {name: done.value or _failed(str(done.error)) for name, done in isolated(one, makers)}
     return Built(
@@ -59,11 +62,8 @@ def gather_entries(
     )
 
 
-def _or_error(one: Callable[[str], dict[str, Any]], name: str) -> dict[str, Any]:
-    try:
-        return one(name)
-    except (Exception, SystemExit) as error:
-        return _failed(failure.of_exception(error))
+def failed_entry(error: BaseException) -> dict[str, Any]:
+    return {"error": redacted(failure.of_exception(error)), "error_kind": failure_kind.of_exception(error)}
 
 
 def _failed(cause: str) -> dict[str, Any]:

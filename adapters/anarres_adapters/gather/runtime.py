@@ -19,11 +19,11 @@ def runtime() -> dict[str, Any]:
         "os": "macos" if system.sysname == "Darwin" else system.sysname.lower(),
         "os_version": system.release,
         "arch": system.machine,
-        "framework_versions": _framework_versions(),
+        "framework_versions": framework_versions(),
     }
 
 
-def _framework_versions() -> dict[str, str]:
+def framework_versions() -> dict[str, str]:
     """From the names of `.dist-info` folders: importing importlib.metadata costs more than a describe."""
     versions: dict[str, str] = {}
     for folder in filter(os.path.isdir, filter(is_installed, sys.path)):

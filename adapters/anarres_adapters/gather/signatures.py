@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from anarres_adapters import introspection
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.callables import is_standard
 from anarres_adapters.gather.portable import portable
@@ -46,7 +47,7 @@ def signature_of(function: Callable[..., Any], spec: Any) -> Signature:
             "an item of its `params` has no `name`. Declare each as a `Param`, or give it one."
         )
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = introspection.signature(function).parameters.values()
     except (TypeError, ValueError):  # written in C
         return Signature(function, {}, True, spec)
     named = {p.name: p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}

@@ -1,18 +1,19 @@
 """Describing a Gymnasium source: its ids are one envelope's catalog."""
 
 import functools
-import inspect
 import os
 import re
 from pathlib import Path
 from typing import Any
 
+from anarres_adapters import introspection
 from anarres_adapters.gather.catalog import pieces_of
 from anarres_adapters.gather.entry import gather_entries
 from anarres_adapters.gather.runtime import runtime
 from anarres_adapters.gather.signatures import enumerated
 from anarres_adapters.gather.values import stable
 from anarres_adapters.gymnasium import registry
+from anarres_adapters.gymnasium.vector import is_vector_only
 from anarres_adapters.protocol import DescribeRequest, Gathered, Session, Source
 from anarres_adapters.worker import watch
 
@@ -37,11 +38,15 @@ def gather(source: Source, request: DescribeRequest) -> Gathered:
     }
 
 
+def _entry_point(spec: Any) -> Any:
+    return spec.vector_entry_point if is_vector_only(spec) else spec.entry_point
+
+
 def _edited_at(env_id: str, roots: list[str]) -> float:
     """When the module with an id's class was last written, found without importing it."""
     import gymnasium
 
-    entry_point = gymnasium.envs.registry[env_id].entry_point
+    entry_point = _entry_point(gymnasium.envs.registry[env_id])
     text = entry_point if isinstance(entry_point, str) else getattr(entry_point, "__module__", "")
     module, _, name = text.partition(":")
     with watch.unobserved():
@@ -68,9 +73,12 @@ def _kwargs(env: Any) -> dict[str, Any]:
     from gymnasium.envs import registration
 
     load = getattr(registration, "load_env_creator", None) or vars(registration)["load"]
-    constructor = spec.entry_point if callable(spec.entry_point) else load(spec.entry_point)
+    if is_vector_only(spec):  # `make_vec` adds its own arguments to the instance's copy
+        spec = registration.registry[spec.id]
+    entry_point = _entry_point(spec)
+    constructor = entry_point if callable(entry_point) else load(entry_point)
     try:
-        parameters = list(inspect.signature(constructor).parameters.values())
+        parameters = list(introspection.signature(constructor).parameters.values())
     except ValueError:  # a class written in C
         parameters = []
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}

@@ -11,7 +11,7 @@ from anarres_adapters.rollouts.variants import Variant
 def open_variants(source: Source) -> dict[str, Variant]:
     imports = ", ".join(filter(None, ["import gymnasium", source["module"]]))
     return {
-        name: Variant(partial(registry.make, name), imports, f"gymnasium.make({name!r}")
+        name: Variant(partial(registry.make_single, name), imports, f"{registry.maker_name(name)}({name!r}")
         for name in registry.load(source)
     }
 

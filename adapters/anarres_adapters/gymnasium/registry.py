@@ -7,12 +7,15 @@ import os
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.gymnasium.plugins import import_gymnasium
+from anarres_adapters.gymnasium.vector import SingleEnv, is_vector_only, make_vector
 from anarres_adapters.protocol import Source
 from anarres_adapters.worker.imports import import_source
 
 
 def load(source: Source) -> list[str]:
     """Import the source and give its ids, sorted."""
+    plugged_in = import_gymnasium(source["module"])
     import gymnasium
 
     registry = gymnasium.envs.registry
@@ -24,7 +27,7 @@ def load(source: Source) -> list[str]:
     if source["module"]:
         import_source(source)
     # By identity, since a package may register an id over one of Gymnasium's own.
-    own = [name for name, spec in registry.items() if before.get(name) is not spec]
+    own = [name for name, spec in registry.items() if before.get(name) is not spec or name in plugged_in]
     if source["module"] and source["module"].partition(".")[0] == "gymnasium":
         own = list(registry)
     if source["name"] is not None:
@@ -72,4 +75,20 @@ def make(env_id: str, **kwargs: Any) -> Any:
     """A fresh instance, without the checker that only prints warnings."""
     import gymnasium
 
+    if is_vector_only(spec := gymnasium.envs.registry[env_id]):
+        return make_vector(spec, **kwargs)
     return gymnasium.make(env_id, disable_env_checker=True, **kwargs)
+
+
+def make_single(env_id: str, **kwargs: Any) -> Any:
+    """As `make`, for episodes that are seeded one by one."""
+    import gymnasium
+
+    spec = gymnasium.envs.registry[env_id]
+    return SingleEnv(spec, **kwargs) if is_vector_only(spec) else make(env_id, **kwargs)
+
+
+def maker_name(env_id: str) -> str:
+    import gymnasium
+
+    return "gymnasium.make_vec" if is_vector_only(gymnasium.envs.registry[env_id]) else "gymnasium.make"

@@ -93,7 +93,9 @@ class Connection:
                 reward = inside.non_finite if reward is None else float(reward)
                 return Step(observation, reward, bool(rest.get("done")))
             case _ if inside.raised is not None:
-                raise Failed(f"its {kind} failed: {of_exception(inside.raised)}", inside.raised)
+                raise Failed(
+                    f"its {kind} failed: {of_exception(inside.raised)}", inside.raised
+                ) from inside.raised
             case {"type": "error", "data": {"code": "VALIDATION_ERROR"}} if kind == "step":
                 raise Rejected("the server refused the action")
             case {"type": "error", "data": {"message": message}}:

@@ -8,6 +8,7 @@ from typing import Any
 
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.catalog import NOT_BUILT
+from anarres_adapters.gather.entry import failed_entry
 from anarres_adapters.gather.names import DEFAULT
 from anarres_adapters.gather.runtime import runtime
 from anarres_adapters.gather.spaces import whole_from_spec
@@ -36,19 +37,28 @@ _TELLING = ("openenv", "pydantic", "fastmcp", "numpy")
 def describe(session: Session, request: DescribeRequest) -> Gathered:
     package = package_of(session)
     try:
-        return session.call(gather, package, request)
-    except AnarresError as error:  # as the entry's failure, which the setting `unchecked` can excuse
+        gathered = session.call(gather, package, request)
+    except AnarresError as error:  # it crashed or hung
+        gathered = _not_built({"error": redacted(str(error))}, session.call(runtime))
+    if "error" in gathered["entries"][DEFAULT]:
         session.spoil()
-        pieces = {
-            "target": _TARGET,
-            "env_spec": NOT_BUILT,
-            "env_tags": None,
-            "runtime": session.call(runtime),
-        }
-        return {"pieces": pieces, "entries": {DEFAULT: {"error": redacted(str(error))}}, "postponed": []}
+    return gathered
 
 
 def gather(package: Package, request: DescribeRequest) -> Gathered:
+    try:
+        return _gather(package, request)
+    except (Exception, SystemExit) as error:
+        return _not_built(failed_entry(error), runtime())
+
+
+def _not_built(entry: dict[str, Any], runtime: dict[str, Any]) -> Gathered:
+    """The failure is the entry's, so that the setting `unchecked` can excuse it."""
+    pieces = {"target": _TARGET, "env_spec": NOT_BUILT, "env_tags": None, "runtime": runtime}
+    return {"pieces": pieces, "entries": {DEFAULT: entry}, "postponed": []}
+
+
+def _gather(package: Package, request: DescribeRequest) -> Gathered:
     wants_trace = request["behavior"] and (request["only"] is None or DEFAULT in request["only"])
     relay, root, preloaded = Relay(), os.getcwd(), set(sys.modules)
     if wants_trace and request["search"]:

@@ -5,10 +5,11 @@ application that was not made with OpenEnv's own server shows nothing.
 """
 
 import gc
-import inspect
 import math
 import sys
 from typing import Any
+
+from anarres_adapters import introspection
 
 
 class Inside:
@@ -37,7 +38,9 @@ class Inside:
         if environment is None:
             return True
         is_async = not environment.reset_async.__module__.startswith("openenv.")
-        parameters = inspect.signature(environment.reset_async if is_async else environment.reset).parameters
+        parameters = introspection.signature(
+            environment.reset_async if is_async else environment.reset
+        ).parameters
         return parameter in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
     def accepts(self, action: Any) -> bool:

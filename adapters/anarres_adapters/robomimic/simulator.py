@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.util
-import inspect
 import json
 import os
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypedDict
 
+from anarres_adapters import introspection
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.measuring import derived_seed
 from anarres_adapters.policies.seeding import seed_globals
@@ -140,7 +140,7 @@ class Simulator:
         seed_globals(0)
         try:
             cls = _environment_class(recipe)
-            seed = {"seed": 0} if "seed" in inspect.signature(cls.__init__).parameters else {}
+            seed = {"seed": 0} if "seed" in introspection.signature(cls.__init__).parameters else {}
             settings = json.loads(json.dumps(recipe["env_kwargs"]))  # a copy, since robosuite changes it
             settings.pop("env_name", None)
             self.env = cls(**settings | _HEADLESS | seed | (cameras or {}))

@@ -5,6 +5,8 @@ import traceback
 import warnings
 from typing import Any
 
+from anarres_adapters import failure_kind
+from anarres_adapters.introspection import settle_annotations
 from anarres_adapters.measuring import Check
 from anarres_adapters.rollouts.checks import result, unknown
 from anarres_adapters.rollouts.examiner import Examiner
@@ -35,6 +37,7 @@ def check_api(exam: Examiner, env: Any) -> None:
         warnings.simplefilter("always")
         try:
             env.unwrapped.action_space.seed(0)
+            settle_annotations(env.unwrapped.reset)
             check_env(env.unwrapped, skip_render_check=True)
             outcome = result("check_env", "pass")
         except Exception as error:
@@ -85,10 +88,10 @@ def render_check(variant: Configured, env: Any) -> Check:
 
 
 def _render_failure(variant: Configured, mode: str, error: Exception) -> Check:
-    if isinstance(error, ImportError) or type(error).__name__ == "DependencyNotInstalled":
-        return unknown("renders", f"`{mode}` needs a library that is not installed")
+    kind, cause = failure_kind.of_exception(error), of_exception(error)
     raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
-    if is_users(raised_in) or "env_checker" in raised_in or isinstance(error, NotImplementedError):
-        summary = f"`{mode}`: {of_exception(error)}"
-        return result("renders", "fail", summary, reproduction(variant, renders=True), "error")
-    return unknown("renders", f"`{mode}` fails in a library, as it can without a display")
+    is_own = is_users(raised_in) or "env_checker" in raised_in or isinstance(error, NotImplementedError)
+    if kind == "bug" or (kind == "unknown" and is_own):
+        return result("renders", "fail", f"`{mode}`: {cause}", reproduction(variant, renders=True), "error")
+    why = "needs what this machine lacks" if kind == "missing" else "fails in a library, as without a display"
+    return result("renders", "unknown", f"not checked: `{mode}` {why}: {cause}")
