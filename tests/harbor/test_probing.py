@@ -127,6 +127,17 @@ def test_a_program_that_makes_the_verifier_time_out_is_a_failed_attempt(project,
     assert profile(project)["values"]["pass_rate"] == 0.5
 
 
+def test_a_verifier_that_times_out_after_the_agent_did_fails_only_that_step(project, probe):
+    steps = '[[steps]]\nname = "a"\n[[steps]]\nname = "b"\n[steps.verifier]\ntimeout_sec = 4\n'
+    more = {f"steps/{name}/instruction.md": f"Step {name}.\n" for name in "ab"}
+    test = graded("[ -e run.sh ] && bash run.sh")
+    write_task(project, "a", settings=SETTINGS.replace("60", "4") + steps, test=test, more=more)
+    init(project)
+    with ModelServer(in_turn(GREET, "Done.", "```bash\necho sleep 99 > run.sh; sleep 99\n```")) as server:
+        probe("openai:m", "--group-size", "1", env=server.env)
+    assert columns(project, "reward", "passed", "verifier_timed_out") == [(0.5, False, True)]
+
+
 def test_a_tool_that_the_models_own_program_lacks_is_the_models_failure(project, probe):
     write_task(project, "a", test=graded("[ -e run.sh ] && bash run.sh"))
     init(project)

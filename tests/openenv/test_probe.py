@@ -129,6 +129,29 @@ def test_an_answer_is_read_without_its_thinking_and_never_when_it_is_unfinished(
     assert [bool(row["steps"]) for row in rows] == [False, False, False, False, True]
 
 
+def test_cut_off_answers_and_the_servers_own_sampling_are_shown_with_the_figures(workspace, packages):
+    unfinished = completion("Let me think", finish_reason="length") | {"system_fingerprint": "fp_ollama"}
+    scripts = {"guess": in_turn(unfinished), "other": lambda request: next(answers, None) or halving(request)}
+    answers, shown = iter([unfinished] * 2), {}
+    for name, script in scripts.items():
+        packages.add(name)
+        with ModelServer(script) as server:
+            words = ("--policy", "openai:tiny", "--policy-revision", "2027-01", "--output", f"{name}-run")
+            probed = workspace.anarres("probe", name, *words, "--", *SMALL, env=server.env).output
+        measured = workspace.anarres("measure", f"{name}-run", "--output", f"{name}.json", status=None).output
+        shown[name] = probed, measured
+    assert "Not ready, by answers_whole" in shown["guess"][0] and "not ready" in shown["guess"][1]
+    assert "does not take min_p, repetition_penalty, top_k" in shown["other"][0]
+    assert "not ready" not in shown["other"][1]
+    packages.add("whole")
+    with ModelServer(halving) as server:
+        probe(workspace, "openai:tiny", *SMALL, name="whole", env=server.env)
+    workspace.anarres("measure", "out", "--output", "whole.json")
+    for output in (*shown["other"], workspace.anarres("design", "other.json", "whole.json").output):
+        assert any("0.75" in line and "(25% cut off)" in line for line in output.splitlines()), output
+        assert "--max-tokens cut off an answer in 25% of attempts" in output
+
+
 def test_a_model_is_shown_the_tools_and_the_question(workspace, packages):
     packages.add_tools()
     call = {"function": {"name": "submit", "arguments": '{"answer": "42"}'}}

@@ -83,10 +83,6 @@ def early_end_remarks(shares: dict[str, Any]) -> list[str]:
     return [EARLY_ENDS[key].remark.format(percent(share)) for key, share in early_ends(shares).items()]
 
 
-def capped_remark(share: float) -> str:
-    return EARLY_ENDS["capped_share"].remark.format(percent(share))
-
-
 def estimates_of(comparison: dict[str, Any], name: str) -> list[tuple[str, dict[str, Any]]]:
     """Each candidate's id and its estimate of one coordinate."""
     return [(c["environment_id"], c["estimates"][name]) for c in comparison["analysis"]["candidates"]]

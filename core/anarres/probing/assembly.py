@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from anarres import canonical, statistics
-from anarres.design.wording import capped_remark
+from anarres.design.early_ends import EARLY_ENDS
+from anarres.probing.limits import failed_check, limit_checks
 from anarres.probing.shards import placeless
 from anarres_adapters.measuring import Check, Plan
 from anarres_adapters.rewards import RewardRange
@@ -52,15 +53,15 @@ def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
         *probe.qualification["checks"],
         *probe.plan.get("checks", []),
         *_validity(rows),
-        *_capping(rows),
+        *limit_checks(rows),
     ]
     known = probe.known_rewards(probe.plan)
     coordinates = _coordinates(probe.module, attempts, cost_unit, known)
     if _are_copies(probe.plan, rows):
         coordinates = [{k: v for k, v in each.items() if k != "uncertainty"} for each in coordinates]
-        checks.append(_warning("attempts_independent", _COPIES))
+        checks.append(failed_check("attempts_independent", _COPIES))
     elif _lacks_interval(coordinates, "mean_return"):
-        checks.append(_warning("reward_known", _NO_OTHER_REWARD))
+        checks.append(failed_check("reward_known", _NO_OTHER_REWARD))
     return {
         "schema_version": "anarres.environment-profile-input.v1",
         "environment_id": manifest.environment_id,
@@ -136,6 +137,7 @@ def _shares(rows: list[dict[str, Any]]) -> dict[str, Any]:
         **{
             f"{ending}_share": endings[ending] / len(rows) for ending in ("terminated", "truncated", "capped")
         },
+        **{key: endings[end.ending] / len(rows) for key, end in EARLY_ENDS.items() if endings[end.ending]},
     }
 
 
@@ -156,21 +158,6 @@ def _validity(rows: list[dict[str, Any]]) -> list[Check]:
             "summary": summary,
         }
     ]
-
-
-def _capping(rows: list[dict[str, Any]]) -> list[Check]:
-    share = sum(row["ending"] == "capped" and row["infrastructure_valid"] for row in rows) / len(rows)
-    return [_warning("episodes_whole", capped_remark(share))] if share else []
-
-
-def _warning(check_id: str, summary: str) -> Check:
-    return {
-        "check_id": check_id,
-        "category": "measurement",
-        "status": "fail",
-        "severity": "warning",
-        "summary": summary,
-    }
 
 
 def _for_record(check: Check, root: str) -> dict[str, Any]:
