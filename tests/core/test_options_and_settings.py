@@ -48,3 +48,13 @@ def test_a_check_that_fail_on_fails_does_not_say_that_all_is_well(workspace):
     workspace.anarres("accept")
     said = workspace.anarres("check", "--base", "HEAD", "--fail-on", "behavior", status=1).stdout
     assert "refuses 1 behavior" in said and "No drift" not in said and "Next: commit" not in said
+
+
+def test_an_adapters_option_takes_one_value_which_replaces_that_of_the_settings(workspace):
+    add_walk(workspace)
+    workspace.write(
+        "pyproject.toml", '[tool.anarres.environments.walk]\nqualify = ["--oracle", "gone:Policy"]'
+    )
+    words = ("qualify", "envs/walk", "--", "--oracle", "random")
+    assert "`random` and `noop`" in workspace.anarres(*words, "--oracle", "noop", status=2).stderr
+    workspace.anarres(*words)

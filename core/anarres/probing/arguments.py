@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn
 
+from anarres.argument_parser import ArgumentParser
 from anarres.environment import Environment
 from anarres.errors import AnarresError, UsageError, sentence, suggestion
 from anarres.files import shown
@@ -29,7 +30,7 @@ class Parsed(NamedTuple):
     """Those that are not at their default."""
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{sentence(message)} To see the adapter's arguments, run `{self.prog} --help`.")
 
