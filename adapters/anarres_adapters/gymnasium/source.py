@@ -14,7 +14,7 @@ DESCRIPTOR = Descriptor(
     domain="control",
     source_formats=("gymnasium",),
     capabilities=("describe", "policy-probe", "source-qualification"),
-    preload=("gymnasium", "numpy.random"),
+    preload=("anarres_adapters.gymnasium.preload", "numpy.random"),
 )
 SCHEME = "gymnasium://"
 _NOT_SOURCES = ("setup", "conftest", "noxfile", "tests", "test", "docs", "examples", "scripts")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from anarres_adapters import introspection
 from anarres_adapters.actions import kind
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gather.authored import rlmesh_base
@@ -39,7 +40,7 @@ def from_object(target: Any, env: Any, horizon: int | None, package: str) -> Pol
 
 def _instance(cls: type) -> Any:
     try:
-        inspect.signature(cls).bind()
+        introspection.signature(cls).bind()
     except TypeError as error:
         raise AnarresError(
             f"{cls.__name__}() cannot be built ({error}). Give its arguments defaults, or name an instance."
@@ -52,7 +53,7 @@ def _instance(cls: type) -> Any:
 
 def _load_with_defaults(load: Callable[..., Any]) -> None:
     try:
-        inspect.signature(load).bind()
+        introspection.signature(load).bind()
     except TypeError:
         return  # a `load(path)` is the class's own business, not the hook of that name
     load()
@@ -60,7 +61,7 @@ def _load_with_defaults(load: Callable[..., Any]) -> None:
 
 def _parameters(function: Callable[..., Any]) -> list[str]:
     try:
-        return list(inspect.signature(function).parameters)
+        return list(introspection.signature(function).parameters)
     except ValueError:  # a built-in has no signature
         return []
 

@@ -10,7 +10,7 @@ DESCRIPTOR = Descriptor(
     domain="control",
     source_formats=("rlmesh-factory",),
     capabilities=("describe", "policy-probe", "source-qualification"),
-    preload=("gymnasium", "numpy.random"),
+    preload=("anarres_adapters.gymnasium.preload", "numpy.random"),
 )
 SCHEME = "python://"
 

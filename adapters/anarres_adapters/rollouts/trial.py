@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from anarres_adapters import rewards
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.gymnasium.plugins import loads_plugins
 from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest
 from anarres_adapters.policies.carryover import carries_state
 from anarres_adapters.policies.load import load
@@ -76,6 +77,8 @@ def _try(variant: variants.Configured, request: ProbeRequest, variant_count: int
     except Exception as error:
         raise AnarresError(f"the policy `{name}` does not load: {of_exception(error)}") from None
     preload = [module for module in _PRELOADABLE if module in sys.modules]
+    if loads_plugins():  # these import Gymnasium, and so its plugins
+        preload = [module for module in preload if not module.startswith(("gymnasium", "stable_baselines3"))]
     # A NaN, a crash or a hang may be this seed's alone, so those are for the attempts to find.
     if not isinstance(policy, Scripted):
         ((_, acted),) = isolated(lambda env: _act_once(policy, env), [env])
