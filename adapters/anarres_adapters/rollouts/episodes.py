@@ -135,8 +135,20 @@ def _outside(space: Any, value: Any, name: str) -> str:
 def interference(make: Callable[[], Any], steps: int = 20) -> int | None:
     """The step at which an episode changes because another instance plays beside it; None if none does."""
     envs = [make(), make(), make()]
-    alone = Episode(envs[0], Script(0), steps, watched=False).play()
-    pair = [Episode(env, Script(seed), steps, watched=False) for seed, env in enumerate(envs[1:])]
+    taken: list[Any] = []
+
+    def record(space: Any, _: Any) -> Any:
+        taken.append(space.sample())
+        return copy.deepcopy(taken[-1])
+
+    def replay(space: Any, _: Any) -> Any:
+        """A space that is a class attribute has one generator for all instances, so its samples differ."""
+        sample = space.sample()  # still drawn, for an environment that samples its own space too
+        return taken.pop(0) if taken else sample
+
+    alone = Episode(envs[0], Script(0, act=record), steps, watched=False).play()
+    scripts = (Script(0, act=replay), Script(1))
+    pair = [Episode(env, script, steps, watched=False) for env, script in zip(envs[1:], scripts, strict=True)]
     for _ in range(steps + 1):
         for episode in pair:
             next(episode.turns, None)
