@@ -13,7 +13,7 @@ from anarres.errors import AnarresError, NewerFormat
 from anarres.finding import Change
 from anarres.snapshot import Snapshot, sides
 from anarres.splice import splice
-from anarres.verdict import Verdict, about, verdict
+from anarres.verdict import Verdict, about, is_excused, verdict
 
 _MANY_TRACES = ("gymnasium", "rlmesh")
 """The formats whose search can take minutes, so that what cannot be built is looked for first."""
@@ -133,7 +133,7 @@ def _searched(target: Target, base: Snapshot, snapshot: Snapshot, names: Collect
         return snapshot
     fresh = drafts.search(target, base, traced)
     for name in traced:
-        if name in fresh.failures and not target.excuses(name):
+        if name in fresh.failures and not is_excused(target, base, fresh, name):
             raise AnarresError(f"the search for a trace of `{name}` failed: {fresh.failures[name]}")
     found = {name: fresh.snapshot.entries[name] for name in traced if name in fresh.snapshot.entries}
     return _repeated(target, Snapshot(snapshot.envelope, snapshot.entries | found), found)

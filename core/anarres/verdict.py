@@ -14,6 +14,7 @@ from anarres.finding import Change
 from anarres.settings import table_of
 from anarres.snapshot import Snapshot
 from anarres.splice import splice
+from anarres_adapters import failure_kind
 
 _PLACE = re.compile(r" \(at .*?:\d+\)")
 
@@ -25,7 +26,7 @@ class Verdict(NamedTuple):
 
 
 def verdict(target: Target, committed: Snapshot | None, fresh: Fresh) -> Verdict:
-    failures = [*_failures(target, fresh), *_badges(committed, fresh.snapshot)]
+    failures = [*_failures(target, committed, fresh), *_badges(committed, fresh.snapshot)]
     now = fresh.snapshot
     if committed is None:
         return Verdict(failures, now)
@@ -59,23 +60,36 @@ def trace_remarks(snapshot: Snapshot) -> list[Change]:
     return [about(causes[cause], remark) for cause, remark in first.items()]
 
 
-def _failures(target: Target, fresh: Fresh) -> Iterator[Change]:
-    causes: dict[tuple[bool, str], list[str]] = defaultdict(list)
+def is_excused(target: Target, committed: Snapshot | None, fresh: Fresh, name: str) -> bool:
+    """Whether the `unchecked` setting covers this entry's failure."""
+    kind = failure_kind.of_text(fresh.failures[name])
+    built_before = committed is not None and name in committed.entries
+    return target.excuses(name) and failure_kind.excuses(kind, built_before)
+
+
+def _failures(target: Target, committed: Snapshot | None, fresh: Fresh) -> Iterator[Change]:
+    causes: dict[tuple[bool, bool, str], list[str]] = defaultdict(list)
     for name, cause in fresh.failures.items():
         # A missing library is one cause, however many modules import it.
-        causes[target.excuses(name), _PLACE.sub("", cause) if "lacks it" in cause else cause].append(name)
-    for (is_excused, _), ids in causes.items():
+        cause = _PLACE.sub("", cause) if "lacks it" in cause else cause
+        causes[is_excused(target, committed, fresh, name), target.excuses(name), cause].append(name)
+    for (excused, is_listed, _), ids in causes.items():
         cause = fresh.failures[ids[0]].rstrip(".")
-        if is_excused:
-            yield about(
-                ids, Change("info", "unchecked", f"not checked, for it cannot be built here: {cause}")
+        if excused:
+            text = f"not checked, for it cannot be built here: {cause}"
+            yield about(ids, Change("info", "unchecked", text))
+            continue
+        if is_listed:
+            advice = (
+                "Fix it: `unchecked` excuses only what this machine lacks. If that is the cause, raise an "
+                "ImportError that names it"
             )
         else:
-            text = (
-                f"cannot be built: {cause}. Mend that or, if it need not build on every machine, list it "
-                f"as `unchecked` in {table_of(target.id)}"
+            advice = (
+                "Fix it or, if it needs a package or device that not every machine has, list it as "
+                f"`unchecked` in {table_of(target.id)}"
             )
-            yield about(ids, Change("error", "cannot-build", text))
+        yield about(ids, Change("error", "cannot-build", f"cannot be built: {cause}. {advice}"))
 
 
 def _badges(committed: Snapshot | None, now: Snapshot) -> Iterator[Change]:

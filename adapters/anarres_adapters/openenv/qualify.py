@@ -5,13 +5,14 @@ from typing import Any
 
 from anarres_adapters import rewards
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.failure_kind import FailureKind
 from anarres_adapters.gather.names import DEFAULT
 from anarres_adapters.measuring import Arguments, Check, Qualification, progress
 from anarres_adapters.openenv.checks import RULES, result
 from anarres_adapters.openenv.package import package_of
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.protocol import Session
-from anarres_adapters.rollouts import qualifying, variants
+from anarres_adapters.rollouts import qualifying
 
 _ORACLE_KINDS = ("random", "noop", "python")
 
@@ -30,11 +31,14 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
 
     package = package_of(session)
     found: dict[str, Check] = {}
+    kinds: dict[str, FailureKind] = {}
     doing, met = ["starting it"], [rewards.reward_range(package["reward_range"] or ())]
 
     def on_event(event: dict[str, Any]) -> None:
         if "doing" in event:
             doing[0] = event["doing"]
+        elif "failure_kind" in event:
+            kinds[DEFAULT] = event["failure_kind"]
         elif "rewards" in event:
             met.append(event["rewards"])
         else:
@@ -44,7 +48,9 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
     try:
         session.call(examine, package, arguments, timeout=arguments["timeout"], on_event=on_event)
     except AnarresError as error:
-        if "starts" not in found and variants.matches(DEFAULT, arguments["unchecked"]):
+        if "starts" not in found and qualifying.is_excused(
+            DEFAULT, kinds.get(DEFAULT), str(error), arguments
+        ):
             return {"checks": list(RULES.not_run(RULES, qualifying.EXCUSED).values()), "transient": True}
         check_id = "episodes_run" if "starts" in found else "starts"
         reproduce = f"In the package's folder: uvicorn {package['app']} --host 127.0.0.1"

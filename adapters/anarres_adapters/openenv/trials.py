@@ -3,6 +3,8 @@
 import json
 import os
 
+from anarres_adapters import failure_kind
+from anarres_adapters.gather.names import DEFAULT
 from anarres_adapters.measuring import Arguments, Check
 from anarres_adapters.openenv import actions
 from anarres_adapters.openenv.checks import result, unknown
@@ -23,7 +25,7 @@ _OTHER_SEEDS = 8
 def examine(package: Package, arguments: Arguments) -> None:
     """The global generators are not seeded here, so that a package which leans on them is found out."""
     root = os.getcwd()
-    with serving(package) as server, Connection(server) as connection:
+    with failure_kind.reported(DEFAULT), serving(package) as server, Connection(server) as connection:
         contract = contract_of(server)
         max_steps = arguments["max_steps"] or (_MAX_TOOL_STEPS if contract.tools else _MAX_STEPS)
         exam = Examination(package, connection, contract, arguments | {"max_steps": max_steps})

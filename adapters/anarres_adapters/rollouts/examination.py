@@ -5,7 +5,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from anarres_adapters import actions
+from anarres_adapters import actions, failure_kind
 from anarres_adapters.measuring import Arguments
 from anarres_adapters.protocol import Source
 from anarres_adapters.rollouts import conformance
@@ -27,7 +27,8 @@ def examine_all(opener: str, source: Source, arguments: Arguments) -> dict[str, 
     chosen = configured(opener, source, arguments)
 
     def examine(name: str) -> None:
-        _examine(Examiner(name, chosen[name], arguments))
+        with failure_kind.reported(name):
+            _examine(Examiner(name, chosen[name], arguments))
 
     errors = {name: outcome.error for name, outcome in isolated(examine, chosen, jobs=arguments["jobs"])}
     return {name: errors[name] for name in chosen}

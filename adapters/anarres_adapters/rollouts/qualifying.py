@@ -4,7 +4,7 @@ import argparse
 from collections import defaultdict
 from typing import Any
 
-from anarres_adapters import rewards
+from anarres_adapters import failure_kind, rewards
 from anarres_adapters.errors import WorkerError
 from anarres_adapters.measuring import (
     Arguments,
@@ -73,6 +73,7 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
     found: dict[str, dict[str, Check]] = defaultdict(dict)
     doing: dict[str, list[str]] = {}
     met: dict[str, rewards.RewardRange] = {}
+    kinds: dict[str, failure_kind.FailureKind] = {}
     transient = False
 
     def on_event(event: dict[str, Any]) -> None:
@@ -81,6 +82,8 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
             transient = True
         elif "rewards" in event:
             met[event["variant"]] = rewards.union([met.get(event["variant"]), event["rewards"]])
+        elif "failure_kind" in event:
+            kinds[event["variant"]] = event["failure_kind"]
         elif "doing" in event:
             doing[event["variant"]] = event["doing"]
         else:
@@ -107,7 +110,7 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
 
     for name, error_text in errors.items():
         if error_text is not None:
-            unchecked = variants.matches(name, arguments["unchecked"])
+            unchecked = is_excused(name, kinds.get(name), error_text, arguments)
             found[name], stopped = _after_failure(found[name], doing[name], error_text, unchecked)
             transient |= stopped
     results = {name: found[name] for name in errors}
@@ -117,6 +120,12 @@ def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> 
         "rewards": dict(sorted(met.items())),
         "transient": transient,
     }
+
+
+def is_excused(name: str, kind: failure_kind.FailureKind | None, error: str, arguments: Arguments) -> bool:
+    """Whether the `unchecked` setting covers a variant that does not build."""
+    is_listed = variants.matches(name, arguments["unchecked"])
+    return is_listed and failure_kind.excuses(kind or failure_kind.of_text(error), built_before=False)
 
 
 def _after_failure(
