@@ -117,6 +117,15 @@ def test_running_out_of_time_is_graded_unless_the_endpoint_took_it(project, prob
     assert columns(project, "reward", "ending") == [(1, "truncated"), (None, "failed")]
 
 
+def test_a_model_goes_on_until_the_tasks_time_limit_and_is_graded_then(project, probe):
+    write_task(project, "a", settings=SETTINGS.replace("60", "25", 1))
+    init(project)
+    answers = in_turn(*["```bash\ntrue\n```"] * 32, GREET, None)
+    with ModelServer(lambda request: answers(request) or time.sleep(30) or "Late.") as server:
+        probe("openai:m", "--group-size", "1", env=server.env)
+    assert columns(project, "reward", "ending") == [(1, "truncated")]
+
+
 def test_a_program_that_makes_the_verifier_time_out_is_a_failed_attempt(project, probe):
     settings = SETTINGS.replace("[verifier]\ntimeout_sec = 60", "[verifier]\ntimeout_sec = 4")
     write_task(project, "a", settings=settings, test=graded("[ -e run.sh ] && bash run.sh"))

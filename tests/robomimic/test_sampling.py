@@ -12,8 +12,9 @@ pytestmark = pytest.mark.heavy
 
 GRAPH = """
 from onnx import helper, save
-node = helper.make_node("RandomUniformLike", ["robot0_joint_pos"], ["action"])
-seen, action = (helper.make_tensor_value_info(key, 1, ["batch", 7]) for key in ("robot0_joint_pos", "action"))
+node = helper.make_node("RandomUniform", [], ["action"], shape=[1, 7])
+seen = helper.make_tensor_value_info("robot0_eef_pos", 1, [1, 3])
+action = helper.make_tensor_value_info("action", 1, [1, 7])
 graph = helper.make_graph([node], "noise", [seen], [action])
 save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), "noise.onnx")
 """
@@ -38,7 +39,7 @@ def test_each_shard_has_noise_of_its_own(workspace):
     shutil.move(workspace / "lift.hdf5", workspace / "lift")
     own_lift(workspace, LOGGED)
     workspace.anarres("init", "lift", "--adapter", "robomimic", "--license", "MIT")
-    words = ("--import=tasks", "--group-size=10", "--max-steps=1", "--obs-key=robot0_joint_pos")
+    words = ("--import=tasks", "--group-size=10", "--max-steps=1", "--obs-key=robot0_eef_pos")
     probe(workspace, "onnx:noise.onnx", "run", *words)
     actions = (workspace / "../actions").read_text().splitlines()
     assert len(set(actions)) == len(actions) == 10

@@ -16,6 +16,8 @@ from anarres_adapters.policies.model_client import Client
 from anarres_adapters.policies.replies import Reply, ToolCall, code_blocks
 
 _COMMAND_SECONDS = 120
+_FAIR_TURNS = 30
+"""A model that has answered this often and then runs out of time cannot blame a slow server."""
 _SHOWN = 4000
 _PROMPT = (
     "You complete a task in a Linux shell. Answer with one command or script in a ```bash block, and you "
@@ -28,12 +30,18 @@ _SHELLS = ("bash", "sh", "shell", "zsh")
 
 class ShellAgent(BaseAgent):  # type: ignore[misc]
     def __init__(
-        self, *arguments: Any, model: str, seed: int, max_steps: int, client: dict[str, Any], **options: Any
+        self,
+        *arguments: Any,
+        model: str,
+        seed: int,
+        max_steps: int | None,
+        client: dict[str, Any],
+        **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
         self._client = Client(model, client)
         self._seed, self._max_steps = seed, max_steps
-        self._command_seconds, self._is_waiting = 0.0, False
+        self._command_seconds, self._is_waiting, self._turns = 0.0, False, 0
 
     @staticmethod
     def name() -> str:
@@ -47,7 +55,7 @@ class ShellAgent(BaseAgent):  # type: ignore[misc]
 
     async def run(self, instruction: str, environment: Any, context: Any) -> None:
         chat, began = Chat(self._client, _PROMPT, self._seed), time.monotonic()
-        self._command_seconds, ending = 0.0, None
+        self._command_seconds, self._turns, ending = 0.0, 0, None
         try:
             ending = await self._converse(chat, instruction, environment)
             await asyncio.to_thread(chat.finish)
@@ -56,19 +64,20 @@ class ShellAgent(BaseAgent):  # type: ignore[misc]
             mostly_waited = self._command_seconds < (time.monotonic() - began) / 2
             context.metadata = {
                 "ending": ending,
-                "awaited_model": self._is_waiting and mostly_waited,
+                "awaited_model": self._is_waiting and mostly_waited and self._turns < _FAIR_TURNS,
                 "server_sampling": chat.server_sampling,
             }
 
     async def _converse(self, chat: Chat, prompt: str, environment: Any) -> str | None:
         """The attempt's ending, unless the model ended it."""
-        for _ in range(self._max_steps):
+        while self._turns != self._max_steps:
             self._is_waiting = True
             try:
                 reply = await asyncio.to_thread(chat.ask, prompt)
             except Stopped as stop:
                 return stop.ending or "truncated"
             self._is_waiting, answered = False, time.monotonic()
+            self._turns += 1
             commands = _commands(reply)
             if not commands and not reply.tool_call:
                 return None

@@ -9,7 +9,6 @@ from anarres_adapters.harbor.facts import Agent
 from anarres_adapters.measuring import Arguments, PolicySpec
 from anarres_adapters.policies import openai
 
-MAX_STEPS = 30
 OWN = ("max_steps", *openai.SAMPLING, "model", "agent_option")
 UNRECORDED = openai.UNRECORDED
 _OUR_AGENT = "anarres_adapters.harbor.agent:ShellAgent"
@@ -32,7 +31,7 @@ def refuse(policy: PolicySpec, arguments: Arguments) -> None:
         raise UsageError("--model and --agent-option are for harbor:AGENT. Leave them out.")
     if kind == "openai":
         openai.endpoint()
-    elif arguments["max_steps"] != MAX_STEPS or (
+    elif arguments["max_steps"] is not None or (
         not openai.SAMPLING.items() <= arguments.items() and not _passes_sampling(arguments)
     ):
         raise UsageError(

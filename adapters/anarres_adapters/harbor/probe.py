@@ -33,7 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_arguments(parser)
     policies.add_arguments(parser)
     parser.add_argument("--interchange", choices=["probe-run"], help="write that format, not a profile input")
-    parser.set_defaults(max_steps=policies.MAX_STEPS)
 
 
 def refuse(request: ProbeRequest) -> None:

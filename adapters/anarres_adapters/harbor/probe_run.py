@@ -7,13 +7,12 @@ from typing import Any
 
 from anarres_adapters.errors import AnarresError, UsageError
 from anarres_adapters.harbor import arguments as shared
-from anarres_adapters.harbor.policies import MAX_STEPS
 from anarres_adapters.measuring import Arguments, Plan, ProbeRequest
 from anarres_adapters.policies.openai import SAMPLING
 
 # Each changes what a reward means, and the contract has no place for it: only its default may serve.
 _UNRECORDABLE: Arguments = {
-    "max_steps": MAX_STEPS,
+    "max_steps": None,
     "top_p": SAMPLING["top_p"],
     "top_k": SAMPLING["top_k"],
     "model": None,

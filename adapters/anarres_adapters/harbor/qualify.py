@@ -32,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--policy-revision", metavar="REVISION", help="which version of that policy it is")
     parser.add_argument("--group-size", type=at_least(2, 1000), default=4, help="its attempts at each task")
-    parser.add_argument("--max-steps", type=at_least(1), default=policies.MAX_STEPS, help="its commands")
+    parser.add_argument(
+        "--max-steps", type=at_least(1), help="its commands (default: until the task's time limit)"
+    )
     parser.add_argument("--seed", type=at_least(0, 2**63 - 1), default=0, help="what its seeds derive from")
     policies.add_arguments(parser)
 
