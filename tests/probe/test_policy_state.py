@@ -78,7 +78,7 @@ class Hidden:
     key = 0
     def predict(self, seen):
         self.key += 1
-        return random.Random(self.key).getrandbits(1)
+        return random.Random(self.key).getrandbits(1) if seen[0] else 0
 """
 HELPER = "import numpy as np\nRNG = np.random.default_rng(0)\ncoin = lambda: RNG.integers(2)"
 # The environment's module-level generator lies beside the policy's, and must keep the stream of its reset.

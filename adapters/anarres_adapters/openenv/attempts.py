@@ -51,7 +51,7 @@ def try_policy(package: Package, request: ProbeRequest) -> Tried:
         return {
             "starts_look_alike": len({fingerprint(comparable(first.observation)) for first in firsts}) == 1,
             "has_tools": bool(contract.tools),
-            "carries_state": carries_state(policy, firsts[0].whole),
+            "carries_state": carries_state(policy, [first.whole for first in firsts]),
         }
 
 

@@ -126,7 +126,7 @@ def try_policy(
         ) from None
     shapes = {key: list(value.shape) for key, value in seen.items()}
     reload = partial(load, request["policy"], env, request["arguments"])
-    return shapes, policy is not None and carries_state(policy, seen, reload)
+    return shapes, policy is not None and carries_state(policy, [seen], reload)
 
 
 def play_shard(source: Source, setup: Setup, request: ProbeRequest, attempts: list[Attempt]) -> list[Outcome]:

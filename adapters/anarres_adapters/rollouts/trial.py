@@ -1,12 +1,15 @@
 """In the worker: trying a policy before a probe, and playing a shard."""
 
 import sys
+from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from typing import Any, TypedDict
 
-from anarres_adapters import rewards
+from anarres_adapters import actions, rewards
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.gymnasium.plugins import loads_plugins
+from anarres_adapters.heartbeat import beat
 from anarres_adapters.measuring import Attempt, Outcome, ProbeRequest
 from anarres_adapters.policies.carryover import carries_state
 from anarres_adapters.policies.load import load
@@ -18,6 +21,7 @@ from anarres_adapters.rollouts import survey, variants
 from anarres_adapters.rollouts.attempts import play
 from anarres_adapters.rollouts.episodes import interference
 from anarres_adapters.rollouts.values import fingerprint
+from anarres_adapters.tensors import in_kind
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import isolated
 
@@ -26,6 +30,7 @@ _PRELOADABLE = (
     *("gymnasium.envs.box2d", "gymnasium.envs.mujoco", "mujoco", "onnxruntime"),
     *("pandas", "pygame", "scipy", "stable_baselines3", "torch"),
 )
+_OBSERVED_STEPS, _STRIDE = 112, 7
 
 
 class Manner(TypedDict):
@@ -85,8 +90,8 @@ def _try(variant: variants.Configured, request: ProbeRequest, variant_count: int
         if acted.error_type not in (None, NonFinite.__name__, SystemExit.__name__):
             raise _misfit(name, str(acted.error))
         reload = partial(load, request["policy"], env, arguments)
-        ((_, carried),) = isolated(lambda env: carries_state(policy, _first_observation(env), reload), [env])
-        carries = bool(carried.value)
+        ((_, carried),) = isolated(lambda env: carries_state(policy, _some_observations(env), reload), [env])
+        carries = carried.value is not False  # a crash or a hang shows nothing either way
     ((_, touched),) = isolated(_touches_globals, [env])
     manner: Manner = {"lanes": _safe_lanes(policy, variant), "uses_globals": touched.value is not False}
     attempts = -(-arguments["tasks"] // variant_count) * arguments["group_size"]
@@ -118,6 +123,21 @@ def _first_observation(env: Any) -> Any:
     except Exception:  # that is no fault of the policy, and may be this seed's alone
         env.observation_space.seed(0)
         return env.observation_space.sample()
+
+
+def _some_observations(env: Any) -> list[Any]:
+    """Spread over random play, since a policy may draw only in some states."""
+    found, sample = [deepcopy(_first_observation(env))], actions.sampler(env.action_space, 0)
+    with suppress(Exception):
+        seen = found[0]
+        for step in range(1, _OBSERVED_STEPS):
+            seen, _, terminated, truncated, _ = env.step(in_kind(sample(), seen))
+            if terminated or truncated:
+                seen = env.reset(seed=step)[0]
+            if step % _STRIDE == 0:
+                found.append(deepcopy(seen))
+            beat()
+    return found
 
 
 def _act_once(policy: Policy, env: Any) -> None:
