@@ -70,6 +70,17 @@ class Adapted(rlmesh.numpy.Model):
     def predict(self, observation):
         return observation["state"] + 1
 
+class Hooked:
+    spec, open = Adapted.spec, False
+    def reset(self):
+        assert not self.open
+        self.steps, self.open = 0, True
+    def on_episode_end(self):
+        self.open = False
+    def predict(self, observation):
+        self.steps += 1
+        return observation["state"] + self.steps
+
 def vector():
     return gymnasium.make_vec("CartPole-v1", 2)
 """
@@ -120,6 +131,11 @@ def test_a_models_spec_adapts_it_to_a_tagged_environment(project):
     )
     with pytest.raises(AnarresError, match="does not fit"):
         measured(project, "Walks", "factories:Adapted")
+
+
+def test_a_plain_object_with_a_spec_has_both_its_hooks_called(project):
+    found = values(measured(project, "Tagged", "factories:Hooked", "--tasks", "2"))
+    assert (found["mean_return"], found["invalid_share"]) == (1 + 3 + 5, 0)
 
 
 def test_a_vector_of_environments_is_refused(project):
