@@ -32,10 +32,12 @@ _NAMED_BUG = re.compile(
 )
 # What MuJoCo, PyOpenGL and PyTorch leave undefined where they find no OpenGL or CUDA.
 _NATIVE_NAME = re.compile(r"GLContext|(?:e?gl|glfw|OSMesa)[A-Z]\w+|_cuda_\w+")
+# Not a bare "driver", "device" or "library": an environment's own messages may be about those.
 _RESOURCE = re.compile(
-    r"\b(?:[gtn]pus?|cuda\w*|cudnn|nvidia|nvml|rocm|mps|metal|vulkan|accelerators?|drivers?|devices?|display"
-    r"|x11|x server|xcb|wayland|(?:open)? ?gl|egl|glx|glfw|glew|os ?mesa|licen[cs]es?|activation key"
-    r"|shared object|library|dlopen|dll|dylib|lib[\w+-]+\.so|docker|roms?)\b"
+    r"\b(?:[gtn]pus?|cuda\w*|cudnn|nvidia|nvml|rocm|mps|vulkan|accelerators?|licen[cs]es?|activation key"
+    r"|(?:no|video|audio|graphics|metal|usb) (?:such )?(?:device|driver)s?|device (?:is )?(?:not|unavailable)"
+    r"|display|x11|x server|xcb|wayland|(?:open)? ?gl|egl|glx|glfw|glew|os ?mesa|docker|roms?"
+    r"|(?:shared|dynamic|native|load|find) (?:object|library)|dlopen|dll|dylib|lib[\w+-]+\.so)\b"
 )
 _ABSENCE = re.compile(
     r"\b(?:no|not|none|cannot|\w+n't|without|needs?|needed|requires?|required|missing|lacks?|unavailable"
