@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Literal
 
+from anarres_adapters.protocol import Gathered
 from anarres_adapters.worker import places, watch
 from anarres_adapters.worker.isolation import emit
 
@@ -49,12 +50,29 @@ _ALWAYS_MISSING = re.compile(
 )
 
 
+class Failure(str):
+    """An entry's error message, with the kind that the worker found for it."""
+
+    kind: FailureKind
+
+
+def with_kinds(gathered: Gathered) -> Gathered:
+    """In our process: join each failed entry's `error` and `error_kind`, which JSON carried apart."""
+    for entry in gathered["entries"].values():
+        if "error_kind" in entry:
+            entry["error"] = Failure(entry["error"])
+            entry["error"].kind = entry.pop("error_kind")
+    return gathered
+
+
 def excuses(kind: FailureKind, built_before: bool) -> bool:
     """Whether `unchecked` covers a failure. An id that is in the snapshot must show what it lacks here."""
     return kind == "missing" or (kind == "unknown" and not built_before)
 
 
 def of_text(message: str) -> FailureKind:
+    if isinstance(message, Failure):
+        return message.kind
     if _NAMED_BUG.search(message):
         return "bug"
     return "missing" if _tells_of_absence(message) else "unknown"
