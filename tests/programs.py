@@ -18,3 +18,11 @@ def from_debian(program, package):
 
 def run(*words):
     subprocess.run([str(word) for word in words], check=True, stdout=subprocess.DEVNULL)
+
+
+def compile_c(workspace, name, code, *flags):
+    """A shared library, or with a name that does not end in .so a program."""
+    (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+    shared = ["-shared", "-fPIC"] if name.endswith(".so") else []
+    words = [from_debian("gcc", "gcc"), *shared, "-xc", "-", "-o", name, *flags]
+    subprocess.run(words, input=code.encode(), cwd=workspace.root, check=True)

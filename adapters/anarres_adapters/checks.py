@@ -31,10 +31,10 @@ class Rules(dict[str, Rule]):
             "category": rule.category,
             "status": status,
             "severity": severity or rule.severity,
-            "summary": redacted(summary) if status == "fail" else summary or rule.passed,
+            "summary": redacted(summary) if summary else rule.passed,
         }
         if reproduce:
-            check["reproduce"] = reproduce
+            check["reproduce"] = redacted(reproduce)
         return check
 
     def unknown(self, check_id: str, why: str, severity: Severity | None = "warning") -> Check:

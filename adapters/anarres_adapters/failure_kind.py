@@ -10,17 +10,13 @@ import importlib.util
 import linecache
 import os
 import re
-import subprocess
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from types import FrameType
 from typing import Literal
 
-from anarres_adapters.protocol import Gathered
 from anarres_adapters.worker import places, watch
-from anarres_adapters.worker.isolation import emit
 
 FailureKind = Literal["missing", "bug", "unknown"]
 
@@ -50,29 +46,12 @@ _ALWAYS_MISSING = re.compile(
 )
 
 
-class Failure(str):
-    """An entry's error message, with the kind that the worker found for it."""
-
-    kind: FailureKind
-
-
-def with_kinds(gathered: Gathered) -> Gathered:
-    """In our process: join each failed entry's `error` and `error_kind`, which JSON carried apart."""
-    for entry in gathered["entries"].values():
-        if "error_kind" in entry:
-            entry["error"] = Failure(entry["error"])
-            entry["error"].kind = entry.pop("error_kind")
-    return gathered
-
-
 def excuses(kind: FailureKind, built_before: bool) -> bool:
     """Whether `unchecked` covers a failure. An id that is in the snapshot must show what it lacks here."""
     return kind == "missing" or (kind == "unknown" and not built_before)
 
 
 def of_text(message: str) -> FailureKind:
-    if isinstance(message, Failure):
-        return message.kind
     if _NAMED_BUG.search(message):
         return "bug"
     return "missing" if _tells_of_absence(message) else "unknown"
@@ -89,16 +68,6 @@ def of_exception(error: BaseException) -> FailureKind:
             return "bug"
     found = {kind for _, kind in kinds}
     return "missing" if "missing" in found else "bug" if "bug" in found else "unknown"
-
-
-@contextmanager
-def reported(variant: str) -> Iterator[None]:
-    """Send the kind of an exception as an event, since only its message leaves the worker."""
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        emit({"variant": variant, "failure_kind": of_exception(error)})
-        raise
 
 
 def _chain(error: BaseException) -> list[BaseException]:
@@ -234,11 +203,7 @@ def _belongs_in_git(path: str) -> bool:
 
 
 def _git(folder: str, *words: str) -> str:
-    try:
-        done = subprocess.run(["git", "-C", folder, *words], capture_output=True, check=False)
-    except OSError:
-        return ""
-    return os.fsdecode(done.stdout).strip()
+    return watch.output_of(["git", "-C", folder, *words]).strip()
 
 
 def _uses_failed_import(frame: FrameType, line: str) -> bool:

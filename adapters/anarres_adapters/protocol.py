@@ -108,6 +108,9 @@ class Session(Protocol):
         that any of them that the caller reads is checked against its digest, which spares a second look.
         """
 
+    def ignored_data(self, folder: str) -> dict[str, str]:
+        """As `files`, for the git-ignored data that a pin covers and the gate does not."""
+
     def remember(self, key: Any, compute: Callable[[], T]) -> T:
         """The JSON value that `compute` gives, from the store when it ran before under this JSON `key`.
 

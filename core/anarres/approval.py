@@ -7,6 +7,7 @@ from typing import NamedTuple
 from anarres import drafts
 from anarres.describing import Target
 from anarres.drift.compare import compare
+from anarres.drift.stand_ins import IN_CLEAR
 from anarres.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
 from anarres.drift.values import same
 from anarres.errors import AnarresError, NewerFormat
@@ -17,6 +18,8 @@ from anarres.verdict import Verdict, about, is_excused, verdict
 
 _MANY_TRACES = ("gymnasium", "rlmesh")
 """The formats whose search can take minutes, so that what cannot be built is looked for first."""
+_REWRITE = (REPEATABLE.name, IN_CLEAR.name)
+"""The rules whose findings are no drift, and yet call for a new snapshot."""
 
 
 class NothingChosen(AnarresError):
@@ -106,7 +109,7 @@ def _has_error(changes: Iterable[Change]) -> bool:
 
 def _settled(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snapshot, set[str]]:
     """`now`, but as committed wherever only rounding or the runtime differs; and who needs a new trace."""
-    drift = [change for change in changes if change.severity != "info" or change.rule == REPEATABLE.name]
+    drift = [change for change in changes if change.severity != "info" or change.rule in _REWRITE]
     if not drift:
         return base, set()
     named = {name for change in drift for name in change.entries}

@@ -1,6 +1,6 @@
 """Describing what is in the working tree: an environment, or a policy in the settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +16,7 @@ from anarres_adapters.protocol import DescribeRequest, Gathered, Source
 
 if TYPE_CHECKING:
     from anarres.snapshot import Paths, Snapshot
+    from anarres_adapters.failure_kind import FailureKind
 
 
 class Fresh(NamedTuple):
@@ -24,6 +25,8 @@ class Fresh(NamedTuple):
     failures: dict[str, str]
     """Why, for each of those."""
     postponed: list[str]
+    failure_kinds: Mapping[str, "FailureKind"] = {}
+    """For the failures whose exception the worker saw."""
 
 
 class Target(NamedTuple):
@@ -85,8 +88,7 @@ def environment_target(environment: Environment) -> Target:
         if not environment.adapter.built_in:
             from anarres.adapters.described import describe_source
 
-            session.spoil()  # nothing shows what another program depends on
-            return _fresh(*describe_source(environment, environment.adapter), postponed=[])
+            return _fresh(*describe_source(environment, environment.adapter, session), postponed=[])
         return fresh_of(environment.adapter.module("describe").describe(session, request))
 
     folder, manifest = environment.folder, environment.manifest
@@ -148,7 +150,8 @@ def _fresh(envelope: dict[str, Any], entries: dict[str, dict[str, Any]], postpon
 
     failures = {name: entry["error"] for name, entry in entries.items() if "error" in entry}
     built = {name: entry for name, entry in entries.items() if name not in failures}
-    return Fresh(Snapshot(envelope, built), failures, postponed)
+    kinds = {name: entries[name]["error_kind"] for name in failures if "error_kind" in entries[name]}
+    return Fresh(Snapshot(envelope, built), failures, postponed, kinds)
 
 
 def _oracle(environment: Environment) -> dict[str, Any] | None:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from anarres.tree import has_our_name, is_litter
+from anarres_adapters.secrets.names import sounds_secret
 
 _DATA_ENDINGS = (
     *(".arrow", ".bag", ".csv", ".csv.gz", ".feather", ".h5", ".hdf", ".hdf5", ".json.gz", ".jsonl"),
@@ -35,7 +36,9 @@ _OUTPUT_ENDINGS = (
 def is_data(name: str) -> bool:
     """Whether a path from a source's folder is of a dataset's format, or in a folder named for data."""
     *folders, file = name.lower().split("/")
-    return not _OUTPUT_FOLDERS.intersection(folders) and (
+    # A pin is committed, and a digest would give a short password away.
+    holds_secrets = sounds_secret(file.partition(".")[0]) and not file.endswith(_DATA_ENDINGS)
+    return not (holds_secrets or _OUTPUT_FOLDERS.intersection(folders)) and (
         file.endswith(_DATA_ENDINGS) or bool(_DATA_FOLDERS.intersection(folders))
     )
 

@@ -22,6 +22,8 @@ _WITHHELD = (
     "DAGSTER_",
     "ANARRES_PROJECT",
 )
+# A worker has no shell and no terminal. What it never gets cannot change its results.
+_OF_THE_SHELL = ("_", "OLDPWD", "PWD", "SHLVL", "COLORTERM", "COLUMNS", "LINES", "FORCE_COLOR", "NO_COLOR")
 _DEFAULTS = {
     # Calls run side by side, a process each, and forking is safe only without thread pools.
     "OMP_NUM_THREADS": "1",
@@ -32,7 +34,7 @@ _DEFAULTS = {
     "SDL_AUDIODRIVER": "dummy",
     "SDL_VIDEODRIVER": "dummy",
 }
-_FIXED = {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
+_FIXED = {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", "TERM": "dumb"}
 
 
 def on_path(name: str) -> Iterator[str]:
@@ -98,7 +100,8 @@ def without_secrets() -> dict[str, str]:
 
 def variables_for(python: str) -> dict[str, str]:
     """Our environment as users' code gets it: as though their virtualenv were the active one."""
-    variables = _DEFAULTS | without_secrets() | _FIXED
+    own = {name: value for name, value in without_secrets().items() if name not in _OF_THE_SHELL}
+    variables = _DEFAULTS | own | _FIXED
     scripts = os.path.dirname(python)
     others = [folder for folder in os.get_exec_path() if not _is_tooling(folder)]
     variables["PATH"] = os.pathsep.join(dict.fromkeys([scripts, *others]))

@@ -18,7 +18,7 @@ from anarres.store.backend import Backend, Folder
 from anarres.store.cache import Cache
 from anarres.store.inputs import Inputs
 from anarres.store.results import Store
-from anarres.store.unseen import Unseen
+from anarres.store.variables import Variables
 from anarres.tree import MANIFEST, Tree
 
 if TYPE_CHECKING:
@@ -74,8 +74,7 @@ class Project:
         self.contents = Contents(self.tree, self._digests, self.generated / "folders" if cache else None)
         self.settings: Settings = read_settings(root, self.parsed)
         self.store = Store(self._backend())
-        unseen = Unseen(self.tree, self.contents, self._policy_files())
-        self.cache = Cache(self.store, Inputs(self.tree, self.contents, unseen))
+        self.cache = Cache(self.store, Inputs(self.tree, self.contents, Variables(self._digests)))
         self._workers: Workers | None = None
         self._starting = threading.Lock()
 
@@ -97,7 +96,7 @@ class Project:
         from anarres.workers import Workers
 
         with self._starting:  # from Python 3.12, `cached_property` would give each thread its own
-            self._workers = self._workers or Workers()
+            self._workers = self._workers or Workers(self.tree)
             return self._workers
 
     def manifests(self, below: Path | None = None) -> list[Path]:
@@ -148,7 +147,3 @@ class Project:
 
             return backend(url, self.root)
         return Folder(self.generated / "store") if self.uses_cache else None
-
-    def _policy_files(self) -> set[str]:
-        named = (policy.policy.partition(":") for policy in self.settings.policies.values())
-        return {self.relative(self.root / file) for kind, _, file in named if kind in ("sb3", "onnx")}

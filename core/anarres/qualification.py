@@ -121,9 +121,8 @@ def _built_in(environment: Environment, session: Session, arguments: Parsed) -> 
 def _third_partys_verdict(environment: Environment, session: Session, words: Sequence[str]) -> Qualification:
     from anarres.adapters import external
 
-    external.rely_on(session, environment.adapter, environment.manifest.path)
     call = third_party_words(environment, session, words, as_json=False)
-    done = external.capture(environment.adapter, call, environment.project.root)
+    done = external.observe(session, environment.adapter, call)
     if done.status:
         session.spoil()  # a status does not tell a faulty source from a failure of infrastructure
     verdict: Check = {

@@ -4,7 +4,9 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from anarres import canonical, git
@@ -14,7 +16,7 @@ from anarres.store.cache import Hit, Seen
 from anarres.threads import in_threads
 from anarres.tree import has_our_name
 from anarres_adapters.protocol import EXECUTABLE, Source
-from anarres_adapters.worker.places import is_installed, is_within
+from anarres_adapters.worker.places import is_installed, is_system, is_within
 
 if TYPE_CHECKING:
     from anarres.project import Project
@@ -48,6 +50,8 @@ class Session:
         self.seen = Seen()
         self.on_event: Callable[[Any], None] | None = None
         """Hears the events of the calls that have no listener of their own."""
+        self.trusts_servers = False
+        """Whether a result is stored although a call talked to a server, as a policy may to its model."""
         self._inputs = project.cache.inputs
         self._lock = threading.Lock()
         self._open: list[Seen] = []
@@ -61,8 +65,11 @@ class Session:
         timeout: float | None = None,
         on_event: Callable[[Any], None] | None = None,
         confined: bool = False,
+        python: str | None = None,
+        scratch: str = "",
     ) -> T:
-        subject = self.subject
+        """`python` runs it in place of the source's interpreter. Nothing under `scratch` is an input."""
+        subject = self.subject._replace(python=python) if python else self.subject
         top, opened_top = subject.export or (self.project.tree.top,) * 2
         roots = [*self.source["import_roots"], self.root, f"{self.root}/src"]
         wanted = tuple(dict.fromkeys([*subject.preload, *preload]))
@@ -84,17 +91,21 @@ class Session:
             "function": function.__name__,
             "arguments": arguments,
         }
-        request |= {"place": place, "timeout": timeout or subject.timeout}
+        request |= {"place": place, "timeout": timeout or subject.timeout, "confined": confined}
         result = worker.call(request, on_event or self.on_event)
 
         seen = Seen()
         seen.packages = result["packages"]
         seen.add([self._inputs.name("python", subject.python)])
         seen.shared.add(self.project.cache.named(worker.preloaded))
-        names = self._names([*worker.preloaded_unseen, *result["seen"]])
-        seen.add(list(filter(is_installed, names)) if confined else [*names, *shadows, *self._source_names()])
-        # A process that died could not say what it had read.
-        seen.is_incomplete = "unseen:lost" in result["seen"]
+        inside = f":{os.path.realpath(scratch)}" if scratch else None
+        names = self._names(name for name in result["seen"] if not (inside and inside in name))
+        if confined:
+            seen.add([name for name in names if is_installed(name) or name == "unobserved:crash"])
+        else:
+            seen.add([*names, *shadows, *self._source_names()])
+        seen.ran_users_code = not confined
+        seen.is_incomplete = any(name.startswith("unobserved:") for name in seen.names)
         self._record(seen)
         if "error" in result:
             raise (AnarresError if result["refused"] else WorkerError)(result["error"])
@@ -110,6 +121,10 @@ class Session:
         return digests | {
             name: digests[name] + EXECUTABLE for name in self.project.contents.executables(path)
         }
+
+    def ignored_data(self, folder: str) -> dict[str, str]:
+        self.rely_on(self._inputs.name("data", folder))
+        return self.project.contents.ignored_data(folder)
 
     def remember(self, key: Any, compute: Callable[[], T]) -> T:
         hit = self.recall(key)
@@ -177,24 +192,45 @@ class Session:
         """A digest of the source's exact bytes, for a key; None if it is not local."""
         return next((self._inputs.state(name, "") for name in self._source_names()), None)
 
-    def project_files(self) -> dict[str, str]:
-        """The repository's files that were read so far: absolute paths, by name from its top."""
+    def project_files(self, kinds: tuple[str, ...] = ("file:", "stat:", "link:")) -> dict[str, str]:
+        """The repository's files that were read or examined so far: absolute paths, by name from its top."""
         top = self.subject.export[1] if self.subject.export else self.project.tree.top
-        paths = (self._inputs.path(name) for name in self.seen.names if name.startswith("file:"))
-        venv = os.path.dirname(os.path.dirname(self.subject.python))
-        of_python = (f"{venv}/bin/", f"{venv}/pyvenv.cfg")
-        paths = (path for path in paths if not has_our_name(path) and not path.startswith(of_python))
         return {
             os.path.relpath(path, top if is_within(path, top) else self.project.tree.top): path
-            for path in paths
+            for path in self._paths(kinds)
             if is_within(path, top) or is_within(path, self.project.tree.top)
         }
 
+    def private_files(self) -> list[str]:
+        """Those that were read so far and may hold secrets."""
+        return list(filter(self._inputs.is_private, self._paths(("file:",))))
+
     def inputs_digest(self) -> str:
-        """A digest of the project's files and packages' versions seen so far, the same in any checkout."""
-        found = {name: self.project.contents.of_file(path) for name, path in self.project_files().items()}
-        portable = {name: content.portable for name, content in found.items() if content}
-        return canonical.digest({"files": portable, "packages": self.seen.packages})
+        """A digest of the files read and the packages imported so far, whatever the checkout's path.
+
+        Data from outside the repository counts by content alone, and the system's own files not at all.
+        """
+        own = self.project_files(("file:",))
+        outside = set(self._paths(("file:",))).difference(own.values())
+        python = Path(self.subject.python)
+        prefixes = [str(python.parents[1].resolve()), str(python.resolve().parents[1])]
+        data = sorted(filter(None, (self._digest(path) for path in outside if not is_system(path, prefixes))))
+        files = {name: digest for name, path in own.items() if (digest := self._digest(path))}
+        return canonical.digest(
+            {"files": files, "packages": self.seen.packages} | ({"data": data} if data else {})
+        )
+
+    def _digest(self, path: str) -> str | None:
+        with suppress(OSError):
+            content = self.project.contents.of_file(path)
+            return content and self._inputs.private_digest(path, content.portable)
+        return None
+
+    def _paths(self, kinds: tuple[str, ...]) -> list[str]:
+        venv = os.path.dirname(os.path.dirname(self.subject.python))
+        of_python = (f"{venv}/bin/", f"{venv}/lib64", f"{venv}/pyvenv.cfg")
+        paths = (self._inputs.path(name) for name in self.seen.names if name.startswith(kinds))
+        return [p for p in paths if not (has_our_name(p) or p.startswith(of_python) or "/.git/" in f"{p}/")]
 
     def _work(self, key: Any) -> list[Any]:
         subject = self.subject
@@ -211,10 +247,8 @@ class Session:
             kind, _, rest = name.partition(":")
             if kind == "folder" and is_within(self.project.tree.top, rest):
                 continue  # resolving any path walks these, and they would tie the result to this checkout
-            if kind != "unseen":
+            if not (self.trusts_servers and name == "unobserved:server"):
                 names.append(self._inputs.from_worker(name))
-            elif rest != "lost":
-                names.append(self._inputs.name(rest, self.subject.folder))
         return names
 
     def _recipients(self) -> tuple[Seen, ...]:

@@ -62,7 +62,7 @@ def trace_remarks(snapshot: Snapshot) -> list[Change]:
 
 def is_excused(target: Target, committed: Snapshot | None, fresh: Fresh, name: str) -> bool:
     """Whether the `unchecked` setting covers this entry's failure."""
-    kind = failure_kind.of_text(fresh.failures[name])
+    kind = fresh.failure_kinds.get(name) or failure_kind.of_text(fresh.failures[name])
     built_before = committed is not None and name in committed.entries
     return target.excuses(name) and failure_kind.excuses(kind, built_before)
 

@@ -13,6 +13,7 @@ from typing import IO, Any, cast
 import anarres_adapters
 from anarres.errors import WorkerError
 from anarres.interpreters import variables_for
+from anarres.tree import Tree
 from anarres_adapters.worker import failure
 
 _BOOT = os.path.join(os.path.dirname(anarres_adapters.__file__), "worker", "boot.py")
@@ -22,8 +23,9 @@ _START_TIMEOUT = 300
 class Worker:
     """The other side is `anarres_adapters.worker.server`."""
 
-    def __init__(self, python: str, preload: tuple[str, ...]) -> None:
+    def __init__(self, python: str, preload: tuple[str, ...], tree: Tree) -> None:
         self._python = python
+        self._tree: Tree | None = tree
         try:
             self._process = subprocess.Popen(
                 [python, _BOOT, *preload],
@@ -39,7 +41,6 @@ class Worker:
             ) from None
         self.preloaded: frozenset[str] = frozenset()
         """What the worker saw while it imported its libraries."""
-        self.preloaded_unseen: list[str] = []
         self._requests = cast(IO[bytes], self._process.stdin)
         self._numbers = itertools.count(1)
         self._inboxes: dict[int, queue.SimpleQueue[bytes | None]] = {}
@@ -57,16 +58,22 @@ class Worker:
             self._process.kill()
         number = next(self._numbers)
         inbox = self._inboxes[number] = queue.SimpleQueue()
+        seen: list[str] = []
         try:
             # If the worker has gone, `_deliver` says so.
             with self._sending, contextlib.suppress(BrokenPipeError, ValueError):
+                if self._tree is not None:  # with the first call only
+                    request = request | {"repository": {"top": self._tree.top, "names": self._tree.names}}
+                    self._tree = None
                 self._requests.write(json.dumps(request | {"number": number}).encode() + b"\n")
                 self._requests.flush()
             while not self.has_ended and (message := inbox.get()) is not None:
                 body = json.loads(message[1:])
                 if message.startswith(b"R"):
-                    return cast(dict[str, Any], body)
-                if on_event and body is not None:
+                    return cast(dict[str, Any], body | {"seen": [*body["seen"], *seen]})
+                if message.startswith(b"S"):
+                    seen = body
+                elif message.startswith(b"E") and on_event and body is not None:
                     on_event(body)
         finally:
             del self._inboxes[number]
@@ -82,8 +89,8 @@ class Worker:
                     inbox.put(message)
             elif line.startswith(b"0 R{"):  # anything earlier is from a sitecustomize that prints
                 seen = json.loads(message[1:])["seen"]
-                self.preloaded_unseen = [name for name in seen if name.startswith("unseen:")]
-                self.preloaded = frozenset(seen).difference(self.preloaded_unseen)
+                # Each call reports these for itself, unless it is observed at the system call.
+                self.preloaded = frozenset(name for name in seen if not name.startswith("unobserved:"))
                 self._started.set()
         self.has_ended = True
         self._started.set()
@@ -106,7 +113,8 @@ class Worker:
 class Workers:
     """One worker for each interpreter and set of libraries, started at first use."""
 
-    def __init__(self) -> None:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
         self._workers: dict[tuple[str, tuple[str, ...]], Worker] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -117,7 +125,7 @@ class Workers:
                 raise WorkerError("the command is stopping")
             worker = self._workers.get((python, preload))
             if worker is None or worker.has_ended:
-                worker = self._workers[python, preload] = Worker(python, preload)
+                worker = self._workers[python, preload] = Worker(python, preload, self._tree)
             return worker
 
     def close(self) -> None:

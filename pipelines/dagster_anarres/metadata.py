@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from anarres.design.candidate import Candidate
+from anarres.design.early_ends import early_ends
 from anarres.design.markdown import render_markdown, render_markdown_chart
 from anarres.panels.derived import record_path
 from anarres.panels.results import Results
@@ -70,7 +71,7 @@ def _measurement(results: Results, step: Step, document: dict[str, Any]) -> Meta
     return {
         **_policy(document),
         **{key: attributes[key] for key in ("attempts", "attempts_digest") if key in attributes},
-        "arguments": arguments or list(results.layout.trials[step.trial].args),
+        "arguments": arguments or list(results.layout.trials[step.trial].without_secrets().args),
     }
 
 
@@ -79,6 +80,7 @@ def _record(results: Results, step: Step, record: dict[str, Any]) -> Metadata:
     qualification = results[Step("qualification", step.owner)].value
     return {
         **{name: float(coordinate["value"]) for name, coordinate in coordinates.items()},
+        **early_ends(record.get("attributes", {})),
         **_policy(record),
         **_tasks(record if "tasks" in record else qualification),
         "digest": record_digest(record),

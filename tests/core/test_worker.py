@@ -11,6 +11,7 @@ from anarres import workers
 from anarres.project import Project
 from anarres.threads import in_threads
 from tests.interpreters import interpreter
+from tests.programs import compile_c
 from tests.specimens import add_walk, drift, gated_walk, walk
 from tests.workspace import BIN
 
@@ -61,6 +62,65 @@ def test_one_id_that_crashes_spares_the_others(workspace):
     (finding,) = drift(workspace)
     assert finding["severity"] == "error"
     assert finding["message"].startswith("`B-v0`: cannot be built: its process was killed by signal 6")
+
+
+POOL = """
+from concurrent.futures import ThreadPoolExecutor
+POOL = ThreadPoolExecutor(2)
+LEVELS = list(POOL.map(abs, range(8)))
+"""
+OPENMP = """
+#include <omp.h>
+int prize(void) {
+    int sum = 0;
+    #pragma omp parallel num_threads(2) reduction(+ : sum)
+    sum += 1;
+    return sum;
+}
+"""
+
+
+def plays_with_threads(workspace, top, prize, *python):
+    """Every command forks for each id, and `probe` again within that."""
+    workspace.write("pyproject.toml", "[tool.anarres]\ntimeout = 60\n")
+    add_walk(workspace, top=top, prize=prize, ids={"A-v0": {}, "B-v0": {"size": 4}})
+    workspace.anarres("accept", *python)
+    assert drift(workspace, "--no-cache", *python) == []
+    workspace.anarres("pin")
+    words = [
+        "--policy",
+        "random",
+        "--policy-revision",
+        "builtin:1",
+        "-o",
+        "out",
+        *python,
+        "--",
+        "--tasks",
+        "2",
+    ]
+    workspace.anarres("probe", "walk", *words)
+    record = workspace.json("measure", "out")
+    assert record["ready"] and {it["name"]: it["value"] for it in record["coordinates"]}["mean_return"] > 0
+    workspace.edit("envs/walk/walk.py", "if done else 0.0", "if done else -1.0")
+    assert {finding["rule"] for finding in drift(workspace, *python)} == {"trace-reward"}
+
+
+def test_a_module_that_starts_a_thread_pool_just_works(workspace):
+    plays_with_threads(workspace, POOL, "POOL.submit(abs, -1.0).result()")
+
+
+@pytest.mark.heavy
+def test_a_module_that_uses_openmp_at_import_just_works(workspace):
+    compile_c(workspace, "sim.so", OPENMP, "-fopenmp")
+    plays_with_threads(workspace, "import ctypes; SIM = ctypes.CDLL('./sim.so'); SIM.prize()", "SIM.prize()")
+
+
+@pytest.mark.heavy
+def test_a_module_that_uses_jax_at_import_just_works(workspace):
+    top = "import jax, jax.numpy as jnp\nPRIZE = jax.jit(lambda x: x.sum())\nPRIZE(jnp.ones(3))"
+    python = interpreter("gymnasium", "jax")
+    plays_with_threads(workspace, top, "float(PRIZE(jnp.ones(5)))", "--python", python)
 
 
 def test_no_process_outlives_the_command(workspace):
@@ -123,6 +183,6 @@ def test_a_missing_library_is_reported_with_the_interpreter_that_lacks_it(worksp
 
 
 def test_threads_that_ask_at_once_share_one_set_of_workers(workspace, monkeypatch):
-    monkeypatch.setattr(workers, "Workers", lambda real=workers.Workers: time.sleep(0.05) or real())
+    monkeypatch.setattr(workers, "Workers", lambda tree, real=workers.Workers: time.sleep(0.05) or real(tree))
     with Project.find(workspace.root) as project:
         assert len(set(in_threads(lambda _: project.workers, range(4), jobs=4))) == 1

@@ -5,15 +5,12 @@ import os
 import random
 import shutil
 import sys
-import time
 
 import pytest
 
 from anarres.checking import drift
-from anarres.contents import CLOCK_TICK
 from anarres.describing import environment_target
 from anarres.project import Project
-from anarres_hooks.check import Options, check
 from tests.specimens import add_walk, gated_walk, severities, walk
 from tests.workspace import REPOSITORY
 
@@ -29,6 +26,31 @@ ROUTES = {
     "read": ("PRIZE = float(open('prize.txt').read())", "prize.txt", "1", "2"),
     "ignored file": ("PRIZE = float(open('ignored/prize').read())", "ignored/prize", "1", "2"),
     "native read": (READS_NATIVELY, "assets/prize.xml", "1", "2"),
+    "native read of an ignored file": (
+        READS_NATIVELY.replace("assets/prize.xml", "ignored/native"),
+        "ignored/native",
+        "1",
+        "2",
+    ),
+    "native look for a file": (
+        "import ctypes; PRIZE = 2.0 + ctypes.CDLL(None).access(b'ignored/flag', 0)",
+        "ignored/flag",
+        None,
+        "",
+    ),
+    "a program's own program": (
+        "import os; PRIZE = float(os.popen('cd ignored; cat deep').read())",
+        "ignored/deep",
+        "1",
+        "2",
+    ),
+    "a program's listing": (
+        "import os; PRIZE = float(os.popen('ls maps | wc -l').read())",
+        "maps/2",
+        None,
+        "",
+    ),
+    "size": ("import os; PRIZE = float(os.path.getsize('ignored/sized'))", "ignored/sized", "1", "22"),
     "another program": (
         "import subprocess; PRIZE = float(subprocess.check_output(['sh', 'tools/prize.py']))",
         "tools/prize.py",
@@ -79,29 +101,16 @@ SIDE_EFFECTS = {
 def rewrite(path, text):
     """An edit that keeps the file's time, as two within one second do."""
     before = path.stat() if path.exists() else None
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text) if text is not None else path.unlink(missing_ok=True)
     if before and text is not None:
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-@pytest.fixture
-def run(workspace, monkeypatch):
-    """`check` in this process, as (severities, how many came from the store)."""
-    monkeypatch.chdir(workspace.root)
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "")
-
-    def run(**options):
-        outcome = check([], Options(sys.executable, **options))
-        found = [(each.environment_id, each.severity) for each in outcome.findings if each.severity != "info"]
-        return found, outcome.cached
-
-    return run
-
-
 def test_every_route_to_a_change_is_seen_and_going_back_is_a_hit(workspace, run):
     workspace.write(".gitignore", "ignored/\n")
     workspace.write("levels/.keep", "")
+    workspace.write("maps/1", "")
     for name, (top, file, before, _) in ROUTES.items():
         add_walk(workspace, f"envs/{name}", top=top, prize="PRIZE")
         rewrite(workspace / file, before)
@@ -228,27 +237,47 @@ def test_a_damaged_store_is_noticed(workspace, run):
     assert run() == ([("walk", "behavior")], 1)
 
 
-def test_cached_and_uncached_verdicts_agree_over_random_edits(workspace, run):
+@pytest.mark.parametrize("sees_system_calls", [True, False])
+def test_cached_and_uncached_verdicts_agree_over_random_edits(workspace, run, monkeypatch, sees_system_calls):
+    monkeypatch.setenv("ANARRES_SECCOMP", str(int(sees_system_calls)))
+    workspace.write(".gitignore", "data/\n")
+    through_link = "import pathlib; PRIZE = float((pathlib.Path('data/now').resolve() / 'prize').read_text())"
+    add_walk(
+        workspace, "envs/c", top=READS_NATIVELY.replace("assets/prize.xml", "data/now/prize"), prize="PRIZE"
+    )
+    add_walk(workspace, "envs/d", top=through_link, prize="PRIZE")
     choices = {
         "shared/prizes.py": ["PRIZE = 1.0", "PRIZE = 2.0", "PRIZE = 1.00", "PRIZE = 1/0", None],
         "prize.txt": ["1", "2", "x", None],
         "envs/a/walk.py": [walk(ROUTES["import"][0], prize) for prize in ("PRIZE", "2.000", "1.000")],
         "envs/b/walk.py": [walk(ROUTES["read"][0], "PRIZE", {"Walk-v0": {"size": size}}) for size in (5, 6)],
+        "data/v1/prize": ["1", "2"],
+        "data/v2/prize": ["2", "1"],
+        "data/now": ["v1", "v2"],
     }
+
+    def change(file, text):
+        if file == "data/now":
+            (workspace / file).unlink(missing_ok=True)
+            (workspace / file).symlink_to(text)
+        else:
+            rewrite(workspace / file, text)
+
     for name in "ab":
         add_walk(workspace, f"envs/{name}")
     for file, texts in choices.items():
-        rewrite(workspace / file, texts[0])
+        change(file, texts[0])
     workspace.anarres("accept")
     chance, verdicts, hits = random.Random(0), set(), 0
-    for _ in range(14):
-        file = chance.choice(sorted(choices))
-        rewrite(workspace / file, chance.choice(choices[file]))
+    now = {file: texts[0] for file, texts in choices.items()}
+    for file in chance.sample(sorted(choices) * 2, 14):
+        now[file] = chance.choice([text for text in choices[file] if text != now[file]])
+        change(file, now[file])
         found, cached = run()
         assert found == run(cache=False)[0]
         verdicts.add(tuple(found))
         hits += cached
-    assert len(verdicts) > 2 and hits > 3
+    assert len(verdicts) > 3 and hits > 10
 
 
 def test_a_check_with_nothing_stale_imports_nothing_heavy(workspace):
@@ -258,14 +287,6 @@ def test_a_check_with_nothing_stale_imports_nothing_heavy(workspace):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "anarres.project" in imported
     assert not imported & {"pydantic", "pydantic_core", "dagster", "numpy", "dataclasses", "anarres.workers"}
-
-
-def test_the_newest_file_that_native_code_may_read_is_named(workspace):
-    for name in ("b.xml", "a.xml", "README.md"):
-        workspace.write(name, "")
-        time.sleep(CLOCK_TICK / 1e9)
-    with Project.find(workspace.root) as project:
-        assert project.cache.inputs.newest_unseen("native:.") == "a.xml"
 
 
 def test_an_edit_to_an_editable_install_of_ours_empties_the_store(workspace, tmp_path_factory):

@@ -1,7 +1,7 @@
 """A `docker` command for real Harbor to call. It runs nothing, and grades 1 once `solve.sh` was called.
 
 Calls go to `calls` in the folder `$MOCK_DOCKER`, and these files there make it misbehave:
-`slow-info` (once), `dead-container`, `engine-down`, `hanging-verifier`.
+`slow-info` (once), `dead-container`, `engine-down`, `hanging-verifier`. `images` lists what it has.
 """
 
 import json
@@ -52,6 +52,8 @@ def main(words):
     if words == ["info"] and (STATE / "slow-info").exists():
         (STATE / "slow-info").unlink()
         time.sleep(60)
+    elif words[:2] == ["image", "ls"]:
+        print(*(path.read_text() for path in STATE.glob("images")))
     elif words[0] == "compose":
         compose(words[1:])
 

@@ -51,6 +51,19 @@ def test_the_engine_is_asked_before_the_first_trial_only_and_may_be_slow_once(pr
     assert (engine / "calls").read_text().splitlines().count('["info"]') == 2
 
 
+def test_a_task_is_tried_again_when_its_base_image_changes_and_not_when_that_is_pruned(project, engine):
+    def builds(images):
+        (engine / "images").write_text(images)
+        (engine / "calls").write_text("")
+        assert qualify(project) == {"a": SOUND}
+        return '"build"]' in (engine / "calls").read_text()
+
+    write_task(project, "a")
+    init(project)
+    first, second = (f"debian:bookworm-slim sha256:{digit * 64}" for digit in "12")
+    assert [builds(images) for images in (first, first, "", second)] == [True, False, False, True]
+
+
 def test_a_failed_build_is_the_tasks_fault(project, engine):
     write_task(project, "a", dockerfile=DOCKERFILE + "RUN false\n")
     init(project)

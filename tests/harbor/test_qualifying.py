@@ -71,6 +71,16 @@ def test_repeats_expose_what_a_mean_of_rewards_would_hide(project, qualify):
     assert details == ["nop scored 0, 1", "oracle scored 1, nothing"]
 
 
+def test_a_trial_gets_the_ignored_data_that_the_pin_covers(project, qualify):
+    project.write(".gitignore", "*.csv\n")
+    write_task(project, "a", test=graded("grep -q 1 /tests/cases.csv || exit"), more={"tests/cases.csv": "1"})
+    init(project)
+    assert qualify()[0] == {"a": SOUND}
+    project.write("tasks/a/tests/cases.csv", "2")
+    project.anarres("pin")
+    assert qualify(status=1)[0]["a"][0] == "repair"
+
+
 def test_a_verifier_that_goes_by_the_clock_is_flaky(project, qualify):
     write_task(
         project,

@@ -66,6 +66,8 @@ def test_exactly_the_stale_assets_are_unsynced_and_the_sensor_materialises_those
 
 def test_the_sensor_asks_for_a_check_alone_when_only_a_snapshot_changed(warm):
     warm.anarres("accept", "envs/near")
+    warm.anarres("run")  # the rewards in its first traces bound the measurement's intervals
+    warm.edit("envs/near/anarres.lock.json", '"entries"', ' "entries"')
     definitions = build_definitions(warm.root)
     with instance_of(warm) as instance:
         context = dg.build_sensor_context(instance, definitions=definitions)

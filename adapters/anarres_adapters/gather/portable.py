@@ -1,11 +1,10 @@
-"""Text with what is particular to this machine and this run taken out: paths, addresses and keys."""
+"""Text with what is particular to this machine and this run taken out: paths and addresses."""
 
 import os
 import re
 import sys
 from functools import lru_cache
 
-from anarres_adapters.redaction import replaced, unmistakable
 from anarres_adapters.worker import watch
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
@@ -20,7 +19,7 @@ _TEMPORARY = r"(?:/private)?(?:/tmp|/var/folders/[^/]+/[^/]+/T)"
 
 def portable(text: str) -> str:
     """Paths in the project or among installed packages become relative; home is `~`."""
-    text = _ADDRESS.sub("", replaced(text, unmistakable()))
+    text = _ADDRESS.sub("", text)
     if _ABSOLUTE.search(text):
         for pattern, replacement in _replacements(os.getcwd(), tuple(sys.path)):
             text = pattern.sub(replacement, text)

@@ -19,6 +19,7 @@ from typing import Any
 from anarres_adapters.gather.callables import full_name, is_standard, lambda_digest
 from anarres_adapters.gather.digests import array_digest, json_digest, text_of
 from anarres_adapters.gather.portable import portable
+from anarres_adapters.redaction import STAND_IN, recorded, recorded_number
 from anarres_adapters.worker import watch
 
 _LONGEST_ARRAY = 64
@@ -99,7 +100,7 @@ class _Walk:
             member = "" if isinstance(value, enum.Flag) else f".{value.name}"
             return {f"<{full_name(type(value))}{member}>": self.value(value.value)}
         if isinstance(value, os.PathLike):
-            return f"<path {portable(os.fsdecode(value))}>"
+            return f"<path {portable(recorded(os.fsdecode(value)))}>"
         if isinstance(value, types.ModuleType):
             return f"<module {value.__name__}>"
         if isinstance(value, type) and not isinstance(value, types.GenericAlias):
@@ -158,11 +159,13 @@ class _Walk:
         state = _state(value) if kind.__name__ in _NAMESPACES or not is_standard(kind) else None
         if state:
             spelled = self.value(state)
-            is_short = len(text_of(spelled)) <= _LONGEST_STATE
-            return {f"<{full_name(kind)}>": spelled if is_short else json_digest(spelled)}
+            text = text_of(spelled)
+            # A digest over a tag would differ from user to user.
+            is_whole = len(text) <= _LONGEST_STATE or any(it["key"] for it in STAND_IN.finditer(text))
+            return {f"<{full_name(kind)}>": spelled if is_whole else json_digest(spelled)}
         if kind.__repr__ is object.__repr__:
             return f"<{full_name(kind)}>"
-        return f"<{portable(repr(value))}>"
+        return f"<{portable(recorded(repr(value)))}>"
 
 
 def _state(thing: Any) -> dict[str, Any]:
@@ -181,11 +184,11 @@ def _is_environ(mapping: Mapping[Any, Any]) -> bool:
 
 def _scalar(value: str | float) -> Any:
     if isinstance(value, str):
-        return _URL_PASSWORD.sub(r"\1<password>@", portable(str.__str__(value)))
+        return _URL_PASSWORD.sub(r"\1<password>@", portable(recorded(str.__str__(value))))
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else f"<{float(value)}>"
     # An envelope would round a longer integer to a float.
-    return int(value) if -(2**63) <= value < 2**64 else f"<int {value:#x}>"
+    return recorded_number(int(value)) if -(2**63) <= value < 2**64 else f"<int {value:#x}>"
 
 
 def _is_space(value: Any) -> bool:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from anarres_adapters import introspection
-from anarres_adapters.failure_kind import with_kinds
 from anarres_adapters.gather.catalog import pieces_of
 from anarres_adapters.gather.entry import gather_entries
 from anarres_adapters.gather.runtime import runtime
@@ -23,7 +22,7 @@ _TARGET = {"entrypoint": "gymnasium:make", "qualname": "gymnasium:make"}
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
-    return with_kinds(session.call(gather, session.source, request))
+    return session.call(gather, session.source, request)
 
 
 def gather(source: Source, request: DescribeRequest) -> Gathered:

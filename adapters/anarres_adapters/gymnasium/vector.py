@@ -1,6 +1,5 @@
 """In the worker: ids that have only a `vector_entry_point`."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +12,8 @@ def is_vector_only(spec: Any) -> bool:
 
 def make_vector(spec: Any, **kwargs: Any) -> Any:
     """With the registered `num_envs`, or else one."""
+    import dataclasses
+
     import gymnasium
 
     kwargs = {"num_envs": 1} | spec.kwargs | kwargs

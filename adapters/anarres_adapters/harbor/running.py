@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 import threading
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,6 +22,8 @@ from anarres_adapters.redaction import replaced
 ORACLE: Agent = {"name": "oracle", "model": None, "options": {}}
 NOP: Agent = {"name": "nop", "model": None, "options": {}}
 _SANDBOXES = {BUBBLEWRAP: "anarres_adapters.harbor.sandbox.bubblewrap:Bubblewrap"}
+_NAMES_IMAGES = re.compile(r"(Dockerfile|compose\.ya?ml|^task\.toml)$")
+_IMAGE = re.compile(r"""(?:^ *FROM(?: +--\S+)* +|image\w* *[:=] *["']?)(\w[\w./:@-]*)""", re.I | re.M)
 _PRELOAD = ["anarres_adapters.harbor.library"]
 _preflights: WeakKeyDictionary[Session, dict[str, AnarresError | None]] = WeakKeyDictionary()
 _preflight_lock = threading.Lock()
@@ -31,6 +34,8 @@ def run_trial(session: Session, task: Task, agent: Agent, arguments: Arguments) 
     _require_sandbox(session, arguments)
     variables = sorted(set(re.findall(r"\$\{(\w+)", settings.read(task).decode(errors="replace"))))
     session.rely_on(*(f"env:{name}" for name in variables))
+    if arguments["sandbox"] == "docker":
+        session.rely_on(*(f"image:{name}" for name in _base_images(task)))
     with tempfile.TemporaryDirectory(prefix="anarres-", ignore_cleanup_errors=True) as temporary:
         scratch = os.path.realpath(temporary)
         sandbox, options = _sandbox(arguments, scratch)
@@ -56,6 +61,13 @@ def run_trial(session: Session, task: Task, agent: Agent, arguments: Arguments) 
             raise
     session.rely_on(*(f"file:{path}" for path in facts["modules"]))
     return facts
+
+
+def _base_images(task: Task) -> set[str]:
+    """Those that its Dockerfiles, compose files and task.toml name."""
+    paths = [Path(task.folder, name) for name in task.files if _NAMES_IMAGES.search(name)]
+    texts = [path.read_text("utf-8-sig", "replace") for path in paths if path.is_file()]
+    return {name for text in texts for name in _IMAGE.findall(text)}
 
 
 def _sandbox(arguments: Arguments, scratch: str) -> tuple[str, dict[str, Any]]:

@@ -92,7 +92,7 @@ def task_in(session: Session, task_id: str) -> Task:
     """One task, so that the result being computed depends on its files and on no other task's."""
     path = session.source["path"] or ""
     folder = path if os.path.isfile(f"{path}/{SETTINGS}") else f"{path}/{task_id}"
-    files = session.files(folder)
+    files = session.files(folder) | session.ignored_data(folder)
     return Task(task_id, folder, files | _through_links(session, folder, _named_as_folders(list(files))))
 
 

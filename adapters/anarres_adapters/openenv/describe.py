@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.failure_kind import with_kinds
 from anarres_adapters.gather.catalog import NOT_BUILT
 from anarres_adapters.gather.entry import failed_entry
 from anarres_adapters.gather.names import DEFAULT
@@ -38,7 +37,7 @@ _TELLING = ("openenv", "pydantic", "fastmcp", "numpy")
 def describe(session: Session, request: DescribeRequest) -> Gathered:
     package = package_of(session)
     try:
-        gathered = with_kinds(session.call(gather, package, request))
+        gathered = session.call(gather, package, request)
     except AnarresError as error:  # it crashed or hung
         gathered = _not_built({"error": redacted(str(error))}, session.call(runtime))
     if "error" in gathered["entries"][DEFAULT]:

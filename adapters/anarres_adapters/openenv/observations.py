@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from anarres_adapters.gather.portable import portable
+from anarres_adapters.redaction import without_credentials
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 # Shorter ones would too often be some other number by chance.
@@ -43,7 +44,7 @@ def comparable(observation: dict[str, Any]) -> dict[str, Any]:
 
 def steady(text: str) -> str:
     """Without the ids that this process drew, and without this machine's paths."""
-    return portable(_ID.sub(_unless_drawn, text))
+    return portable(without_credentials(_ID.sub(_unless_drawn, text)))
 
 
 def _unless_drawn(found: re.Match[str]) -> str:

@@ -3,7 +3,6 @@
 import json
 import os
 
-from anarres_adapters import failure_kind
 from anarres_adapters.gather.names import DEFAULT
 from anarres_adapters.measuring import Arguments, Check
 from anarres_adapters.openenv import actions
@@ -16,6 +15,7 @@ from anarres_adapters.openenv.oracle import oracle_succeeds
 from anarres_adapters.openenv.package import SCRIPT_JUDGED, Package
 from anarres_adapters.openenv.server import serving
 from anarres_adapters.policies.policy import Policy, Scripted
+from anarres_adapters.worker.isolation import reporting_kind
 
 _REPLAYED_STEPS, _SHORT, _TOOL_STEPS = 200, 64, 8
 _MAX_STEPS, _MAX_TOOL_STEPS = 2000, 500
@@ -25,7 +25,7 @@ _OTHER_SEEDS = 8
 def examine(package: Package, arguments: Arguments) -> None:
     """The global generators are not seeded here, so that a package which leans on them is found out."""
     root = os.getcwd()
-    with failure_kind.reported(DEFAULT), serving(package) as server, Connection(server) as connection:
+    with reporting_kind(DEFAULT), serving(package) as server, Connection(server) as connection:
         contract = contract_of(server)
         max_steps = arguments["max_steps"] or (_MAX_TOOL_STEPS if contract.tools else _MAX_STEPS)
         exam = Examination(package, connection, contract, arguments | {"max_steps": max_steps})

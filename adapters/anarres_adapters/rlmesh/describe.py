@@ -5,7 +5,6 @@ from itertools import combinations
 from typing import Any
 
 from anarres_adapters.errors import AnarresError
-from anarres_adapters.failure_kind import with_kinds
 from anarres_adapters.gather.authored import Authored
 from anarres_adapters.gather.catalog import NOT_BUILT
 from anarres_adapters.gather.entry import gather_entries
@@ -16,7 +15,7 @@ from anarres_adapters.rollouts.foreign import translated
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
-    return with_kinds(session.call(gather, session.source, request))
+    return session.call(gather, session.source, request)
 
 
 def gather(source: Source, request: DescribeRequest) -> Gathered:

@@ -5,7 +5,7 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-from anarres_adapters import actions, failure_kind
+from anarres_adapters import actions
 from anarres_adapters.measuring import Arguments
 from anarres_adapters.protocol import Source
 from anarres_adapters.rollouts import conformance
@@ -16,7 +16,7 @@ from anarres_adapters.rollouts.repeating import check_repeating
 from anarres_adapters.rollouts.solving import check_noop, check_oracle
 from anarres_adapters.rollouts.variants import configured
 from anarres_adapters.tensors import device_of
-from anarres_adapters.worker.isolation import isolated
+from anarres_adapters.worker.isolation import isolated, reporting_kind
 
 _WATCHED = ("observations_in_space", "finite_rewards", "fresh_observations")
 _HELD_ACTIONS = 8
@@ -27,7 +27,7 @@ def examine_all(opener: str, source: Source, arguments: Arguments) -> dict[str, 
     chosen = configured(opener, source, arguments)
 
     def examine(name: str) -> None:
-        with failure_kind.reported(name):
+        with reporting_kind(name):
             _examine(Examiner(name, chosen[name], arguments))
 
     errors = {name: outcome.error for name, outcome in isolated(examine, chosen, jobs=arguments["jobs"])}

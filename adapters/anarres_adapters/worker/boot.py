@@ -20,9 +20,11 @@ def boot() -> None:
     sys.modules[spec.name] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
 
-    from anarres_adapters.worker.server import serve
+    from anarres_adapters.worker import call, restart, server
 
-    serve(sys.argv[1:])
+    if sys.argv[1:2] == [restart.FLAG]:
+        call.resume(int(sys.argv[2]))
+    server.serve(sys.argv[1:])
 
 
 if __name__ == "__main__":

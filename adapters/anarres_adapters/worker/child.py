@@ -1,6 +1,7 @@
 """One forked process that does one piece of work, and may print, hang, exit or crash.
 
 It reports on a pipe of its own, a line a message: `E` and an event, or `R` and its result, as JSON.
+With `P` it names each private file that it opens, so that what it prints before a crash can be redacted.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ from typing import Any, NoReturn
 from anarres_adapters.errors import AnarresError
 from anarres_adapters.worker import failure, packages, watch
 
-EVENT, RESULT = b"E", b"R"
+EVENT, RESULT, SEEN, PRIVATE = b"E", b"R", b"S", b"P"
 _KEPT_OUTPUT = 4096
 _TICK = 0.25
 
@@ -70,6 +71,7 @@ class Child:
         self._heard_at = time.monotonic()
         self._unfinished = bytearray()
         self._printed = b""
+        self._private_files: list[str] = []
         self._status: int | None = None
         self.descriptors = {self._messages, self._output}
 
@@ -83,6 +85,7 @@ class Child:
             self._unfinished += chunk
             if b"\n" in chunk:
                 *lines, self._unfinished = self._unfinished.split(b"\n")
+                self._private_files += [json.loads(line[1:]) for line in lines if line.startswith(PRIVATE)]
                 yield from map(bytes, lines)
         elif time.monotonic() - self._heard_at > self._timeout:
             yield self._death(
@@ -107,8 +110,11 @@ class Child:
         return chunk
 
     def _death(self, cause: str) -> bytes:
-        result = {"error": failure.with_output(cause, self._printed), "error_type": None, "refused": False}
-        return RESULT + json.dumps(result | {"seen": ["unseen:lost"], "packages": {}}).encode()
+        # Whole lines only, since the end of a secret that was cut in two would not be recognised.
+        printed = self._printed.partition(b"\n")[2] if len(self._printed) == _KEPT_OUTPUT else self._printed
+        error = failure.with_output(cause, printed, self._private_files)
+        result = {"error": error, "error_type": None, "refused": False}
+        return RESULT + json.dumps(result | {"seen": ["unobserved:crash"], "packages": {}}).encode()
 
     def stop(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -130,7 +136,6 @@ def wait(children: Collection[Child], *others: int) -> list[int]:
 
 
 def _live(work: Callable[[], Any], messages: int, output: int, timeout: float, leads_group: bool) -> NoReturn:
-    pid = os.getpid()
     try:
         if leads_group:
             os.setpgid(0, 0)
@@ -142,6 +147,15 @@ def _live(work: Callable[[], Any], messages: int, output: int, timeout: float, l
         if "numpy.random" in sys.modules:
             # Otherwise every fork would draw the same "unseeded" noise, and look repeatable.
             sys.modules["numpy.random"].seed()
+        report(work)
+    finally:
+        os._exit(0)
+
+
+def report(work: Callable[[], Any]) -> NoReturn:
+    """Do this process's work, send what came of it, and exit."""
+    pid = os.getpid()
+    try:
         try:
             body = json.dumps({"value": work()} | observations())
         except BaseException as error:

@@ -4,8 +4,11 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Iterable
 
+from anarres_adapters import failure_kind
 from anarres_adapters.errors import AnarresError
+from anarres_adapters.redaction import redacted
 from anarres_adapters.worker.places import is_users
 
 _LONGEST = 2000
@@ -14,17 +17,18 @@ _LONGEST = 2000
 def of_exception(error: BaseException) -> str:
     """What was raised and, where it was in the project's code, the file and line."""
     if isinstance(error, AnarresError):
-        return str(error)
+        return redacted(str(error))
     if isinstance(error, SystemExit):
-        text = f"it called exit({error.code!r})"
+        text = redacted(f"it called exit({error.code!r})")
     else:
-        text = f"{type(error).__name__}: {str(error)[:_LONGEST]}".rstrip(": ")
+        text = f"{type(error).__name__}: {redacted(str(error))[:_LONGEST]}".rstrip(": ")
     places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     users = [place for place in places if is_users(place[0])]
     if users:
         path, line = users[-1]
         text += f" (at {path.removeprefix(os.path.join(os.getcwd(), ''))}:{line})"
-    if isinstance(error, ModuleNotFoundError) or type(error).__name__ == "DependencyNotInstalled":
+    is_import = isinstance(error, ModuleNotFoundError) or type(error).__name__ == "DependencyNotInstalled"
+    if is_import and failure_kind.of_exception(error) == "missing":
         text += (
             f". The interpreter {sys.executable} lacks it: install it there, or choose another with "
             "--python or the `python` setting"
@@ -39,8 +43,9 @@ def of_status(status: int) -> str:
     return f"its process was killed by signal {-status} ({signal.strsignal(-status)})"
 
 
-def with_output(cause: str, output: bytes) -> str:
-    lines = output.decode(errors="replace").strip().splitlines()[-5:]
+def with_output(cause: str, output: bytes, files: Iterable[str] = ()) -> str:
+    """`files` are those that the process read and git does not list."""
+    lines = redacted(output.decode(errors="replace"), files).strip().splitlines()[-5:]
     return (
         "\n".join([f"{cause}. It last printed:", *(f"  {line[:300]}" for line in lines)]) if lines else cause
     )

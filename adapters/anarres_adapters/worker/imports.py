@@ -54,6 +54,7 @@ def enter(place: Place) -> None:
     working = [root, os.path.join(root, "src"), *sys.path]
     sys.path[:] = dict.fromkeys([*place["import_roots"], *(_opened(place, entry) for entry in working)])
     os.chdir(_opened(place, root))
+    os.environ["PWD"] = _opened(place, root)
     if place["opened_top"] != place["top"]:
         sys.meta_path[:] = [
             _Pinned(finder, place) if _is_added(finder) else finder for finder in sys.meta_path

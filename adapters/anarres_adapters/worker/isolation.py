@@ -5,14 +5,16 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from contextlib import contextmanager
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
+from anarres_adapters import failure_kind
 from anarres_adapters.worker import watch
-from anarres_adapters.worker.child import EVENT, RESULT, Child, Line, wait
+from anarres_adapters.worker.child import EVENT, RESULT, Child, Line, report, wait
+from anarres_adapters.worker.restart import Finished, Route, Turn, has_threads, restart
 from anarres_adapters.worker.slots import Slots
 
 T = TypeVar("T")
-shared_slots = functools.cache(Slots)
 
 
 class Outcome(NamedTuple):
@@ -24,29 +26,76 @@ class Outcome(NamedTuple):
 
 def emit(event: Any) -> None:
     """Show that the work goes on. Any JSON value but None also reaches the caller's `on_event`."""
-    Line.send(EVENT + json.dumps(event).encode())
+    Line.send(EVENT + json.dumps(None if Route.ahead else event).encode())
+
+
+@contextmanager
+def reporting_kind(variant: str) -> Iterator[None]:
+    """Send the kind of an exception as an event, since only its message leaves the worker."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        emit({"variant": variant, "failure_kind": failure_kind.of_exception(error)})
+        raise
 
 
 def isolated(
     function: Callable[[T], Any], items: Iterable[T], timeout: float | None = None, jobs: int | None = None
 ) -> Iterator[tuple[T, Outcome]]:
-    """Call `function` on each item in a forked process, as many at once as processors are free.
+    """Call `function` on each item in a process of its own, as many at once as processors are free.
 
     Pairs come as they finish, and values travel as JSON. `timeout` is the longest silence allowed, by
-    default the one that this process was given.
+    default the one that this process was given. Each process is a fork or, once this one has threads, a
+    new interpreter that runs the call again up to here.
     """
-    slots = shared_slots()
-    waiting = deque(items)
-    running: dict[Child, T] = {}
+    listed, earlier = list(items), list(Route.finished)
+    finished: Finished = []
+    Route.finished.append(finished)
+    if Route.ahead and len(earlier) == len(Route.ahead[0]["earlier"]):
+        _take_turn(function, listed)
+    outcomes: Iterable[tuple[int, Any]]
+    if Route.ahead:
+        outcomes = Route.ahead[0]["earlier"][len(earlier)]
+    else:
+        timeout = timeout or Line.timeout or 1e9
+        work = functools.partial(_restart, timeout) if has_threads() else lambda at: function(listed[at])
+        outcomes = _in_children(
+            work, [Turn(earlier=earlier, position=at) for at in range(len(listed))], timeout, jobs
+        )
+    for position, outcome in outcomes:
+        finished.append((position, outcome))
+        yield listed[position], Outcome(*outcome)
+
+
+def _restart(timeout: float, _: int) -> NoReturn:
+    slots = {"free": Slots.shared().free, "returns": Slots.shared().returns}
+    restart({"line": Line.descriptor, "pauses": Route.call["pauses"], **slots}, timeout)
+
+
+def _take_turn(function: Callable[[T], Any], items: list[T]) -> NoReturn:
+    turn = Route.ahead.pop(0)
+    Route.take(turn)
+    report(lambda: function(items[turn["position"]]))
+
+
+def _in_children(
+    work: Callable[[int], Any], turns: list[Turn], timeout: float, jobs: int | None
+) -> Iterator[tuple[int, Outcome]]:
+    def live(turn: Turn) -> Any:
+        Route.take(turn)
+        return work(turn["position"])
+
+    slots = Slots.shared()
+    waiting = deque(turns)
+    running: dict[Child, int] = {}
     borrowed = 0  # the first child runs on this process's own slot
     beat_at = time.monotonic()
     try:
         while waiting or running:
             while waiting and len(running) != jobs and (len(running) <= borrowed or slots.take()):
                 borrowed = max(borrowed, len(running))
-                item = waiting.popleft()
-                child = Child(functools.partial(function, item), timeout or Line.timeout or 1e9, False)
-                running[child] = item
+                turn = waiting.popleft()
+                running[Child(functools.partial(live, turn), timeout, False)] = turn["position"]
             while borrowed >= max(len(running), 1):
                 slots.give_back()
                 borrowed -= 1

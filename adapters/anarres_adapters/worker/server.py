@@ -1,25 +1,30 @@
-"""The worker's main process. It imports a format's libraries once and forks for each call.
+"""The worker's main process. It imports a format's libraries once, forks for each call, and observes each.
 
 It runs none of the project's code, so it survives to clean up: when its input closes, even because the core
 was killed, it takes every descendant with it. A request is a line of JSON. A reply is the request's number,
-a space and a message as in `child`; number 0 reports on the preloading.
+a space and a message as in `child`, or `S` and what was seen at the system call; number 0 reports on the
+preloading.
 """
 
 import contextlib
-import functools
 import gc
-import importlib
 import json
 import os
 import signal
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
-from anarres_adapters.worker import imports, watch
-from anarres_adapters.worker.child import RESULT, Child, Line, observations, wait
-from anarres_adapters.worker.isolation import shared_slots
+from anarres_adapters.worker import call, seccomp, syscalls, watch
+from anarres_adapters.worker.child import RESULT, SEEN, Child, Line, observations, wait
+from anarres_adapters.worker.slots import Slots
 
 _PR_SET_CHILD_SUBREAPER = 36
+
+
+class _Running(NamedTuple):
+    number: int
+    has_slot: bool
+    observer: syscalls.Observer | None
 
 
 def serve(preload: list[str]) -> None:
@@ -28,69 +33,91 @@ def serve(preload: list[str]) -> None:
     Line.replace(os.dup(1), 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    del sys.argv[1:]
     _adopt_orphans()
-    imports.compile_from_source()
-    watch.start()
-    for name in preload:
-        with contextlib.suppress(Exception):  # the call that needs it reports this
-            importlib.import_module(name)
+    call.prepare(preload)
+    watch.note_libraries()
     gc.freeze()  # collecting would touch, and so copy, every page in every fork
-    running: dict[Child, tuple[int, bool]] = {}
+    server = _Server(requests)
     try:
         Line.send(b"\n0 " + RESULT + json.dumps(observations()).encode())
-        _relay(requests, running)
+        server.relay()
     except BrokenPipeError:
         pass
     finally:
-        for child in running:
+        for child in server.running:
             child.stop()
         _kill_orphans()
     os._exit(0)
 
 
-def _relay(requests: int, running: dict[Child, tuple[int, bool]]) -> None:
-    slots = shared_slots()
-    unfinished = bytearray()
-    while True:
-        readable = wait(running, requests)
-        for child, (number, has_slot) in list(running.items()):
-            for message in child.listen(readable):
-                Line.send(b"%d %s" % (number, message))
-                if message.startswith(RESULT):
-                    child.stop()
-                    del running[child]
-                    if has_slot:
-                        slots.give_back()
-                    break
-        if requests in readable:
-            chunk = os.read(requests, 1 << 16)
-            if not chunk:
+class _Server:
+    def __init__(self, requests: int) -> None:
+        self.running: dict[Child, _Running] = {}
+        self._requests = requests
+        self._observers: list[syscalls.Observer] = []
+        """They outlast their calls while a process that one left behind still needs its answers."""
+        self._slots = Slots.shared()
+
+    def relay(self) -> None:
+        unfinished = bytearray()
+        while True:
+            listening = {each.descriptor: each for each in self._observers if each.descriptor is not None}
+            self._observers = list(listening.values())
+            readable = wait(self.running, self._requests, *listening)
+            with watch.unobserved():
+                for descriptor in listening.keys() & readable:
+                    listening[descriptor].serve()
+            for child in list(self.running):
+                self._hear(child, readable)
+            if self._requests in readable:
+                chunk = os.read(self._requests, 1 << 16)
+                if not chunk:
+                    return
+                unfinished += chunk
+                if b"\n" in chunk:
+                    *lines, unfinished = unfinished.split(b"\n")
+                    for request in map(json.loads, lines):
+                        self._start(request)
+
+    def _hear(self, child: Child, readable: list[int]) -> None:
+        number, has_slot, observer = self.running[child]
+        for message in child.listen(readable):
+            is_last = message.startswith(RESULT)
+            if is_last and observer:
+                Line.send(b"%d %s%s" % (number, SEEN, json.dumps(observer.take()).encode()))
+            Line.send(b"%d %s" % (number, message))
+            if is_last:
+                child.stop()
+                del self.running[child]
+                if has_slot:
+                    self._slots.give_back()
                 return
-            unfinished += chunk
-            if b"\n" in chunk:
-                *lines, unfinished = unfinished.split(b"\n")
-                for request in map(json.loads, lines):
-                    with watch.unobserved():  # our own module: import it once, not in every fork
-                        function = getattr(importlib.import_module(request["module"]), request["function"])
-                    work = functools.partial(_call, function, request, requests)
-                    has_slot = slots.take()
-                    running[Child(work, request["timeout"], True)] = (request["number"], has_slot)
 
+    def _start(self, request: dict[str, Any]) -> None:
+        if "repository" in request:
+            call.learn(request.pop("repository"))
+        call.function_of(request)  # imported once, not in every fork
+        with watch.unobserved():
+            observer = None if request["confined"] else syscalls.observer()
 
-def _call(function: Any, request: dict[str, Any], requests: int) -> Any:
-    os.close(requests)
-    imports.enter(request["place"])
-    return function(*request["arguments"])
+        def work() -> Any:
+            os.close(self._requests)
+            for other in self._observers:
+                other.close()
+            return call.run(request, observer.pauses if observer and observer.attach() else None)
+
+        has_slot = self._slots.take()
+        self.running[Child(work, request["timeout"], True)] = _Running(request["number"], has_slot, observer)
+        if observer:
+            observer.detach()
+            self._observers.append(observer)
 
 
 def _adopt_orphans() -> None:
     """A process that leaves its group escapes `killpg`. On Linux it can be made our child instead."""
     if sys.platform == "linux":
         with contextlib.suppress(ImportError):  # Python can be built without ctypes
-            import ctypes
-
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            seccomp.libc().prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _kill_orphans() -> None:

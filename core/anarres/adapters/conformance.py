@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from anarres.adapters import external
 from anarres.adapters.described import describe_source
-from anarres.adapters.program import Finished
 from anarres.adapters.registry import Adapter
 from anarres.environment import Environment
 from anarres.errors import AnarresError
 from anarres.project import Project
 from anarres.records.measure import measure
+from anarres_adapters.worker.program import Finished
 
 
 class Result(NamedTuple):
@@ -104,6 +104,7 @@ class Conformance:
         self._probe(output.with_name("another"), "--no-adapter-has-this", succeeds=False)
 
     def _describes(self, _: Path) -> None:
-        first, second = (describe_source(self._environment, self._adapter) for _ in range(2))
+        session = self._environment.session()
+        first, second = (describe_source(self._environment, self._adapter, session) for _ in range(2))
         if first != second:
             raise AnarresError("two runs differ, so the gate would fail at random")

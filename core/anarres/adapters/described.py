@@ -8,17 +8,18 @@ from anarres.describing import environment_target
 from anarres.envelope import checked_envelope
 from anarres.environment import Environment
 from anarres.errors import AnarresError
+from anarres.session import Session
 
 # The core reads these keys in its own way, and would pass over a third party's change to them.
 _OURS = ("packages", "trace", "error")
 
 
 def describe_source(
-    environment: Environment, adapter: Adapter
+    environment: Environment, adapter: Adapter, session: Session
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """The envelope and the lock file's entries. An adapter prints an envelope, or an object with both."""
     words = ["describe-source", "--manifest", str(environment.manifest.path)]
-    done = external.capture(adapter, words, environment.project.root, environment.settings.timeout)
+    done = external.observe(session, adapter, words, environment.settings.timeout)
     origin = f"{adapter.executable} describe-source"
     if done.status:
         raise AnarresError(f"{origin} failed: {done.failure()}")

@@ -2,22 +2,25 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from anarres import files
-from anarres.adapters.program import Finished, captured
 from anarres.adapters.registry import PREFIX, Adapter, built_in, find_adapter
 from anarres.errors import AnarresError
+from anarres.interpreters import without_secrets
 from anarres.session import Session
 from anarres_adapters.protocol import Descriptor
+from anarres_adapters.worker.program import Finished, captured
 
 DESCRIPTOR_FLAG = "--anarres-adapter-descriptor"
 PROTOCOL_FLAG = "--anarres-adapter-protocol"
 NAME_FLAG = "--anarres-adapter-name"
 _DESCRIPTOR_SECONDS = 5
 _DESCRIPTOR_BYTES = 256 * 1024
+_FOR_EVER = 1e9
 _OUTPUT_BYTES = 64 * files.MIB
 
 
@@ -26,7 +29,9 @@ def descriptor_document(name: str, executable: str) -> dict[str, Any]:
     from anarres.schema import validated
 
     try:
-        done = captured([executable, DESCRIPTOR_FLAG], _DESCRIPTOR_SECONDS, _DESCRIPTOR_BYTES)
+        done = captured(
+            [executable, DESCRIPTOR_FLAG], without_secrets(), _DESCRIPTOR_SECONDS, _DESCRIPTOR_BYTES, None
+        )
         if done.status:
             raise AnarresError(f"{executable}: {done.failure()}")
         document = validated(DescriptorFile, printed_json(done, executable), executable).model_dump()
@@ -70,7 +75,7 @@ def read_descriptor(name: str, executable: str) -> Descriptor:
 
 
 def printed_json(done: Finished, executable: str) -> Any:
-    return files.parse_json(done.stdout.decode("utf-8-sig", "replace"), Path(executable))
+    return files.parse_json(done.stdout, Path(executable))
 
 
 def command(adapter: Adapter, words: Sequence[str]) -> list[str]:
@@ -84,11 +89,19 @@ def run(adapter: Adapter, words: Sequence[str], folder: Path | None = None) -> i
     return status if status >= 0 else 128 - status
 
 
-def capture(
-    adapter: Adapter, words: Sequence[str], folder: Path | None = None, timeout: float | None = None
+def capture(adapter: Adapter, words: Sequence[str], folder: Path | None = None) -> Finished:
+    """For a result that is not stored."""
+    return captured(command(adapter, words), without_secrets(), None, _OUTPUT_BYTES, str(folder or "."))
+
+
+def observe(
+    session: Session, adapter: Adapter, words: Sequence[str], timeout: float | None = None, scratch: str = ""
 ) -> Finished:
-    """For a result that is kept, `folder` is the project's root: no key covers the working directory."""
-    return captured(command(adapter, words), timeout, _OUTPUT_BYTES, folder)
+    """Run it from the project's root under a worker, which sees what it reads. It writes in `scratch`."""
+    session.rely_on("env:*")
+    arguments = command(adapter, words), without_secrets(), timeout, _OUTPUT_BYTES, session.root
+    done = session.call(captured, *arguments, timeout=_FOR_EVER, python=sys.executable, scratch=scratch)
+    return Finished(*done)._replace(private_files=session.private_files())
 
 
 def require(adapter: Adapter, capability: str) -> None:
@@ -111,12 +124,6 @@ def manifest_for(session: Session, manifest: Path) -> Path:
         )
     files.write(copy, manifest.read_bytes())
     return copy
-
-
-def rely_on(session: Session, adapter: Adapter, manifest: Path) -> None:
-    """Nothing shows what another program reads: it is taken to depend on itself and on the whole project."""
-    source = [f"source:{session.source['path']}"] if session.source["path"] else []
-    session.rely_on(f"file:{adapter.executable}", f"file:{manifest}", "unseen:program", *source)
 
 
 def qualify_words(manifest: Path, as_json: bool, rest: Sequence[str]) -> list[str]:

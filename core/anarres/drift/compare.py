@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING, Any
 
-from anarres.drift import badges, contracts, entries, fields, params, spaces, variants
+from anarres.drift import badges, contracts, entries, fields, params, spaces, stand_ins, variants
 from anarres.drift.causes import by_cause
 from anarres.drift.values import UNKNOWN
 from anarres.finding import Change
@@ -19,6 +19,7 @@ RULES = (
     *fields.RULES,
     *entries.RULES,
     *badges.RULES,
+    *stand_ins.RULES,
     UNKNOWN,
 )
 
@@ -29,6 +30,8 @@ _BRANCH_ADVICE = "If others use it, offer the change as a new branch or variant 
 
 def compare(old: "Snapshot", new: "Snapshot", adapter: str | None = None) -> list[Change]:
     """A change for each cause, the gravest first. `adapter` chooses the entries' rules and the advice."""
+    parts, hidden = stand_ins.respelled(list(old), list(new))
+    old = type(old)(*parts)
     before, after = old.envelope, new.envelope
     if before["kind"] != after["kind"]:
         return [fields.KIND.change(f"kind: {before['kind']} → {after['kind']}.")]
@@ -42,7 +45,7 @@ def compare(old: "Snapshot", new: "Snapshot", adapter: str | None = None) -> lis
     changes += list(_contract_changes(pairing, old, new, changes))
     changes = _without_resized_traces(changes)
     changes = _with_params(before, after, changes)
-    changes += fields.compare_fields(before, after)
+    changes += [*fields.compare_fields(before, after), *hidden]
 
     is_gymnasium = adapter == "gymnasium" or (adapter is None and pairing.by_id)
     finished = []

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from anarres import qualification
 from anarres.checking import drift, stored_drift
-from anarres.describing import Target, can_describe, environment_target
+from anarres.describing import can_describe, environment_target
 from anarres.environment import Environment
 from anarres.errors import AnarresError, UsageError
 from anarres.finding import Change
@@ -27,8 +27,8 @@ def manifest(environment: Environment) -> Result:
 
 def pin(environment: Environment) -> Result:
     """Raises for a source that cannot be opened at its revision."""
-    session, remark = opened(environment)
-    has_left = remark is not None and session.subject.export is not None
+    remark = opened(environment).remark
+    has_left = remark is not None and environment.manifest.revision.startswith(("sha256:", "git:"))
     return result("read", {"has_left": has_left, "remark": remark})
 
 
@@ -38,29 +38,10 @@ def drifted(environment: Environment, compute: bool) -> Result:
     target = environment_target(environment)
     if not any(path and path.exists() for path in (target.envelope, target.lock)):
         return _ungated("it has no snapshot, which `anarres accept` writes")
-    if not environment.adapter.built_in:
-        return _third_partys_drift(environment, target, compute)
     stored = stored_drift(target)
     if stored is not None:
         return result("reused", _findings(stored))
     return result("computed", _findings(drift(target))) if compute else STALE
-
-
-def _third_partys_drift(environment: Environment, target: Target, compute: bool) -> Result:
-    """The gate asks such an adapter every time. Here that would leave no run with nothing to do."""
-    from anarres.adapters import external
-
-    session = environment.session()
-    if hit := session.recall(key := ["third party's drift", environment.settings.gate]):
-        return result("reused", hit.value)
-    if not compute:
-        return STALE
-    external.rely_on(session, environment.adapter, environment.manifest.path)
-    session.rely_on(*(f"file:{path}" for path in (target.envelope, target.lock) if path))
-    changes = drift(target)
-    if all(change.severity != "error" for change in changes):
-        session.keep(key, _findings(changes))
-    return result("computed", _findings(changes))
 
 
 def _ungated(cause: str) -> Result:

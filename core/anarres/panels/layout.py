@@ -15,6 +15,7 @@ from anarres.panels.labels import labels
 from anarres.panels.step import Step
 from anarres.project import Project
 from anarres.settings import PYPROJECT, Panel
+from anarres_adapters.redaction import recorded_argument
 
 
 class Trial(NamedTuple):
@@ -25,6 +26,10 @@ class Trial(NamedTuple):
     revision: str | None = None
     folder: str = "."
     """Where its paths start, from the project's root."""
+
+    def without_secrets(self) -> "Trial":
+        """As names and metadata may show it."""
+        return self._replace(args=tuple(map(recorded_argument, self.args)))
 
 
 class Member(NamedTuple):
@@ -68,7 +73,9 @@ class Layout:
         members = _members(project, _own_manifests(project) if manifests is None else manifests)
         owners = labels({name: name for name in members})
         self.members = {owners[name]: member for name, member in members.items()}
-        trials = labels({request.trial: _words(request.trial) for request in requests.values()})
+        shown = {request.trial: request.trial.without_secrets() for request in requests.values()}
+        names = labels({trial: _words(trial) for trial in shown.values()})
+        trials = {trial: names[shown[trial]] for trial in shown}
         self.trials = {label: trial for trial, label in trials.items()}
         self.panels = {
             label: self._resolved(name, requests[name].patterns, trials[requests[name].trial], owners)

@@ -15,9 +15,14 @@ Facts = dict[str, dict[str, Any]]
 
 HAVE_FACTS = ("qualification", "measurement")
 _UNEXPLAINED = (
-    "None of its files has changed, so either an installed package has, "
+    "None of its files has changed, so an installed package has, or a variable that native code reads, "
     "or its last result is no longer in the store."
 )
+_UNOBSERVED = {
+    "unobserved:native": "runs native code, whose reads this system does not let us see",
+    "unobserved:program": "starts a program whose reads cannot be seen",
+    "unobserved:server": "talks to a server, whose answers may change",
+}
 # By the kinds of `anarres.store.inputs`. The other kinds go by their path.
 _INPUTS = {
     "env": "the environment variable {}",
@@ -26,8 +31,9 @@ _INPUTS = {
     "digests": "the source in {}",
     "list": "the list of files in {}",
     "module": "the file that provides the module {}",
-    "native": "a data file that a simulator may read (most likely {})",
-    "program": "a file that a program it starts may read (most likely {})",
+    "data": "the git-ignored data in {}",
+    "image": "the Docker image {}",
+    "link": "the link {}",
 }
 
 
@@ -50,21 +56,23 @@ def why(look: Results, step: Step, before: Facts | None) -> str:
     if before is None:
         return "It has not run in this checkout yet."
     try:
-        changed = _changed(look, before, facts(look, step, before["inputs"]))
+        changed = _changed(before, facts(look, step, before["inputs"]))
     except AnarresError as error:
         return str(error)
     if changed:
         return f"Since it last ran, {listed(changed)} {'have' if len(changed) > 1 else 'has'} changed."
+    if causes := [cause for name, cause in _UNOBSERVED.items() if name in before["inputs"]]:
+        return f"It {causes[0]}, so it is computed anew in every run."
     return "It needs a new qualification." if stale else _UNEXPLAINED
 
 
-def _changed(look: Results, before: Facts, now: Facts) -> list[str]:
+def _changed(before: Facts, now: Facts) -> list[str]:
     declared, inputs = (
         [name for name, value in now[part].items() if before[part].get(name) != value]
         for part in ("declared", "inputs")
     )
     files = [name.removeprefix("file:") for name in inputs if name.startswith("file:")]
-    worded = [_worded(look, name) for name in sorted(inputs) if not _is_told_by(files, name)]
+    worded = [_worded(name) for name in sorted(inputs) if not _is_told_by(files, name)]
     return list(dict.fromkeys(worded + declared))
 
 
@@ -74,12 +82,10 @@ def _is_told_by(files: list[str], name: str) -> bool:
     return kind in ("source", "digests") and any(Path(file).is_relative_to(path) for file in files)
 
 
-def _worded(look: Results, name: str) -> str:
+def _worded(name: str) -> str:
     kind, _, rest = name.partition(":")
     if name == "env:*":
         return "an environment variable (it may read any of them)"
-    if kind in ("native", "program"):
-        rest = look.project.cache.inputs.newest_unseen(name)
     return _INPUTS.get(kind, "{}").format(rest)
 
 

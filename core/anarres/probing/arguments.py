@@ -16,6 +16,7 @@ from anarres.project import Project
 from anarres.revision import content_revision
 from anarres_adapters.measuring import Arguments, CodeName, PathName, PolicyName, at_least
 from anarres_adapters.policies.names import is_code
+from anarres_adapters.redaction import recorded_argument
 
 Operation = Literal["qualify", "probe"]
 MAX_ATTEMPTS = 1_000_000
@@ -174,4 +175,4 @@ def _identity(project: Project, value: Any) -> Any:
         return f"{now.spec['name']}@{now.content}" if now.content else now.spec["name"]
     if isinstance(value, PathName) and value != "none":
         return content_revision(project, value)
-    return value
+    return recorded_argument(value)

@@ -92,6 +92,8 @@ class Probe:
             self._qualification = qualification.qualification_in(
                 self.environment, self.session, self._qualify
             )
+            # If the environment needed no server by itself, any that a probe calls is the policy's.
+            self.session.trusts_servers = "unobserved:server" not in self.session.seen.names
         return self._qualification
 
     @property

@@ -9,6 +9,7 @@ from anarres.environment import Environment
 from anarres.errors import WorkerError
 from anarres.policy import Policy, handed_on
 from anarres.probing.measurement import Measurement
+from anarres.qualification import stored_qualification
 from anarres.revision import opened, require_unedited
 
 
@@ -43,10 +44,11 @@ class ThirdPartyProbe:
         from anarres.records.measure import measure
 
         adapter = self.environment.adapter
-        external.rely_on(self.session, adapter, self.environment.manifest.path)
+        # A qualification that could be stored shows that the source needs no server, so any is the policy's.
+        self.session.trusts_servers = stored_qualification(self.environment) is not None
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch, "measurement")
-            done = external.capture(adapter, self.words(output), self.environment.project.root)
+            done = external.observe(self.session, adapter, self.words(output), scratch=scratch)
             if done.status or not output.exists():
                 cause = done.failure() if done.status else "it wrote no output"
                 raise WorkerError(f"{adapter.executable} probe-source failed: {cause}")

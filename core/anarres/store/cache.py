@@ -25,12 +25,14 @@ class Seen:
         """More names, in groups that most work has in common: installed files, and a worker's start."""
         self.packages: dict[str, str] = {}
         self.is_incomplete = False
+        self.ran_users_code = False
 
     def absorb(self, other: "Seen") -> None:
         self.names |= other.names
         self.shared |= other.shared
         self.packages |= other.packages
         self.is_incomplete |= other.is_incomplete
+        self.ran_users_code |= other.ran_users_code
 
     def add(self, names: list[str]) -> None:
         installed = frozenset(filter(is_installed, names))
@@ -51,6 +53,8 @@ class Cache:
         self._named: dict[frozenset[str], frozenset[str]] = {}
         self._valid_groups: dict[tuple[str, str], frozenset[str] | None] = {}
         self._stored_groups: dict[tuple[frozenset[str], str], str | None] = {}
+        self._changed_variables: dict[tuple[str, str], list[str] | None] = {}
+        self._mentions: dict[tuple[str, str, frozenset[str]], bool] = {}
 
     def settle(self) -> None:
         """Wait, if need be, until an edit would be stamped later than our first look at the project."""
@@ -71,25 +75,47 @@ class Cache:
                     seen = Seen()
                     seen.names, seen.packages = set(result.inputs), result.packages
                     seen.shared = set(filter(None, groups))
-                    return Hit(json.loads(value), seen)
+                    seen.ran_users_code = result.variables is not None
+                    if result.variables is None or self._variables_hold(result.variables, seen, python):
+                        return Hit(json.loads(value), seen)
         return None
 
     def keep(self, work: Any, python: str, value: Any, seen: Seen) -> None:
         """Store a value, unless something that it depends on changed while it was computed."""
         if self.store.backend is None or seen.is_incomplete:
             return
+        self.inputs.forget_images()
         inputs = self._steady_states(seen.names, python)
         groups = [self._stored_group(group, python) for group in list(seen.shared)]
         if inputs is not None and None not in groups:
             blob = self.store.add_blob(json.dumps(value).encode())
-            result = Result(inputs, sorted(filter(None, groups)), seen.packages, blob)
+            variables = self._stored_variables(python) if seen.ran_users_code else None
+            result = Result(inputs, sorted(filter(None, groups)), seen.packages, variables, blob)
             self.store.add(self._key(work), result)
 
     def _key(self, work: Any) -> str:
         return key_of([LAYOUT, self._own_code, work])
 
     def _hold(self, states: dict[str, str], python: str) -> bool:
-        return all(self.inputs.state(name, python) == state for name, state in states.items())
+        return all(self.inputs.holds(name, state, python) for name, state in states.items())
+
+    def _stored_variables(self, python: str) -> str:
+        return self.store.add_blob(json.dumps(self.inputs.variables.digests(python)).encode())
+
+    def _variables_hold(self, digest: str, seen: Seen, python: str) -> bool:
+        if (digest, python) not in self._changed_variables:
+            blob = self.store.blob(digest)
+            changed = self.inputs.variables.changed_since(json.loads(blob), python) if blob else None
+            self._changed_variables[digest, python] = changed
+        changed = self._changed_variables[digest, python]
+        if not changed:
+            return changed is not None
+        for group in seen.shared:
+            if (digest, python, group) not in self._mentions:
+                self._mentions[digest, python, group] = self.inputs.mention_any(changed, group)
+            if self._mentions[digest, python, group]:
+                return False
+        return not self.inputs.mention_any(changed, seen.names)
 
     def _steady_states(self, names: Set[str], python: str) -> dict[str, str] | None:
         states = {name: self.inputs.state(name, python) for name in sorted(names)}

@@ -2,42 +2,39 @@
 
 The names are those of `anarres_adapters.worker.watch`, with paths from the repository's top where they lie
 within it, and these: `source:PATH` for what a revision covers, `digests:PATH` for the same where no file
-was opened, `modes:PATH` for which of those files git calls executable, `python:PATH` for an interpreter, and
-`native:FOLDER` or `program:FOLDER` for what that environment may have read unseen.
+was opened, `modes:PATH` for which of those files git calls executable, `python:PATH` for an interpreter,
+`data:PATH` for a folder's git-ignored data, and `image:NAME` for a Docker image.
 """
 
 import os
 from collections.abc import Callable, Iterable
 
 from anarres.contents import Contents, is_settled
-from anarres.interpreters import variables_for
+from anarres.store.images import image_ids, short_name
 from anarres.store.results import key_of
-from anarres.store.unseen import Unseen
+from anarres.store.variables import ABSENT, Variables
 from anarres.tree import Tree, has_our_name, is_litter
-from anarres_adapters.worker.places import is_installed
+from anarres_adapters.secrets.keyed import keyed_digest
+from anarres_adapters.secrets.names import LARGEST_SECRETS_FILE, is_listed
+from anarres_adapters.worker.places import is_installed, is_system
 
-ABSENT = "absent"
-_LARGE = 64 << 20
-# A shell or a hook runner sets these anew for each command.
-_VOLATILE = {"_", "OLDPWD", "PWD", "SHLVL", "PRE_COMMIT", "PYTEST_CURRENT_TEST", "FORCE_COLOR", "NO_COLOR"}
-# Each terminal and login has its own of these.
-_OF_THE_LOGIN = ("SSH_", "TERM_", "TMUX", "ITERM_", "VSCODE_", "XDG_SESSION_", "DBUS_", "GPG_TTY", "WINDOWID")
-# Python, the loader and the simulators read these from C.
-_READ_UNSEEN = ("PYTHON", "LD_", "DYLD_", "MUJOCO_", "CUDA_", "NPY_", "OPENBLAS_", "OMP_", "MKL_")
+_PRESENT = ("file", "stat", "folder", "link")
 
 
 class Inputs:
     """Each state is worked out once, so an instance serves one look at the project."""
 
-    def __init__(self, tree: Tree, contents: Contents, unseen: Unseen) -> None:
-        self._tree, self._contents, self._unseen = tree, contents, unseen
+    def __init__(self, tree: Tree, contents: Contents, variables: Variables) -> None:
+        self._tree, self._contents, self.variables = tree, contents, variables
         self._states: dict[str, str] = {}
+        self._images: dict[str, str] | None = None
         self._listings: dict[str, list[str]] = {}
         self._witnessed: dict[str, set[str]] = {}
         """By folder, the states of its listing that workers have seen."""
-        self._variables: dict[str, dict[str, str]] = {}
         self._readers: dict[str, Callable[[str], str]] = {
-            "file": self._file,
+            "file": lambda path: self.private_digest(path, self._file(path)),
+            "stat": self._stat,
+            "link": self._link,
             "folder": lambda path: "folder" if os.path.isdir(path) else ABSENT,
             "absent": lambda path: "present" if os.path.exists(path) else ABSENT,
             "list": lambda path: key_of(self._listing(path)),
@@ -45,6 +42,9 @@ class Inputs:
             "source": lambda path: contents.of_source(path).state(),
             "digests": lambda path: self.state(self.name("source", path), ""),
             "modes": lambda path: key_of(contents.indexed_executables(path)),
+            "data": lambda path: key_of(contents.ignored_data(path)),
+            "python": self._interpreter,
+            "unobserved": lambda _: "unobserved",
         }
 
     def name(self, kind: str, path: str) -> str:
@@ -64,38 +64,60 @@ class Inputs:
     def state(self, name: str, python: str) -> str:
         kind, _, rest = name.partition(":")
         if kind == "env":
-            return self._variable(rest, python)
+            return self.variables.state(rest, python)
+        if kind == "image":
+            images = self._images  # one look, since another thread may drop it
+            if images is None:
+                images = self._images = image_ids()
+            return images.get(short_name(rest), ABSENT)
         if name not in self._states:
-            if kind in ("native", "program"):
-                paths = self._unseen.files(kind, rest)
-                self._states[name] = key_of({self.name("", p): s for p in paths if (s := self._data(p))})
-            elif kind == "python":
-                self._states[name] = self._interpreter(self.path(name))
-            else:
-                self._states[name] = self._readers[kind](self.path(name))
+            self._states[name] = self._readers[kind](self.path(name))
         return self._states[name]
 
-    def newest_unseen(self, name: str) -> str:
-        """Of the files behind a `native:` or `program:` input, the one changed last, from the top."""
-        kind, _, folder = name.partition(":")
-        paths = filter(self._data, self._unseen.files(kind, folder))
-        newest = max(paths, key=lambda path: os.stat(path).st_ctime_ns, default=None)
-        return (self._tree.relative(newest) or newest) if newest else "gone"
+    def holds(self, name: str, state: str, python: str) -> bool:
+        """An image that was pruned, or that this machine never had, has not changed."""
+        now = self.state(name, python)
+        return now == state or (now == ABSENT and name.startswith("image:"))
+
+    def forget_images(self) -> None:
+        """A trial may have pulled one."""
+        self._images = None
+
+    def is_private(self, path: str) -> bool:
+        """Whether a file may hold a password: it is small, and not git's, a package's or the system's."""
+        if is_installed(path):
+            return False
+        name = self._tree.relative(path)
+        if is_listed(name, self._tree.tracked) if name else is_system(path) or path.endswith(".py"):
+            return False
+        return os.path.isfile(path) and os.path.getsize(path) <= LARGEST_SECRETS_FILE
+
+    def private_digest(self, path: str, digest: str) -> str:
+        return keyed_digest(digest) if self.is_private(path) else digest
+
+    def mention_any(self, variables: list[str], names: Iterable[str]) -> bool:
+        """Whether any of the files among these inputs holds the name of one of the variables."""
+        return any(
+            self.variables.is_mentioned(variables, self.path(name), self.state(name, ""))
+            for name in names
+            if name.startswith("file:")
+        )
 
     def was_steady(self, name: str, state: str, since: int) -> bool:
         """Whether `state` is what work that began after the moment `since` must have seen."""
-        kind, _, rest = name.partition(":")
-        path = self.path(name)
-        if kind in ("file", "folder", "absent") and (state == ABSENT) != (kind == "absent"):
+        kind, path = name.partition(":")[0], self.path(name)
+        if kind in (*_PRESENT, "absent") and (state == ABSENT) != (kind == "absent"):
             return False
         if "/.anarres/commits/" in path:  # we wrote it, perhaps a moment ago, and it never changes
             return True
         paths: Iterable[str] = ()
-        if kind == "file" and is_installed(path):
+        if kind in ("file", "stat") and is_installed(path):
             # An installer that hard-links, as uv does, moves the change time whenever it serves another
             # virtualenv. An install into this one shows in the listing of site-packages.
             return os.path.isfile(path) and os.stat(path).st_mtime_ns < since
-        if kind == "file":
+        if kind == "link":
+            return os.path.islink(path) and is_settled(os.lstat(path), since)
+        if kind in ("file", "stat"):
             paths = [path]
         elif kind == "module":
             self._listings.pop(os.path.dirname(path), None)
@@ -104,14 +126,14 @@ class Inputs:
                 return False
         elif kind == "list":
             return self._witnessed.get(path, set()) | {key_of(_list(path))} == {state}
+        elif kind == "data":
+            paths = [f"{path}/{name}" for name in self._contents.ignored_data(path)]
         elif kind == "source":
             paths = (
                 [f"{path}/{name}" for name in self._contents.of_source(path).states]
                 if os.path.isdir(path)
                 else [path]
             )
-        elif kind in ("native", "program"):
-            paths = filter(self._data, self._unseen.files(kind, rest))
         return _are_settled(paths, since)
 
     def _file(self, path: str) -> str:
@@ -121,16 +143,22 @@ class Inputs:
             return "unreadable"
         return content.state if content else ABSENT
 
-    def _data(self, path: str) -> str | None:
-        """Nobody asked for this file: a large one goes by size and time, and our own outputs not at all."""
+    def _stat(self, path: str) -> str:
+        """Code may pick the newest file. Git and installers set times anew, so theirs go by content."""
+        if is_installed(path) or is_listed(self._tree.relative(path) or "", self._tree.tracked):
+            return self._file(path)
         try:
             status = os.stat(path)
-            if status.st_size > _LARGE:
-                return f"{status.st_size} {status.st_mtime_ns}"
-            content = self._contents.of_file(path)
         except OSError:
-            return None
-        return content.state if content and not content.is_our_output else None
+            return ABSENT
+        return f"{status.st_mode} {status.st_size} {status.st_mtime_ns}"
+
+    def _link(self, path: str) -> str:
+        try:
+            target = os.readlink(path)
+        except OSError:
+            return ABSENT
+        return f"to {self._tree.relative(target) or target}"
 
     def _listing(self, folder: str) -> list[str]:
         names = self._listings.get(folder)  # one look, since another thread may drop it
@@ -149,23 +177,11 @@ class Inputs:
         ]
         return found + [path for path in [f"{stem}/__init__.py"] if stem in found and os.path.isfile(path)]
 
-    def _variables_of(self, python: str) -> dict[str, str]:
-        if python not in self._variables:
-            self._variables[python] = variables_for(python)
-        return self._variables[python]
-
-    def _variable(self, name: str, python: str) -> str:
-        """A digest, since the value may be a secret."""
-        variables = self._variables_of(python)
-        if name == "*":
-            return key_of({key: value for key, value in variables.items() if _is_lasting(key)})
-        return key_of(variables[name]) if name in variables and _is_lasting(name) else ABSENT
-
     def _interpreter(self, python: str) -> str:
         real = os.path.realpath(python)
         configuration = os.path.join(os.path.dirname(os.path.dirname(python)), "pyvenv.cfg")
-        variables = {k: v for k, v in self._variables_of(python).items() if k.startswith(_READ_UNSEEN)}
-        return key_of([real, self._file(real), self._file(configuration), variables, os.uname().machine])
+        files = [self._file(path) for path in (real, configuration, "/etc/localtime")]
+        return key_of([real, files, self.variables.of_interpreter(python), os.uname().machine])
 
 
 def _are_settled(paths: Iterable[str], since: int) -> bool:
@@ -177,10 +193,6 @@ def _are_settled(paths: Iterable[str], since: int) -> bool:
 
 def _bare_names(paths: Iterable[str]) -> str:
     return " ".join(map(os.path.basename, paths))
-
-
-def _is_lasting(variable: str) -> bool:
-    return variable not in _VOLATILE and not variable.startswith(_OF_THE_LOGIN)
 
 
 def _list(folder: str) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from anarres.store.backend import Backend
 
-LAYOUT = 1
+LAYOUT = 2
 """Part of every key, so that a release never reads a result that is laid out in another way."""
 RESULTS_A_KEY = 32
 
@@ -24,6 +24,8 @@ class Result(NamedTuple):
     shared: list[str]
     """Blobs with more of the same: the hundreds of installed files, which most results have in common."""
     packages: dict[str, str]
+    variables: str | None
+    """The blob with a digest of each environment variable, if code ran that may read any of them."""
     value: str
     """The blob with the value, as JSON."""
 

@@ -6,12 +6,10 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from anarres.errors import AnarresError
-from anarres.interpreters import without_secrets
+from anarres_adapters.errors import AnarresError
 from anarres_adapters.worker import failure
 
 _KEPT_ERRORS = 4096
@@ -19,17 +17,20 @@ _KEPT_ERRORS = 4096
 
 class Finished(NamedTuple):
     status: int
-    stdout: bytes
-    stderr: bytes
-    """Its last few thousand bytes."""
+    stdout: str
+    stderr: str
+    """Its last few thousand characters."""
+    private_files: Sequence[str] = ()
+    """Those that it read and git does not list, where that is known."""
 
     def failure(self) -> str:
         cause = f"it exited with status {self.status}" if self.status > 0 else failure.of_status(self.status)
-        return failure.with_output(cause, self.stderr or self.stdout[-_KEPT_ERRORS:])
+        printed = self.stderr or self.stdout[-_KEPT_ERRORS:]
+        return failure.with_output(cause, printed.encode(), self.private_files)
 
 
 def captured(
-    command: Sequence[str], timeout: float | None, most: int, folder: Path | None = None
+    command: Sequence[str], variables: Mapping[str, str], timeout: float | None, most: int, folder: str | None
 ) -> Finished:
     """Raises `AnarresError` if it does not start, outlasts `timeout`, or prints over `most` bytes."""
     try:
@@ -38,7 +39,7 @@ def captured(
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=without_secrets(),
+            env=variables,
             cwd=folder,
             start_new_session=True,
         )
@@ -70,6 +71,6 @@ def _collect(process: "subprocess.Popen[bytes]", name: str, timeout: float | Non
         if len(stdout) > most:
             raise AnarresError(f"{name} printed over {most // 1024:,} KiB and was stopped")
         if status is not None and not readable:
-            return Finished(status, bytes(stdout), bytes(stderr))
+            return Finished(status, stdout.decode("utf-8-sig", "replace"), stderr.decode(errors="replace"))
         if timeout is not None and time.monotonic() - started > timeout:
             raise AnarresError(f"{name} did not finish within {timeout:g} s and was stopped")

@@ -1,0 +1,85 @@
+"""Environment variables as inputs.
+
+Python's reads are watched. Nothing shows a `getenv` in C or a `$NAME` in a script, so each result keeps a
+digest of every variable, and one that has changed counts if a file that the result depends on mentions it.
+"""
+
+import mmap
+import os
+from collections.abc import Iterable
+
+from anarres.interpreters import variables_for
+from anarres.memo import Memo
+from anarres.store.results import key_of
+from anarres_adapters.secrets.keyed import keyed_digest
+from anarres_adapters.secrets.names import is_machine_setting
+from anarres_adapters.worker.places import is_installed
+
+ABSENT = "absent"
+# These differ with each terminal, login or hook runner, so they count only where they are asked for by name.
+_OF_THE_LOGIN = (
+    *("SSH_A", "SSH_C", "SSH_TTY", "TERM_PROGRAM", "TERM_SESSION_ID", "TMUX", "ITERM_", "VSCODE_"),
+    *("XDG_SESSION_", "DBUS_", "GPG_TTY", "WINDOWID", "PRE_COMMIT", "PYTEST_CURRENT_TEST"),
+)
+# Python, the loader and these libraries look for whole families of names.
+_FAMILIES = ("PYTHON", "LD_", "DYLD_", "MUJOCO_", "CUDA_", "NPY_", "OPENBLAS_", "OMP_", "MKL_", "TZ")
+_LARGEST_DATA = 64 << 20
+
+
+class Variables:
+    def __init__(self, memo: Memo) -> None:
+        self._memo = memo
+        self._digests: dict[str, dict[str, str]] = {}
+
+    def digests(self, python: str) -> dict[str, str]:
+        """Of all that a worker in this interpreter gets."""
+        if python not in self._digests:
+            self._digests[python] = {
+                name: key_of(value) if is_machine_setting(name) else keyed_digest(value)
+                for name, value in sorted(variables_for(python).items())
+            }
+        return self._digests[python]
+
+    def state(self, name: str, python: str) -> str:
+        digests = self.digests(python)
+        if name == "*":
+            return key_of(
+                {key: digest for key, digest in digests.items() if not key.startswith(_OF_THE_LOGIN)}
+            )
+        return digests.get(name, ABSENT)
+
+    def of_interpreter(self, python: str) -> dict[str, str]:
+        return {name: digest for name, digest in self.digests(python).items() if name.startswith(_FAMILIES)}
+
+    def changed_since(self, then: dict[str, str], python: str) -> list[str]:
+        """PATH is left out: it counts, by name, wherever a program was looked for."""
+        now = self.digests(python)
+        return [name for name in sorted({*then, *now} - {"PATH"}) if then.get(name) != now.get(name)]
+
+    def is_mentioned(self, names: Iterable[str], path: str, state: str) -> bool:
+        """Whether the file, whose content has this state, holds any of the names."""
+        if is_installed(path) and path.endswith(".py"):
+            return False
+        known: dict[str, bool] = self._memo.get(f"mentions:{path}", state) or {}
+        for name in names:
+            if name not in known:
+                known = known | {name: _holds(path, name)}
+                self._memo.put(f"mentions:{path}", state, known)
+            if known[name]:
+                return True
+        return False
+
+
+def _holds(path: str, name: str) -> bool:
+    """The name itself or, for one that C puts together, its first word as in "SIM_" and "SIM_%s"."""
+    first, underscore, _ = os.fsencode(name).partition(b"_")
+    needles = [os.fsencode(name), *(b"\0%s_%s" % (first, end) for end in (b"\0", b"%") if underscore)]
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size == 0 or (size > _LARGEST_DATA and file.read(4) != b"\x7fELF"):
+                return False
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                return any(content.find(needle, 0) >= 0 for needle in needles)
+    except OSError:
+        return True
