@@ -24,7 +24,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
 
 schema: $(INSTALLED)
-	$(BIN)/python -c "from anarres.models.manifest import json_schema; print(json_schema())" > docs/anarres.schema.json
+	$(BIN)/python -c "from anarres.project.manifest_model import json_schema; print(json_schema())" > docs/anarres.schema.json
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile -q pyproject.toml --extra all --group dev --universal --python-version 3.10 \

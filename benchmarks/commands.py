@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from anarres.terminal import table
+from anarres.common.terminal import table
 from benchmarks.timing import compile_ours, seconds
 from tests.specimens import add_walk
 from tests.workspace import Workspace

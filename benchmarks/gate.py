@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from anarres.terminal import table
+from anarres.common.terminal import table
 from benchmarks.timing import compile_ours, seconds
 from tests.interpreters import interpreter
 from tests.specimens import add_walk, walk

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from anarres import statistics
-from anarres.probing import sizing
-from anarres_adapters import rewards
-from anarres_adapters.rollouts import survey
+from anarres.measure import statistics
+from anarres.measure.probing import sizing
+from anarres_adapters.api import rewards
+from anarres_adapters.rollout import survey
 
 RUNS = 200
 GROUP_SIZE, DEFAULT_TASKS, STEPS = 4, 64, 10

@@ -89,7 +89,7 @@ def call(function: str, folder: Path, *more: int) -> tuple[float, float, str]:
 
 
 def main() -> None:
-    from anarres.canonical import digest
+    from anarres.common.canonical import digest
     from benchmarks.timing import compile_ours
 
     compile_ours()

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres.terminal import table
+from anarres.common.terminal import table
 from tests.interpreters import interpreter
 from tests.workspace import REPOSITORY
 

@@ -11,8 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from anarres.pinning import pin
-from anarres.project import Project
+from anarres.project.pinning import pin
+from anarres.project.project import Project
 from benchmarks.timing import compile_ours
 from tests.interpreters import interpreter
 from tests.specimens import manifest, walk

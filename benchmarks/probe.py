@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from anarres.canonical import sha256
+from anarres.common.canonical import sha256
 from benchmarks.timing import compile_ours, seconds
 from tests.interpreters import interpreter
 from tests.workspace import Workspace

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from anarres_adapters.secrets.files import values_in
+from anarres_adapters.worker.secrets.files import values_in
 from tests.specimens import add_walk, drift, gated_walk
 
 VARIABLES = {

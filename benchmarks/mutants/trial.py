@@ -14,8 +14,8 @@ from pathlib import Path
 
 import gymnasium
 
-from anarres.drift.traces import compare_traces, plan_of
-from anarres_adapters.tracing.trace import trace
+from anarres.gate.drift.traces import compare_traces, plan_of
+from anarres_adapters.traces.trace import trace
 from anarres_adapters.worker.isolation import isolated
 from benchmarks.mutants import brute_force, edits
 

@@ -6,11 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from anarres.adapters.external import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG, built_in_document
-from anarres.adapters.registry import PREFIX
-from anarres.argument_parser import ArgumentParser
+from anarres.common.argument_parser import ArgumentParser
 from anarres.errors import AnarresError
-from anarres.project import Project
+from anarres.project.project import Project
+from anarres.runner.external import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG, built_in_document
+from anarres.runner.registry import PREFIX
 from anarres_cli.main import dispatch, guarded
 
 
@@ -33,7 +33,7 @@ def _serve(name: str, words: Sequence[str]) -> int:
                 "Use `anarres qualify` or `anarres probe`, which choose the adapter."
             )
         if args.operation == "describe-source":
-            from anarres.adapters.described import description
+            from anarres.gate.third_party import description
 
             print(json.dumps(description(environment)))
             return 0

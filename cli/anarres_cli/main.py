@@ -8,9 +8,9 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
-from anarres.argument_parser import ArgumentParser
+from anarres.common.argument_parser import ArgumentParser
+from anarres.common.terminal import note
 from anarres.errors import AnarresError, UsageError, suggestion
-from anarres.terminal import note
 from anarres.version import __version__
 
 COMMANDS = {

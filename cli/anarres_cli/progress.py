@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from anarres.terminal import note
+from anarres.common.terminal import note
 
 _SECONDS_A_LINE = 15
 
@@ -36,7 +36,7 @@ class _Lines:
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[..., None]]:
     """It hears the adapter's counts, and the function that it gives takes a total and another unit too."""
-    from anarres_adapters.measuring import progress
+    from anarres_adapters.api.measuring import progress
 
     lock = threading.Lock()
     bar: Any = None if sys.stderr.isatty() else _Lines(f" {unit}")

@@ -6,15 +6,15 @@
 TYPE_CHECKING = False  # importing typing would cost every command a few milliseconds
 if TYPE_CHECKING:
     from anarres.api import describe, describe_json
-    from anarres.envelope import DESCRIBE_METADATA_KEY, build_envelope
     from anarres.errors import AnarresError
+    from anarres.gate.envelope import DESCRIBE_METADATA_KEY, build_envelope
 
 __all__ = ["DESCRIBE_METADATA_KEY", "AnarresError", "build_envelope", "describe", "describe_json"]
 
 _HOMES = {
-    "DESCRIBE_METADATA_KEY": "anarres.envelope",
+    "DESCRIBE_METADATA_KEY": "anarres.gate.envelope",
     "AnarresError": "anarres.errors",
-    "build_envelope": "anarres.envelope",
+    "build_envelope": "anarres.gate.envelope",
     "describe": "anarres.api",
     "describe_json": "anarres.api",
 }

@@ -5,10 +5,10 @@ import os
 import sys
 from typing import Any
 
-from anarres.envelope import build_envelope, checked_timestamp, stamped_text
 from anarres.errors import AnarresError
-from anarres_adapters.gather.authored import Authored, is_describable
-from anarres_adapters.gather.pieces import gather_pieces
+from anarres.gate.envelope import build_envelope, checked_timestamp, stamped_text
+from anarres_adapters.envelope.authored import Authored, is_describable
+from anarres_adapters.envelope.pieces import gather_pieces
 
 
 def describe(
@@ -33,8 +33,8 @@ def describe_json(
     if generated_at is not None:
         checked_timestamp(generated_at)
     if isinstance(target, str):
-        from anarres.named import of_target
-        from anarres.project import Project
+        from anarres.gate.named import of_target
+        from anarres.project.project import Project
 
         roots = [] if python else [os.path.abspath(folder) for folder in sys.path]
         with Project.find(python=python or sys.executable, cache=False) as project:

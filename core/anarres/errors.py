@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from anarres_adapters.errors import AnarresError, UsageError, WorkerError
+from anarres_adapters.common.errors import AnarresError, UsageError, WorkerError
 
 __all__ = ["AnarresError", "NewerFormat", "UsageError", "WorkerError", "sentence", "suggestion"]
 

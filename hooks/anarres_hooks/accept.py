@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from anarres import drafts
-from anarres.approval import Approval, NothingChosen, approve
-from anarres.checking import cannot_describe
-from anarres.completeness import after_running, before_running
-from anarres.describing import Target
-from anarres.discovery import Selection, discover
+from anarres.common.threads import in_threads
 from anarres.errors import AnarresError
-from anarres.threads import in_threads
-from anarres.verdict import trace_remarks
+from anarres.gate import drafts
+from anarres.gate.accept import Approval, NothingChosen, approve
+from anarres.gate.check import cannot_describe
+from anarres.gate.completeness import after_running, before_running
+from anarres.gate.describe import Target
+from anarres.gate.verdict import trace_remarks
+from anarres.project.discovery import Selection, discover
 from anarres_hooks.index import passed_over, to_stage
 from anarres_hooks.outcome import Outcome, joined
 from anarres_hooks.progress import Progress, follow

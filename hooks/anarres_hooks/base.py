@@ -4,14 +4,14 @@ import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
-from anarres import git
-from anarres.describing import Target
-from anarres.discovery import Selection
-from anarres.finding import Change, Finding
-from anarres.history import approved_between
-from anarres.manifest import environment_id_in
-from anarres.snapshot import Texts
-from anarres.tree import ENVELOPE, LOCK, MANIFEST
+from anarres.gate.describe import Target
+from anarres.gate.finding import Change, Finding
+from anarres.gate.history import approved_between
+from anarres.gate.snapshot import Texts
+from anarres.project.discovery import Selection
+from anarres.project.manifest import environment_id_in
+from anarres.repo import git
+from anarres.repo.tree import ENVELOPE, LOCK, MANIFEST
 from anarres_hooks.survey import finding
 
 

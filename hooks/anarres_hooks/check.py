@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres.checking import Budget, drift, stored_drift
-from anarres.describing import Target
-from anarres.discovery import Selection, discover
-from anarres.environment import Environment
+from anarres.common.threads import in_threads
 from anarres.errors import AnarresError
-from anarres.finding import Finding
-from anarres.revision import departure, pin_command
-from anarres.threads import in_threads
+from anarres.gate.check import Budget, drift, stored_drift
+from anarres.gate.describe import Target
+from anarres.gate.finding import Finding
+from anarres.project.discovery import Selection, discover
+from anarres.project.environment import Environment
+from anarres.project.revision import departure, pin_command
 from anarres_hooks import index
 from anarres_hooks.outcome import Outcome, joined
 from anarres_hooks.progress import Progress, follow

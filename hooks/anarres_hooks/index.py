@@ -4,12 +4,12 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from anarres import git
-from anarres.describing import Target
-from anarres.finding import Change
-from anarres.project import Project
-from anarres.settings import PYPROJECT, EnvironmentSettings
-from anarres.tree import MANIFEST, has_our_name
+from anarres.gate.describe import Target
+from anarres.gate.finding import Change
+from anarres.project.project import Project
+from anarres.project.settings import PYPROJECT, EnvironmentSettings
+from anarres.repo import git
+from anarres.repo.tree import MANIFEST, has_our_name
 from anarres_hooks.outcome import Outcome
 
 _NAMED_FILES = 5

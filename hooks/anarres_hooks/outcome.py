@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from anarres.finding import SEVERITIES, Finding, Severity
+from anarres.gate.finding import SEVERITIES, Finding, Severity
 
 FAIL_ON: tuple[Severity, ...] = ("breaking", "behavior", "compatible")
 

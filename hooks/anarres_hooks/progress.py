@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from anarres.describing import Target
+from anarres.gate.describe import Target
 
 Progress = Callable[[int, int, str], None]
 """Hears how many more are done, the total, and what is counted. A change of those two starts a new count."""

@@ -4,18 +4,18 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres.describing import Target, can_describe, environment_target, policy_target
-from anarres.discovery import Selection
-from anarres.environment import Environment
+from anarres.common.invalid_file import InvalidFile
 from anarres.errors import AnarresError, suggestion
-from anarres.finding import Change, Finding, Severity
-from anarres.invalid import InvalidFile
-from anarres.licenses import is_spdx
-from anarres.lookup import ids
-from anarres.missing import explain
-from anarres.project import Project
-from anarres.settings import PYPROJECT
-from anarres.tree import ENVELOPE, LOCK, MANIFEST
+from anarres.gate.describe import Target, can_describe, environment_target, policy_target
+from anarres.gate.finding import Change, Finding, Severity
+from anarres.project.discovery import Selection
+from anarres.project.environment import Environment
+from anarres.project.licenses import is_spdx
+from anarres.project.lookup import ids
+from anarres.project.project import Project
+from anarres.project.settings import PYPROJECT
+from anarres.repo.missing import explain
+from anarres.repo.tree import ENVELOPE, LOCK, MANIFEST
 
 
 class Survey(NamedTuple):

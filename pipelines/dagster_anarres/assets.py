@@ -10,10 +10,10 @@ from pathlib import Path
 
 import dagster as dg
 
-from anarres.panels.layout import Layout
-from anarres.panels.results import Results
-from anarres.panels.step import Step
-from anarres.project import Project
+from anarres.pipeline.layout import Layout
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Step
+from anarres.project.project import Project
 from dagster_anarres import specs
 from dagster_anarres.events import Context, Event, events, selected
 

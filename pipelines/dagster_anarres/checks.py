@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from anarres.panels.results import Results
-from anarres.panels.step import Step
-from anarres.panels.verdicts import objection, ungated, warning
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Step
+from anarres.pipeline.verdicts import objection, ungated, warning
 from dagster_anarres.metadata import Metadata, from_root, missing
 
 _NOT_CHECKED = "It has changed since it was last checked. Execute this check, or run `anarres check`."

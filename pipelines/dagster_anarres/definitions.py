@@ -7,9 +7,9 @@ from typing import Any
 import dagster as dg
 
 from anarres.errors import AnarresError, suggestion
-from anarres.panels.layout import Layout
-from anarres.panels.results import Results
-from anarres.project import Project
+from anarres.pipeline.layout import Layout
+from anarres.pipeline.results import Results
+from anarres.project.project import Project
 from dagster_anarres.assets import assets_of, from_disk
 from dagster_anarres.sensor import sensor_of
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import dagster as dg
 
-from anarres.panels.ledger import Ledger
-from anarres.panels.results import Results
-from anarres.panels.step import Step
-from anarres.terminal import inert
+from anarres.common.terminal import inert
+from anarres.pipeline.ledger import Ledger
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Step
 from dagster_anarres.checks import verdict
 from dagster_anarres.keys import CHECKS, asset_key, check_key, is_asset
 from dagster_anarres.metadata import metadata

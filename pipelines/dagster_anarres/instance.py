@@ -15,9 +15,9 @@ from dagster._check import CheckError
 from dagster._core.instance.ref import InstanceRef
 from sqlalchemy.exc import DBAPIError
 
-from anarres import files
+from anarres.common import files
 from anarres.errors import AnarresError
-from anarres.panels import ledger
+from anarres.pipeline import ledger
 from dagster_anarres.event_log import quicker
 
 UNFINISHED = [

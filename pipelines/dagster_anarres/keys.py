@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from anarres.panels.step import Kind, Step
+from anarres.pipeline.step import Kind, Step
 
 PREFIX = "anarres"
 

@@ -7,8 +7,8 @@ import dagster as dg
 from tqdm import tqdm
 
 from anarres.errors import AnarresError
-from anarres.panels.results import Results
-from anarres.panels.step import Step
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Step
 from dagster_anarres.assets import assets_of
 from dagster_anarres.events import events
 from dagster_anarres.instance import open_instance, process_tags

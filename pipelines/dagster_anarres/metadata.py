@@ -6,14 +6,14 @@ from typing import Any
 
 import dagster as dg
 
-from anarres.design.candidate import Candidate
-from anarres.design.early_ends import early_ends
-from anarres.design.markdown import render_markdown, render_markdown_chart
-from anarres.panels.derived import record_path
-from anarres.panels.results import Results
-from anarres.panels.step import Kind, Step
-from anarres.panels.verdicts import tasks_needing_action
-from anarres.records.record import record_digest
+from anarres.compare.candidate import Candidate
+from anarres.compare.markdown import render_markdown, render_markdown_chart
+from anarres.measure.early_ends import early_ends
+from anarres.measure.records.record import record_digest
+from anarres.pipeline.derived import record_path
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Kind, Step
+from anarres.pipeline.verdicts import tasks_needing_action
 
 Metadata = dict[str, Any]
 _MOST_ROWS = 200

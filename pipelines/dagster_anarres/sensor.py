@@ -8,11 +8,11 @@ from typing import Any
 
 import dagster as dg
 
-from anarres.panels.layout import Layout
-from anarres.panels.ledger import Ledger, due
-from anarres.panels.results import Results
-from anarres.panels.step import Step, version_of
-from anarres.project import Project
+from anarres.pipeline.layout import Layout
+from anarres.pipeline.ledger import Ledger, due
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Step, version_of
+from anarres.project.project import Project
 from anarres.store.results import key_of
 from dagster_anarres.instance import UNFINISHED
 from dagster_anarres.keys import asset_key, check_key, is_asset

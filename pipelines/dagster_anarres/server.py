@@ -16,9 +16,9 @@ from urllib.parse import urlencode
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from anarres.common.files import shown
+from anarres.common.terminal import note
 from anarres.errors import AnarresError
-from anarres.files import shown
-from anarres.terminal import note
 from dagster_anarres.instance import home
 
 HOST = "127.0.0.1"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from anarres.panels.results import Results
-from anarres.panels.step import Kind, Step
-from anarres.panels.verdicts import ungated
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Kind, Step
+from anarres.pipeline.verdicts import ungated
 from dagster_anarres.keys import CHECKS, asset_key, group, is_asset
 
 _DESCRIPTIONS: dict[Kind, str] = {

@@ -12,9 +12,9 @@ from typing import Any
 
 import dagster as dg
 
-from anarres.panels import shares
-from anarres.panels.results import Results
-from anarres.panels.step import Step
+from anarres.pipeline import shares
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Step
 from dagster_anarres import specs
 from dagster_anarres.assets import fresh_results, from_disk
 from dagster_anarres.events import selected

@@ -8,11 +8,11 @@ from typing import NoReturn
 import dagster as dg
 
 from anarres.errors import AnarresError
-from anarres.panels.layout import Layout
-from anarres.panels.ledger import Ledger
-from anarres.panels.results import Results
-from anarres.panels.step import STALE, Step
-from anarres.project import Project
+from anarres.pipeline.layout import Layout
+from anarres.pipeline.ledger import Ledger
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import STALE, Step
+from anarres.project.project import Project
 from dagster_anarres.checks import verdict
 from dagster_anarres.keys import CHECKS, asset_key, is_asset
 from dagster_anarres.server import Server

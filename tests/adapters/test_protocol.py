@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from anarres.describing import environment_target
-from anarres.policy import find_policy
-from anarres.probing.third_party import ThirdPartyProbe
-from anarres.project import Project
-from anarres.qualification import qualify
+from anarres.gate.describe import environment_target
+from anarres.measure.policy import find_policy
+from anarres.measure.probing.third_party import ThirdPartyProbe
+from anarres.measure.qualification import qualify
+from anarres.project.project import Project
 from tests.specimens import add_walk, drift, manifest
 from tests.workspace import REPOSITORY
 

@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from anarres.errors import AnarresError
-from anarres.manifest import read_manifest, set_revision
-from anarres.models.manifest import json_schema
-from anarres_adapters import toml
+from anarres.project.manifest import read_manifest, set_revision
+from anarres.project.manifest_model import json_schema
+from anarres_adapters.common import toml
 from tests.specimens import add_walk, manifest
 from tests.workspace import REPOSITORY
 

@@ -1,8 +1,8 @@
 import hashlib
 from importlib.metadata import version
 
-from anarres.manifest import read_manifest
-from anarres.project import Project
+from anarres.project.manifest import read_manifest
+from anarres.project.project import Project
 from tests.specimens import add_walk, manifest, walk
 from tests.workspace import Workspace
 

@@ -7,9 +7,9 @@ import time
 import psutil
 import pytest
 
-from anarres import workers
-from anarres.project import Project
-from anarres.threads import in_threads
+from anarres.common.threads import in_threads
+from anarres.project.project import Project
+from anarres.runner import workers
 from tests.interpreters import interpreter
 from tests.programs import compile_c
 from tests.specimens import add_walk, drift, gated_walk, walk

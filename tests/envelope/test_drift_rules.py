@@ -11,15 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import anarres
-from anarres.drift import compare as all_rules
-from anarres.drift import gymnasium as gymnasium_rules
-from anarres.drift import traces
-from anarres.drift.compare import compare
-from anarres.envelope import checked_envelope, ordered_envelope
 from anarres.errors import AnarresError
-from anarres.snapshot import Snapshot
-from anarres_adapters.gather.catalog import pieces_of
-from anarres_adapters.gather.spaces import env_spec, whole_space
+from anarres.gate.drift import compare as all_rules
+from anarres.gate.drift import gymnasium as gymnasium_rules
+from anarres.gate.drift import traces
+from anarres.gate.drift.compare import compare
+from anarres.gate.envelope import checked_envelope, ordered_envelope
+from anarres.gate.snapshot import Snapshot
+from anarres_adapters.envelope.catalog import pieces_of
+from anarres_adapters.spaces.export import env_spec, whole_space
 from tests.envelope.specimens import SPACES, env_with
 from tests.envelope.test_same_bytes_as_rlmesh import Branched, Chunked
 from tests.envelope.values_module import Words

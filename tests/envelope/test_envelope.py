@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import anarres
-from anarres.envelope import read_envelope
 from anarres.errors import AnarresError
+from anarres.gate.envelope import read_envelope
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ import pytest
 from gymnasium import spaces
 from hypothesis import given
 
-from anarres_adapters.gather.spaces import whole_space
-from anarres_adapters.gather.values import stable
+from anarres_adapters.envelope.values import stable
+from anarres_adapters.spaces.export import whole_space
 from tests.envelope import values_module
 from tests.envelope.specimens import SPACES
 from tests.interpreters import interpreter

@@ -20,8 +20,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from anarres_adapters.gather.spaces import whole_space
-from anarres_adapters.gather.values import stable
+from anarres_adapters.envelope.values import stable
+from anarres_adapters.spaces.export import whole_space
 
 
 class Color(enum.IntEnum):

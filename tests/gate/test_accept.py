@@ -3,9 +3,9 @@ import os
 
 import pytest
 
-from anarres import files
+from anarres.common import files
 from anarres.errors import AnarresError
-from anarres.snapshot import Paths, Snapshot
+from anarres.gate.snapshot import Paths, Snapshot
 from tests.specimens import add_walk, drift, gated_walk, manifest, registration, severities, walk
 from tests.workspace import Workspace
 

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from anarres.checking import drift
-from anarres.describing import environment_target
-from anarres.project import Project
+from anarres.gate.check import drift
+from anarres.gate.describe import environment_target
+from anarres.project.project import Project
 from tests.specimens import add_walk, gated_walk, severities, walk
 from tests.workspace import REPOSITORY
 
@@ -285,8 +285,15 @@ def test_a_check_with_nothing_stale_imports_nothing_heavy(workspace):
     workspace.anarres("check")
     log = workspace.execute(sys.executable, "-X", "importtime", "-m", "anarres_cli", "check").stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "anarres.project" in imported
-    assert not imported & {"pydantic", "pydantic_core", "dagster", "numpy", "dataclasses", "anarres.workers"}
+    assert "anarres.project.project" in imported
+    assert not imported & {
+        "pydantic",
+        "pydantic_core",
+        "dagster",
+        "numpy",
+        "dataclasses",
+        "anarres.runner.workers",
+    }
 
 
 def test_an_edit_to_an_editable_install_of_ours_empties_the_store(workspace, tmp_path_factory):
@@ -298,5 +305,5 @@ def test_an_edit_to_an_editable_install_of_ours_empties_the_store(workspace, tmp
         return "1 of them unchanged" in workspace.anarres("check", env={"PYTHONPATH": str(ours)}).stdout
 
     assert [from_the_store(), from_the_store()] == [False, True]
-    (ours / "anarres/drift/spaces.py").touch()
+    (ours / "anarres/gate/drift/spaces.py").touch()
     assert not from_the_store()

@@ -5,7 +5,7 @@ import sys
 
 from gymnasium.envs.registration import EnvSpec, registry
 
-from anarres_adapters.gymnasium.describe import _edited_at
+from anarres_adapters.formats.gymnasium.describe import _edited_at
 from anarres_hooks.accept import accept
 from anarres_hooks.progress import SEARCHED
 from tests.specimens import add_walk, walk

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from anarres.drift import harbor
-from anarres_adapters.harbor.settings import Settings
+from anarres.gate.drift import harbor
+from anarres_adapters.formats.harbor.settings import Settings
 from tests.harbor.specimens import DOCKERFILE, SETTINGS, adopt, script, write_task
 from tests.workspace import REPOSITORY, Workspace
 

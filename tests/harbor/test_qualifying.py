@@ -17,7 +17,7 @@ pytestmark = pytest.mark.heavy
 COUNTING = '''
 """An environment of the project's own, which notes each trial and tells it its number."""
 import os
-from anarres_adapters.harbor.sandbox.bubblewrap import Bubblewrap
+from anarres_adapters.formats.harbor.sandbox.bubblewrap import Bubblewrap
 
 class Counting(Bubblewrap):
     def __init__(self, *arguments, tree, **options):

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from anarres_adapters.harbor import scripts
-from anarres_adapters.harbor.checks import STATIC, TRIED
-from anarres_adapters.harbor.facts import unfinished
-from anarres_adapters.harbor.reading import read
-from anarres_adapters.harbor.sandbox import dockerfile
+from anarres_adapters.formats.harbor import scripts
+from anarres_adapters.formats.harbor.checks import STATIC, TRIED
+from anarres_adapters.formats.harbor.facts import unfinished
+from anarres_adapters.formats.harbor.reading import read
+from anarres_adapters.formats.harbor.sandbox import dockerfile
 from anarres_hooks.action.trials import trials
 from tests.harbor.specimens import REWARD, SETTINGS, graded, init, script, write_task
 from tests.workspace import REPOSITORY, Workspace

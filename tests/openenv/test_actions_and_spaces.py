@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from pydantic import BaseModel, Field, create_model
 
-from anarres_adapters.gather.space_spec import space_spec
-from anarres_adapters.openenv import actions, spaces
-from anarres_adapters.openenv.contract import Contract
-from anarres_adapters.openenv.conversation import action_in
-from anarres_adapters.openenv.traced import JsonRepertoire
+from anarres_adapters.formats.openenv import actions, spaces
+from anarres_adapters.formats.openenv.contract import Contract
+from anarres_adapters.formats.openenv.conversation import action_in
+from anarres_adapters.formats.openenv.traced import JsonRepertoire
 from anarres_adapters.policies.replies import without_thinking
+from anarres_adapters.spaces.space_spec import space_spec
 from tests.openenv.test_schema_drift import Colour, Move, Tree, Wait, schema, within
 
 Pair = Annotated[list[Annotated[float, Field(ge=-1, le=1)]], Field(min_length=2, max_length=2)]

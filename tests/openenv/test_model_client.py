@@ -4,7 +4,7 @@ import urllib.request
 
 import pytest
 
-from anarres_adapters.errors import AnarresError
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies import model_client, openai
 from anarres_adapters.policies.chat import Chat
 from anarres_adapters.policies.model_client import Client

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.openenv.package import read_package
-from anarres_adapters.openenv.source import locate
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.formats.openenv.package import read_package
+from anarres_adapters.formats.openenv.source import locate
 from tests.openenv.conftest import EXAMPLE
 
 DECLARED = """\

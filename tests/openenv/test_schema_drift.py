@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from anarres.drift import openenv
-from anarres.drift.entries import compare_entries
+from anarres.gate.drift import openenv
+from anarres.gate.drift.entries import compare_entries
 from tests.workspace import REPOSITORY
 
 Colour = Enum("Colour", {"red": "red", "blue": "blue"})

@@ -3,8 +3,8 @@
 import shutil
 from contextlib import contextmanager
 
-from anarres.pinning import pin
-from anarres.project import Project
+from anarres.project.pinning import pin
+from anarres.project.project import Project
 from tests.specimens import add_walk
 
 PANELS = """

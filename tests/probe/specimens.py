@@ -2,8 +2,8 @@
 
 import sys
 
-from anarres.project import Project
-from anarres.revision import content_revision
+from anarres.project.project import Project
+from anarres.project.revision import content_revision
 
 WALK = """
 import gymnasium

@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from anarres.errors import AnarresError
-from anarres.policy import find_policy
-from anarres.probing.probe import Probe
-from anarres.qualification import qualify
+from anarres.measure.policy import find_policy
+from anarres.measure.probing.probe import Probe
+from anarres.measure.qualification import qualify
 from tests.probe.specimens import WALK, checks, manifest, project_at, values
 from tests.workspace import Workspace
 

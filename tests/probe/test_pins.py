@@ -3,8 +3,8 @@
 import pytest
 
 from anarres.errors import AnarresError
-from anarres.policy import current_revision, find_policy
-from anarres.probing.probe import Probe
+from anarres.measure.policy import current_revision, find_policy
+from anarres.measure.probing.probe import Probe
 from tests.probe.specimens import manifest, project_at, register, revision, source
 
 SCALED = "import gymnasium\nscale = lambda env: gymnasium.wrappers.TransformReward(env, lambda r: {} * r)"

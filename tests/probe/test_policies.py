@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from anarres.errors import AnarresError
-from anarres.policy import find_policy
-from anarres.probing.probe import Probe
-from anarres.qualification import stored_qualification
+from anarres.measure.policy import find_policy
+from anarres.measure.probing.probe import Probe
+from anarres.measure.qualification import stored_qualification
 from anarres_adapters.policies.fitting import fitter
 from anarres_adapters.policies.policy import Misfit
 from tests.probe.specimens import probe_words, project_at, register, revision, source, values

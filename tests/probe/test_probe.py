@@ -15,10 +15,10 @@ import gymnasium
 import pyarrow.parquet as pq
 import pytest
 
-from anarres.policy import find_policy
-from anarres.probing.probe import Probe
-from anarres.records.profile import make_profile
-from anarres_adapters.measuring import derived_seed
+from anarres.measure.policy import find_policy
+from anarres.measure.probing.probe import Probe
+from anarres.measure.records.profile import make_profile
+from anarres_adapters.api.measuring import derived_seed
 from tests.probe.specimens import checks, probe_words, project_at, register, revision, source, stock, values
 from tests.workspace import BIN, Workspace
 
@@ -79,10 +79,10 @@ def test_a_stored_measurement_is_found_without_heavy_imports(workspace):
     workspace.anarres("probe", *probe_words())
     code = """if True:
         import sys
-        from anarres.policy import find_policy
-        from anarres.probing.probe import Probe
-        from anarres.project import Project
-        from anarres.qualification import stored_qualification
+        from anarres.measure.policy import find_policy
+        from anarres.measure.probing.probe import Probe
+        from anarres.project.project import Project
+        from anarres.measure.qualification import stored_qualification
         with Project.find() as project:
             walk, policy = project.environment("walk"), find_policy(project, "random", "builtin:1")
             assert stored_qualification(walk).ready and Probe(walk, policy).stored().cached

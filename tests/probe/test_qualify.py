@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from anarres.qualification import qualify, stored_qualification
+from anarres.measure.qualification import qualify, stored_qualification
 from tests.probe.specimens import checks, project_at, register, source, stock
 from tests.workspace import Workspace
 

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from anarres.errors import AnarresError
-from anarres.policy import find_policy
-from anarres.probing.probe import probe_of
-from anarres.qualification import qualify, stored_qualification
+from anarres.measure.policy import find_policy
+from anarres.measure.probing.probe import probe_of
+from anarres.measure.qualification import qualify, stored_qualification
 from tests.probe.specimens import project_at
 from tests.workspace import BIN, REPOSITORY
 

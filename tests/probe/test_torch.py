@@ -5,7 +5,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from anarres_adapters.tracing.episode import unpack
+from anarres_adapters.traces.episode import unpack
 from tests.probe.specimens import checks, probe_words, register, source, values
 from tests.probe.test_checkpoints import python, run
 from tests.probe.test_policy_state import BITS

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pyarrow as pa
 
-from anarres import statistics
-from anarres.canonical import digest
-from anarres.records.profile import make_profile
-from anarres.records.record import record_bytes
+from anarres.common.canonical import digest
+from anarres.measure import statistics
+from anarres.measure.records.profile import make_profile
+from anarres.measure.records.record import record_bytes
 
 IDENTITY = {
     "environment_id": "sums",

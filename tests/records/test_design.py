@@ -8,14 +8,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from anarres.design.chart import interval_charts, render_svg, signal_against_coverage
-from anarres.design.comparison import compare, without_analysis
-from anarres.design.html import render_html
-from anarres.design.markdown import render_markdown
-from anarres.design.text import render, render_record
+from anarres.compare.chart import interval_charts, render_svg, signal_against_coverage
+from anarres.compare.comparison import compare, without_analysis
+from anarres.compare.html import render_html
+from anarres.compare.markdown import render_markdown
+from anarres.compare.text import render, render_record
 from anarres.errors import AnarresError
-from anarres.records.measure import measure
-from anarres.records.profile import make_profile
+from anarres.measure.records.measure import measure
+from anarres.measure.records.profile import make_profile
 from tests.records.specimens import (
     attempts_table,
     check,
@@ -244,7 +244,7 @@ def test_no_numbers_in_a_chart_overprint_each_other():
 def test_the_text_is_rendered_from_json_without_heavy_imports():
     comparison = compared(lake("a", 0.5), lake("b", 0.01))
     code = (
-        "import json, sys; from anarres.design.text import render; print(render(json.load(sys.stdin)));"
+        "import json, sys; from anarres.compare.text import render; print(render(json.load(sys.stdin)));"
         "assert not {'pydantic', 'pydantic_core', 'numpy', 'dataclasses'} & sys.modules.keys()"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], input=json.dumps(comparison), text=True)

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from anarres import statistics
+from anarres.measure import statistics
 from benchmarks.intervals import NAMES, World, simulate
 from tests.records.specimens import attempts_table
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anarres.canonical import digest, to_json
+from anarres.common.canonical import digest, to_json
 from anarres.errors import AnarresError
-from anarres.records import attempt_hash, attempt_lines
-from anarres.records.attempt import judge_line
-from anarres.records.measure import measure
-from anarres.records.qualify import qualify_measurement
+from anarres.measure.records import attempt_hash, attempt_lines
+from anarres.measure.records.attempt import judge_line
+from anarres.measure.records.measure import measure
+from anarres.measure.records.qualify import qualify_measurement
 from tests.records.specimens import attempt, group, grouped_probe, run_metadata, write_json, write_run
 
 SOUND = [attempt("a", 0, 1.0), attempt("a", 1, 0.0), attempt("é", 0, 0.5), attempt("é", 1, 0.25)]

@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anarres.canonical import digest
-from anarres.design.comparison import compare
-from anarres.design.html import render_html
-from anarres.design.text import render
+from anarres.common.canonical import digest
+from anarres.compare.comparison import compare
+from anarres.compare.html import render_html
+from anarres.compare.text import render
 from anarres.errors import AnarresError
-from anarres.records import qualify
-from anarres.records.kinds import is_measurement
-from anarres.records.measure import measure
-from anarres.records.profile import make_profile
-from anarres.records.record import read_record
-from anarres.records.validate import validate
+from anarres.measure.records import qualify
+from anarres.measure.records.kinds import is_measurement
+from anarres.measure.records.measure import measure
+from anarres.measure.records.profile import make_profile
+from anarres.measure.records.record import read_record
+from anarres.validate import validate
 from tests.records.specimens import (
     attempts_table,
     check,

@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
+from anarres.common.schema import Closed, Text, problems, validated
 from anarres.errors import AnarresError
-from anarres.schema import Closed, Text, problems, validated
 
 
 class Policy(Closed):

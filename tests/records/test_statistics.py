@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anarres import statistics
-from anarres.canonical import digest
+from anarres.common.canonical import digest
 from anarres.errors import AnarresError
-from anarres.records.outcomes import unpack_outcomes
-from anarres.records.profile import make_profile
+from anarres.measure import statistics
+from anarres.measure.records.outcomes import unpack_outcomes
+from anarres.measure.records.profile import make_profile
 from tests.records.specimens import attempts_table, profile_input
 
 NAN = math.nan

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 import h5py
 import numpy as np
 
-from anarres import adoption
-from anarres.describing import environment_target
-from anarres.drift.compare import compare
-from anarres.project import Project
-from anarres.qualification import qualify
+from anarres.gate.describe import environment_target
+from anarres.gate.drift.compare import compare
+from anarres.measure.qualification import qualify
+from anarres.project import init as adoption
+from anarres.project.project import Project
 
 CONTROLLER = {"type": "BASIC", "body_parts": {"right": {"type": "OSC_POSE", "kp": 150}}}
 ENV_ARGS = {

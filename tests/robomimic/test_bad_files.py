@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from anarres.errors import AnarresError
-from anarres_adapters.robomimic import source
+from anarres_adapters.formats.robomimic import source
 from benchmarks.robomimic import anarres, write_images
 from tests.robomimic.datasets import STEPS, replace
 

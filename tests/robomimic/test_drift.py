@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anarres.drift import robomimic
-from anarres_adapters.robomimic import checks
-from anarres_adapters.robomimic.names import in_order, packed, unpacked
+from anarres.gate.drift import robomimic
+from anarres_adapters.formats.robomimic import checks
+from anarres_adapters.formats.robomimic.names import in_order, packed, unpacked
 from tests.robomimic.datasets import ENV_ARGS, STEPS, Dataset, remove, replace, set_kwargs, set_mask
 from tests.workspace import REPOSITORY, Workspace
 

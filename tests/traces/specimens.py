@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from anarres.drift.traces import compare_traces, plan_of
-from anarres_adapters.tracing.trace import trace
+from anarres.gate.drift.traces import compare_traces, plan_of
+from anarres_adapters.traces.trace import trace
 
 
 def record(make, *, search=False, plan=None, **options):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from anarres_adapters.actions import noop, sampler, stream
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.tracing.repertoire import SpaceRepertoire
-from anarres_adapters.tracing.summary import summary
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.spaces.sampling import noop, sampler, stream
+from anarres_adapters.traces.search.action_set import SpaceRepertoire
+from anarres_adapters.traces.summary import summary
 
 BOX = spaces.Box(-1, 2, (2, 3))
 LARGEST = np.finfo(np.float64).max

@@ -9,8 +9,8 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anarres.drift.traces import BETWEEN_PROCESSES, RULES, compare_traces, plan_of, remarks
-from anarres_adapters.tracing.trace import trace
+from anarres.gate.drift.traces import BETWEEN_PROCESSES, RULES, compare_traces, plan_of, remarks
+from anarres_adapters.traces.trace import trace
 from tests.traces.specimens import Chaos, Corridor, corridor, drift, record
 from tests.traces.test_summaries import JSON
 from tests.workspace import REPOSITORY

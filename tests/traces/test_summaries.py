@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anarres_adapters.tracing.episode import pack, unpack
-from anarres_adapters.tracing.summary import observed, summary
+from anarres_adapters.traces.episode import pack, unpack
+from anarres_adapters.traces.summary import observed, summary
 
 
 @dataclasses.dataclass
@@ -105,8 +105,8 @@ def test_plain_values_are_traced_and_compared_without_numpy():
     program = """
 import sys
 sys.modules["numpy"] = sys.modules["gymnasium"] = None
-from anarres.drift.traces import compare_traces, plan_of
-from anarres_adapters.tracing.trace import trace
+from anarres.gate.drift.traces import compare_traces, plan_of
+from anarres_adapters.traces.trace import trace
 
 class Words:
     words = ["left", "right"]

@@ -5,8 +5,8 @@ import os
 from collections.abc import Container
 from pathlib import Path
 
-from anarres_adapters.errors import AnarresError, UsageError
-from anarres_adapters.measuring import Arguments, PathName, PolicySpec, at_least
+from anarres_adapters.api.measuring import Arguments, PathName, PolicySpec, at_least
+from anarres_adapters.common.errors import AnarresError, UsageError
 
 LOADED_KINDS = ("random", "noop", "python", "sb3", "onnx")
 _KINDS_SERVED = {"deterministic": ("sb3",), "vecnormalize": ("sb3", "onnx"), "execution_horizon": ("python",)}

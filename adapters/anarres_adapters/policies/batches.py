@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from anarres_adapters.tensors import to_numpy
+from anarres_adapters.spaces.tensors import to_numpy
 
 
 def stack(values: Sequence[Any]) -> Any:

@@ -6,12 +6,12 @@ from copy import deepcopy
 from itertools import cycle, islice
 from typing import Any
 
-from anarres_adapters.heartbeat import beat
 from anarres_adapters.policies.onnx import OnnxPolicy
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.policies.python import Reseeded
 from anarres_adapters.policies.seeding import seed_globals
-from anarres_adapters.rollouts.values import fingerprint
+from anarres_adapters.rollout.values import fingerprint
+from anarres_adapters.worker.heartbeat import beat
 
 _EPISODES, _STEPS = 8, 16
 

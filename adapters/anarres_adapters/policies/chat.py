@@ -1,6 +1,6 @@
 """In the worker: one attempt's conversation with a model, whatever the format of the environment."""
 
-from anarres_adapters.measuring import derived_seed
+from anarres_adapters.api.measuring import derived_seed
 from anarres_adapters.policies import openai
 from anarres_adapters.policies.model_client import Client, Message
 from anarres_adapters.policies.replies import EndpointError, PromptRefused, Reply, Stop

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from anarres_adapters.actions import kind
 from anarres_adapters.policies.policy import Misfit, NonFinite
-from anarres_adapters.tensors import to_numpy
+from anarres_adapters.spaces.sampling import kind
+from anarres_adapters.spaces.tensors import to_numpy
 
 Fit = Callable[[Any], Any]
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from anarres_adapters.measuring import derived_seed
+from anarres_adapters.api.measuring import derived_seed
 from anarres_adapters.worker.places import is_users
 
 _MOST_OBJECTS = 200_000  # nearest first, so a large table hides no generator beside it

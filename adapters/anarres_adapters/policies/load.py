@@ -4,14 +4,14 @@ import re
 from functools import partial
 from typing import Any
 
-from anarres_adapters import actions
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.measuring import Arguments, PolicySpec
+from anarres_adapters.api.measuring import Arguments, PolicySpec
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies import onnx, sb3
 from anarres_adapters.policies.importing import imported, own_files
 from anarres_adapters.policies.policy import Policy, Scripted
 from anarres_adapters.policies.python import from_object
 from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.spaces import sampling as actions
 
 
 def load(spec: PolicySpec, env: Any, arguments: Arguments, seed: int = 0) -> Policy:

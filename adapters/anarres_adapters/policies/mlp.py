@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from anarres_adapters.actions import kind
 from anarres_adapters.policies.batches import stack
 from anarres_adapters.policies.normalization import Normalize
 from anarres_adapters.policies.policy import LANES, NonFinite, Policy
+from anarres_adapters.spaces.sampling import kind
 
 _NOISE_BLOCK = 128
 _LOG_STD_RANGE = (-20, 2)

@@ -12,13 +12,13 @@ from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult
 
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.measuring import Arguments
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies import replies
 from anarres_adapters.policies.openai import endpoint
 from anarres_adapters.policies.replies import EndpointError, Reply, Retryable
-from anarres_adapters.redaction import ENDPOINT, KEY
 from anarres_adapters.worker import watch
+from anarres_adapters.worker.secrets.redaction import ENDPOINT, KEY
 
 Message = dict[str, str]
 Body = dict[str, Any]

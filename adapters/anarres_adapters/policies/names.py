@@ -3,8 +3,8 @@
 import os
 import re
 
-from anarres_adapters.errors import UsageError
-from anarres_adapters.measuring import PolicySpec
+from anarres_adapters.api.measuring import PolicySpec
+from anarres_adapters.common.errors import UsageError
 
 FORMS = "random, noop, MODULE:NAME, sb3:FILE, onnx:FILE, openai:MODEL or harbor:AGENT"
 _CODE = r"[^\W\d][\w.]*:[^\W\d][\w.]*"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from anarres_adapters.errors import AnarresError
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies.pickles import plain
 from anarres_adapters.policies.policy import Misfit
 

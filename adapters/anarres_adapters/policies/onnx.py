@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from anarres_adapters.actions import kind
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.measuring import Arguments
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies import normalization
 from anarres_adapters.policies.batches import stack
 from anarres_adapters.policies.fitting import fitter
 from anarres_adapters.policies.normalization import Normalize
 from anarres_adapters.policies.policy import LANES, Misfit, NonFinite, Policy
+from anarres_adapters.spaces.sampling import kind
 
 _DTYPES = {"float": "float32", "double": "float64"}
 # How a tensor says in protobuf that it lies in another file: the key, the length of a name, and the name.

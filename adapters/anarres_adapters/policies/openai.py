@@ -8,9 +8,9 @@ import os
 from collections.abc import Sequence
 from urllib.parse import SplitResult, urlsplit
 
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.measuring import at_least, number_within
-from anarres_adapters.redaction import ENDPOINT, KEY
+from anarres_adapters.api.measuring import at_least, number_within
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.worker.secrets.redaction import ENDPOINT, KEY
 
 UNRECORDED = ("retries",)
 SAMPLING = {"temperature": 1.0, "max_tokens": 32768, "top_p": 1.0, "top_k": 0}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from anarres_adapters.errors import AnarresError
+from anarres_adapters.common.errors import AnarresError
 
 LANES = 16
 """Episodes that a batching policy plays at once. Fixed, since a batch's size changes float rounding."""

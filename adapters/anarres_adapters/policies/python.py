@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from anarres_adapters import introspection
-from anarres_adapters.actions import kind
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.gather.authored import rlmesh_base
-from anarres_adapters.measuring import derived_seed
+from anarres_adapters.api.measuring import derived_seed
+from anarres_adapters.common import introspection
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.envelope.authored import rlmesh_base
 from anarres_adapters.policies.batches import split, stack
 from anarres_adapters.policies.fitting import fitter
 from anarres_adapters.policies.generators import Generators
 from anarres_adapters.policies.policy import LANES, Misfit, Policy
 from anarres_adapters.policies.seeding import seed_globals
+from anarres_adapters.spaces.sampling import kind
 
 # By preference, when one action of each prediction is used and when more are.
 _STEPWISE = ("predict_batch", "predict", "predict_chunk_batch", "predict_chunk")

@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from anarres_adapters.redaction import ENDPOINT, KEY
+from anarres_adapters.worker.secrets.redaction import ENDPOINT, KEY
 
 BAD_REQUEST = (400, 413, 422)
 _RETRIED = (408, 409, 425, 429)

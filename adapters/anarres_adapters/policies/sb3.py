@@ -8,14 +8,14 @@ import zipfile
 from collections.abc import Sequence
 from typing import Any
 
-from anarres_adapters.actions import kind
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.measuring import Arguments
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies import mlp, normalization, pickles
 from anarres_adapters.policies.batches import stack
 from anarres_adapters.policies.fitting import fitter
 from anarres_adapters.policies.normalization import Normalize
 from anarres_adapters.policies.policy import LANES, Misfit, Policy
+from anarres_adapters.spaces.sampling import kind
 
 # A checkpoint does not name its algorithm. The first of these that it has tells: as an attribute, or as
 # the module of its policy.

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from anarres_adapters.secrets.origins import Reads
 from anarres_adapters.worker import imports, watch
 from anarres_adapters.worker.child import PRIVATE, Line, report
 from anarres_adapters.worker.restart import Route
+from anarres_adapters.worker.secrets.origins import Reads
 from anarres_adapters.worker.slots import Slots
 
 

@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn
 
-from anarres_adapters.errors import AnarresError
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.worker import failure, packages, watch
 
 EVENT, RESULT, SEEN, PRIVATE = b"E", b"R", b"S", b"P"

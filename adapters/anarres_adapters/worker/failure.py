@@ -6,10 +6,10 @@ import sys
 import traceback
 from collections.abc import Iterable
 
-from anarres_adapters import failure_kind
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.redaction import redacted
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.worker import failure_kind
 from anarres_adapters.worker.places import is_users
+from anarres_adapters.worker.secrets.redaction import redacted
 
 _LONGEST = 2000
 

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from types import CodeType, ModuleType
 from typing import Any, TypedDict
 
-from anarres_adapters.errors import AnarresError
-from anarres_adapters.protocol import Source
+from anarres_adapters.api.protocol import Source
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.worker import watch
 from anarres_adapters.worker.places import is_users, is_within
 

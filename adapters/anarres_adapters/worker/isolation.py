@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from anarres_adapters import failure_kind
-from anarres_adapters.worker import watch
+from anarres_adapters.worker import failure_kind, watch
 from anarres_adapters.worker.child import EVENT, RESULT, Child, Line, report, wait
 from anarres_adapters.worker.restart import Finished, Route, Turn, has_threads, restart
 from anarres_adapters.worker.slots import Slots

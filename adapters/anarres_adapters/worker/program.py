@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from anarres_adapters.errors import AnarresError
+from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.worker import failure
 
 _KEPT_ERRORS = 4096

@@ -1,7 +1,7 @@
 import argparse
 from collections.abc import Sequence
 
-from anarres.terminal import note, say
+from anarres.common.terminal import note, say
 from anarres_cli import options
 from anarres_cli.progress import progress_bar
 from anarres_hooks import index

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from anarres.adapters import external
-from anarres.adapters.registry import BUILT_IN, PREFIX, executable_adapter, installed_names
+from anarres.common.terminal import inert, say, styled, table
 from anarres.errors import AnarresError, UsageError, suggestion
-from anarres.interpreters import on_path
-from anarres.project import Project
-from anarres.terminal import inert, say, styled, table
+from anarres.project.project import Project
+from anarres.runner import external
+from anarres.runner.interpreters import on_path
+from anarres.runner.registry import BUILT_IN, PREFIX, executable_adapter, installed_names
 from anarres_cli import options
 
 TAKES_REST = True
@@ -96,7 +96,7 @@ def _row(adapter: dict[str, Any]) -> list[str]:
 
 
 def _test(args: argparse.Namespace) -> int:
-    from anarres.adapters.conformance import Conformance
+    from anarres.gate.conformance import Conformance
 
     adapter = executable_adapter(args.name)
     failures = 0

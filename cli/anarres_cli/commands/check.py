@@ -1,7 +1,7 @@
 import argparse
 
+from anarres.common.terminal import say
 from anarres.errors import AnarresError, UsageError
-from anarres.terminal import say
 from anarres_cli import options
 from anarres_cli.progress import progress_bar
 from anarres_hooks import index

@@ -4,12 +4,12 @@ import argparse
 import os
 import shlex
 
-from anarres.files import shown
-from anarres.panels.candidates import candidates, check, settle
-from anarres.panels.layout import Layout, Request, Trial
-from anarres.panels.report import Report
-from anarres.project import Project, has_store, root_of
-from anarres.terminal import note
+from anarres.common.files import shown
+from anarres.common.terminal import note
+from anarres.pipeline.candidates import candidates, check, settle
+from anarres.pipeline.layout import Layout, Request, Trial
+from anarres.pipeline.report import Report
+from anarres.project.project import Project, has_store, root_of
 from anarres_adapters.policies.names import FORMS
 from anarres_cli import options
 from anarres_cli.commands.run import add_no_cache, run_steps, show

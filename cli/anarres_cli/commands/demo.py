@@ -11,9 +11,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from anarres import canonical, git
+from anarres.common import canonical
+from anarres.common.terminal import say, styled
 from anarres.errors import AnarresError
-from anarres.terminal import say, styled
+from anarres.repo import git
 from anarres_cli.main import missing_extra
 
 _TEMPLATES = Path(__file__).parent.parent / "demo_project"

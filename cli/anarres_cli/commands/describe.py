@@ -4,12 +4,12 @@ import re
 import sys
 from pathlib import Path
 
-from anarres import named
-from anarres.envelope import DESCRIBE_LABEL, checked_timestamp, stamped_text
+from anarres.common.terminal import note
 from anarres.errors import AnarresError, UsageError, suggestion
-from anarres.lookup import ids
-from anarres.project import Project, has_store, root_of
-from anarres.terminal import note
+from anarres.gate import named
+from anarres.gate.envelope import DESCRIBE_LABEL, checked_timestamp, stamped_text
+from anarres.project.lookup import ids
+from anarres.project.project import Project, has_store, root_of
 from anarres_cli import options
 
 

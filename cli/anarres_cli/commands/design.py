@@ -5,11 +5,11 @@ import shlex
 import sys
 from pathlib import Path
 
-from anarres.canonical import to_json
-from anarres.design.wording import early_end_remarks
+from anarres.common.canonical import to_json
+from anarres.common.files import refuse_to_replace, shown, write
+from anarres.common.terminal import note, say
+from anarres.compare.wording import early_end_remarks
 from anarres.errors import UsageError
-from anarres.files import refuse_to_replace, shown, write
-from anarres.terminal import note, say
 from anarres_cli.commands.measure import refuse_to_replace_input
 
 
@@ -27,10 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from anarres.design.comparison import compare, without_analysis
-    from anarres.design.html import render_html
-    from anarres.design.text import render
-    from anarres.records.record import read_record
+    from anarres.compare.comparison import compare, without_analysis
+    from anarres.compare.html import render_html
+    from anarres.compare.text import render
+    from anarres.measure.records.record import read_record
 
     if len(args.records) < 2:
         raise UsageError("design compares two or more records. Make another with `anarres measure`.")

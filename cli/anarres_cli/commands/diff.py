@@ -1,12 +1,12 @@
 import argparse
 from pathlib import Path
 
-from anarres.drift.compare import compare
-from anarres.envelope import read_envelope
-from anarres.files import shown
-from anarres.finding import Finding
-from anarres.snapshot import Snapshot
-from anarres.terminal import say
+from anarres.common.files import shown
+from anarres.common.terminal import say
+from anarres.gate.drift.compare import compare
+from anarres.gate.envelope import read_envelope
+from anarres.gate.finding import Finding
+from anarres.gate.snapshot import Snapshot
 from anarres_cli import options
 from anarres_hooks.outcome import is_ok
 from anarres_hooks.reporters import json, terminal

@@ -2,13 +2,13 @@ import argparse
 import shlex
 from pathlib import Path
 
-from anarres import adoption
-from anarres.adapters.registry import BUILT_IN
-from anarres.environment import Environment
-from anarres.files import shown
-from anarres.pinning import ignored_remark
-from anarres.project import Project
-from anarres.terminal import say
+from anarres.common.files import shown
+from anarres.common.terminal import say
+from anarres.project import init as adoption
+from anarres.project.environment import Environment
+from anarres.project.pinning import ignored_remark
+from anarres.project.project import Project
+from anarres.runner.registry import BUILT_IN
 from anarres_cli import options
 
 

@@ -2,13 +2,13 @@ import argparse
 import json
 import shlex
 
-from anarres.describing import can_describe
-from anarres.environment import Environment
-from anarres.inspection import inspection, remarks
-from anarres.project import Project
-from anarres.revision import departure
-from anarres.terminal import say, styled
-from anarres.tree import LOCK
+from anarres.common.terminal import say, styled
+from anarres.gate.describe import can_describe
+from anarres.project.environment import Environment
+from anarres.project.inspection import inspection, remarks
+from anarres.project.project import Project
+from anarres.project.revision import departure
+from anarres.repo.tree import LOCK
 from anarres_cli import options
 
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from anarres.common.files import refuse_to_replace, shown, write
+from anarres.common.terminal import say
 from anarres.errors import AnarresError
-from anarres.files import refuse_to_replace, shown, write
-from anarres.terminal import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from anarres.records.measure import measure
-    from anarres.records.record import record_bytes
+    from anarres.measure.records.measure import measure
+    from anarres.measure.records.record import record_bytes
 
     if args.output:
         refuse_to_replace_input(args.output, [args.measurement])
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 def refuse_to_replace_input(output: Path, inputs: list[Path]) -> None:
     """Not even --force lets a result take the place of what it is made from."""
-    from anarres.records.kinds import MEASUREMENT_FILES
+    from anarres.measure.records.kinds import MEASUREMENT_FILES
 
     for given in inputs:
         folder = given if given.is_dir() else given.parent
@@ -52,7 +52,7 @@ def refuse_to_replace_input(output: Path, inputs: list[Path]) -> None:
 
 
 def _summarise(record: dict[str, Any], measurement: Path, output: Path | None) -> None:
-    from anarres.design.text import render_record
+    from anarres.compare.text import render_record
 
     say(render_record(record) + "\n")
     given = shlex.quote(shown(measurement))

@@ -1,9 +1,9 @@
 import argparse
 
-from anarres.discovery import discover
+from anarres.common.terminal import note, say
 from anarres.errors import AnarresError
-from anarres.pinning import pin
-from anarres.terminal import note, say
+from anarres.project.discovery import discover
+from anarres.project.pinning import pin
 from anarres_cli import options
 
 

@@ -6,19 +6,19 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from anarres.canonical import to_json
-from anarres.design.early_ends import EARLY_ENDS
-from anarres.design.noise import estimate
-from anarres.design.wording import number, qualifiers
-from anarres.environment import Environment
+from anarres.common.canonical import to_json
+from anarres.common.files import refuse_to_replace, shown
+from anarres.common.terminal import note, say, table
+from anarres.compare.noise import estimate
+from anarres.compare.wording import number, qualifiers
 from anarres.errors import UsageError
-from anarres.files import refuse_to_replace, shown
-from anarres.policy import BUILT_IN_REVISION, find_policy
-from anarres.probing.arguments import help_text
-from anarres.probing.probe import Probe
-from anarres.project import Project
-from anarres.qualification import is_failure
-from anarres.terminal import note, say, table
+from anarres.measure.early_ends import EARLY_ENDS
+from anarres.measure.policy import BUILT_IN_REVISION, find_policy
+from anarres.measure.probing.arguments import help_text
+from anarres.measure.probing.probe import Probe
+from anarres.measure.qualification import is_failure
+from anarres.project.environment import Environment
+from anarres.project.project import Project
 from anarres_adapters.policies.names import FORMS
 from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help
 from anarres_cli.options import add_source
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _built_in(environment: Environment, args: argparse.Namespace) -> int:
-    from anarres.probing import output  # first, so that a missing extra is named before the long work
+    from anarres.measure.probing import output
 
     policy = find_policy(environment.project, args.policy, args.policy_revision, Path.cwd())
     probe = Probe(environment, policy, adapter_words(args), Path.cwd())
@@ -90,8 +90,8 @@ def _built_in(environment: Environment, args: argparse.Namespace) -> int:
 
 
 def _third_party(environment: Environment, args: argparse.Namespace) -> int:
-    from anarres.adapters import external
-    from anarres.probing.third_party import ThirdPartyProbe
+    from anarres.measure.probing.third_party import ThirdPartyProbe
+    from anarres.runner import external
 
     if asks_for_help(args):
         # The protocol's arguments come first, in case the adapter insists on them before it reads on.

@@ -5,15 +5,15 @@ import contextlib
 import json
 import time
 
-from anarres.checking import stored_drift
-from anarres.describing import policy_target
+from anarres.common.terminal import say
 from anarres.errors import AnarresError
-from anarres.panels.layout import Layout
-from anarres.panels.results import Results
-from anarres.project import Project
+from anarres.gate.check import stored_drift
+from anarres.gate.describe import policy_target
+from anarres.pipeline.layout import Layout
+from anarres.pipeline.results import Results
+from anarres.project.project import Project
 from anarres.store import prune
-from anarres.terminal import say
-from anarres_adapters.measuring import at_least
+from anarres_adapters.api.measuring import at_least
 from anarres_cli import options
 
 _DAY = 24 * 3600

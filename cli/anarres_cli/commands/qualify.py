@@ -8,16 +8,16 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from anarres.canonical import to_json
-from anarres.environment import Environment
+from anarres.common.canonical import to_json
+from anarres.common.terminal import note, say, styled
 from anarres.errors import UsageError
-from anarres.probing.arguments import add_jobs, help_text
-from anarres.project import Project
-from anarres.qualification import Qualified, qualify, third_party_words, waiver
-from anarres.records.kinds import is_measurement
-from anarres.revision import opened
-from anarres.terminal import note, say, styled
-from anarres_adapters.measuring import Check
+from anarres.measure.probing.arguments import add_jobs, help_text
+from anarres.measure.qualification import Qualified, qualify, third_party_words, waiver
+from anarres.measure.records.kinds import is_measurement
+from anarres.project.environment import Environment
+from anarres.project.project import Project
+from anarres.project.revision import opened
+from anarres_adapters.api.measuring import Check
 from anarres_cli.options import add_json, add_python, add_source
 from anarres_cli.progress import progress_bar
 
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _third_party(environment: Environment, args: argparse.Namespace) -> int:
-    from anarres.adapters import external
+    from anarres.runner import external
 
     session, remark = opened(environment)
     if remark:
@@ -81,7 +81,7 @@ def _third_party(environment: Environment, args: argparse.Namespace) -> int:
 
 
 def _measurement(args: argparse.Namespace) -> int:
-    from anarres.records import qualify as measured
+    from anarres.measure.records import qualify as measured
 
     if args.rest:
         raise UsageError(

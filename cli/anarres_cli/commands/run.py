@@ -6,14 +6,14 @@ import json
 import shlex
 from collections.abc import Sequence
 
+from anarres.common.terminal import note, say
 from anarres.errors import AnarresError
-from anarres.panels.layout import Layout
-from anarres.panels.ledger import Ledger, due
-from anarres.panels.report import Report, render_plan, render_run, report
-from anarres.panels.results import Results
-from anarres.panels.step import Step
-from anarres.project import Project
-from anarres.terminal import note, say
+from anarres.pipeline.layout import Layout
+from anarres.pipeline.ledger import Ledger, due
+from anarres.pipeline.report import Report, render_plan, render_run, report
+from anarres.pipeline.results import Results
+from anarres.pipeline.step import Step
+from anarres.project.project import Project
 from anarres_cli import options
 
 

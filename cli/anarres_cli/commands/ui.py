@@ -6,10 +6,10 @@ import signal
 import sys
 import threading
 
-from anarres.panels.layout import Layout
-from anarres.project import Project
-from anarres.terminal import note, say
-from anarres_adapters.measuring import at_least
+from anarres.common.terminal import note, say
+from anarres.pipeline.layout import Layout
+from anarres.project.project import Project
+from anarres_adapters.api.measuring import at_least
 from anarres_cli.commands.run import require_environments
 
 

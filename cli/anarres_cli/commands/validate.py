@@ -6,9 +6,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from anarres.common.files import shown
+from anarres.common.terminal import note, say
 from anarres.errors import AnarresError
-from anarres.files import shown
-from anarres.terminal import note, say
 
 # What one does next with a valid file of each kind; any other kind is a measurement.
 _NEXT = {
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _verdict(path: Path) -> dict[str, Any]:
-    from anarres.records.validate import validate
+    from anarres.validate import validate
 
     try:
         return {"path": shown(path), "valid": True, "kind": validate(path), "error": None}

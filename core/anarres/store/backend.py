@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Protocol
 
-from anarres import files
+from anarres.common import files
 
 
 class Backend(Protocol):

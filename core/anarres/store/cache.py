@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import anarres
 import anarres_adapters
-from anarres.contents import CLOCK_TICK
+from anarres.store.contents import CLOCK_TICK
 from anarres.store.inputs import Inputs
 from anarres.store.results import LAYOUT, Result, Store, key_of
 from anarres.version import __version__

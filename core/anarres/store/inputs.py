@@ -9,14 +9,14 @@ was opened, `modes:PATH` for which of those files git calls executable, `python:
 import os
 from collections.abc import Callable, Iterable
 
-from anarres.contents import Contents, is_settled
+from anarres.repo.tree import Tree, has_our_name, is_litter
+from anarres.store.contents import Contents, is_settled
 from anarres.store.images import image_ids, short_name
 from anarres.store.results import key_of
 from anarres.store.variables import ABSENT, Variables
-from anarres.tree import Tree, has_our_name, is_litter
-from anarres_adapters.secrets.keyed import keyed_digest
-from anarres_adapters.secrets.names import LARGEST_SECRETS_FILE, is_listed
 from anarres_adapters.worker.places import is_installed, is_system
+from anarres_adapters.worker.secrets.keyed import keyed_digest
+from anarres_adapters.worker.secrets.names import LARGEST_SECRETS_FILE, is_listed
 
 _PRESENT = ("file", "stat", "folder", "link")
 

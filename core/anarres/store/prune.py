@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from anarres.export import discard
+from anarres.repo.export import discard
 from anarres.store.backend import Backend
 from anarres.store.results import hex_digest
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from anarres.common.terminal import note
 from anarres.errors import AnarresError
 from anarres.store.backend import Backend, Folder
-from anarres.terminal import note
 
 _REST_SECONDS = 30
 

@@ -8,12 +8,12 @@ import mmap
 import os
 from collections.abc import Iterable
 
-from anarres.interpreters import variables_for
-from anarres.memo import Memo
+from anarres.common.memo import Memo
+from anarres.runner.interpreters import variables_for
 from anarres.store.results import key_of
-from anarres_adapters.secrets.keyed import keyed_digest
-from anarres_adapters.secrets.names import is_machine_setting
 from anarres_adapters.worker.places import is_installed
+from anarres_adapters.worker.secrets.keyed import keyed_digest
+from anarres_adapters.worker.secrets.names import is_machine_setting
 
 ABSENT = "absent"
 # These differ with each terminal, login or hook runner, so they count only where they are asked for by name.

@@ -6,8 +6,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from anarres import git
-from anarres.project import UNPACKED_TOP
+from anarres.project.project import UNPACKED_TOP
+from anarres.repo import git
 
 
 def prepare_checkout() -> str:

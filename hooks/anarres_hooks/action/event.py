@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from anarres import git
+from anarres.repo import git
 from anarres_hooks.action.history import branch_tip, fetched, merge_base, parents_of_head
 
 

@@ -2,10 +2,10 @@
 
 import contextlib
 
-from anarres import git
 from anarres.errors import AnarresError
-from anarres.settings import PYPROJECT
-from anarres.tree import has_our_name
+from anarres.project.settings import PYPROJECT
+from anarres.repo import git
+from anarres.repo.tree import has_our_name
 
 _DEEPENINGS = ("--deepen=32", "--deepen=1024", "--unshallow")
 

@@ -9,11 +9,12 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres import git, interpreters
+from anarres.common.invalid_file import InvalidFile
+from anarres.common.terminal import inert
 from anarres.errors import AnarresError
-from anarres.finding import SEVERITIES, Finding, Severity
-from anarres.invalid import InvalidFile
-from anarres.terminal import inert
+from anarres.gate.finding import SEVERITIES, Finding, Severity
+from anarres.repo import git
+from anarres.runner import interpreters
 from anarres_hooks.action.container import prepare_checkout
 from anarres_hooks.action.credentials import credentials_hidden
 from anarres_hooks.action.event import base_of_event, base_of_ref

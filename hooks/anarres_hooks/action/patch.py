@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from anarres.discovery import discover
-from anarres.project import Project
-from anarres.threads import in_threads
+from anarres.common.threads import in_threads
+from anarres.project.discovery import discover
+from anarres.project.project import Project
 from anarres_hooks.accept import approval_of
 from anarres_hooks.survey import orphans, survey, targets
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from anarres.discovery import discover
-from anarres.environment import Environment
 from anarres.errors import AnarresError
-from anarres.finding import Finding
-from anarres.qualification import arguments_of, is_failure, qualification_in
+from anarres.gate.finding import Finding
+from anarres.measure.qualification import arguments_of, is_failure, qualification_in
+from anarres.project.discovery import discover
+from anarres.project.environment import Environment
 from anarres_hooks.survey import errors, survey
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from anarres.finding import SEVERITIES, Finding
-from anarres.terminal import inert
-from anarres.tree import LOCK
+from anarres.common.terminal import inert
+from anarres.gate.finding import SEVERITIES, Finding
+from anarres.repo.tree import LOCK
 
 _SHOWN_A_LEVEL = 10  # GitHub drops a step's further annotations
 _KEYS = {

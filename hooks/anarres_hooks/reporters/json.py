@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from anarres.finding import Finding, Severity
+from anarres.gate.finding import Finding, Severity
 from anarres_hooks.outcome import Outcome
 
 _KEYS = ("environment_id", "severity", "rule", "path", "message")

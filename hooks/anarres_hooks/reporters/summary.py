@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Sequence
 
-from anarres.finding import SEVERITIES, Finding, Severity
-from anarres.terminal import inert
+from anarres.common.terminal import inert
+from anarres.gate.finding import SEVERITIES, Finding, Severity
 from anarres_hooks.outcome import Outcome
 from anarres_hooks.reporters.github import is_under_same_version
 from anarres_hooks.reporters.terminal import tally

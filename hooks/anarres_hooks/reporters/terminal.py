@@ -6,9 +6,9 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from anarres.finding import SEVERITIES, Finding
-from anarres.interpreters import outside_tooling
-from anarres.terminal import inert, styled
+from anarres.common.terminal import inert, styled
+from anarres.gate.finding import SEVERITIES, Finding
+from anarres.runner.interpreters import outside_tooling
 
 _COLORS = {
     "error": "red",

@@ -1,0 +1,1 @@
+"""What the core and a format expect of each other."""

@@ -1,0 +1,154 @@
+"""What the core and a built-in adapter expect of each other.
+
+An adapter is a subpackage with one module an operation: `source` (see `Locating`), `describe` (see
+`Describing`), `qualify` and `probe`. The core calls them in our interpreter with a `Session`. Whatever
+touches users' code or the format's own libraries goes through `Session.call`, which runs a function of the
+same module in the environment's interpreter. So these modules import only the standard library at the top.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+EXECUTABLE = "+x"
+"""Follows the digest of an executable file."""
+
+
+class Descriptor(NamedTuple):
+    name: str
+    version: str
+    domain: str
+    source_formats: tuple[str, ...]
+    capabilities: tuple[str, ...]
+    preload: tuple[str, ...] = ()
+    """Libraries that a worker imports once, before it forks a process for each call."""
+
+
+class Source(TypedDict):
+    """Where a manifest's `source.uri` leads. Paths are absolute."""
+
+    uri: str
+    path: str | None
+    """The local file or folder that a revision covers; None for an installed package."""
+    module: str | None
+    """The Python module to import, if the source is one."""
+    name: str | None
+    """What the URI picks from the module: an id, a glob of ids, or an attribute."""
+    import_roots: list[str]
+
+
+class DescribeRequest(TypedDict):
+    behavior: bool
+    """False when the settings say `gate = "interface"`: no traces and no content digests."""
+    plans: dict[str, Any]
+    """By entry, the seeds and actions of the committed trace, to be replayed."""
+    search: bool
+    """Whether to search for an entry's actions where no plan serves: `accept` does."""
+    only: list[str] | None
+    """The entries whose traces are wanted, or None for all. The others need no `trace`."""
+    budget: float | None
+    """Seconds, from when the source has loaded, after which traces are given up and listed in `postponed`."""
+    policy: dict[str, Any] | None
+    """To guide that search: `qualify`'s arguments as the settings give them, if they name an `oracle`."""
+
+
+def deadline_of(request: DescribeRequest) -> float | None:
+    """The `time.time()` at which the budget ends if it starts now."""
+    return None if request["budget"] is None else time.time() + request["budget"]
+
+
+class Gathered(TypedDict):
+    """A source as it is now. Nothing in it may hold an absolute path or a memory address."""
+
+    pieces: dict[str, Any]
+    """The envelope's fields, for `anarres.gate.envelope.build_envelope`."""
+    entries: dict[str, dict[str, Any]]
+    """The lock file's facts by id, branch, task or demo; `{"error": message}` for one that failed."""
+    postponed: list[str]
+    """The entries whose trace did not fit the budget."""
+
+
+class Session(Protocol):
+    """One operation on one source. All that it reads by these methods becomes part of its cache key."""
+
+    @property
+    def source(self) -> Source: ...
+
+    @property
+    def root(self) -> str:
+        """The project's root, which is on the worker's import path after the source's own roots."""
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: Any,
+        preload: Sequence[str] = (),
+        timeout: float | None = None,
+        on_event: Callable[[Any], None] | None = None,
+        confined: bool = False,
+    ) -> T:
+        """Run a module-level function in a fresh process of the environment's interpreter.
+
+        Arguments and result travel as JSON (non-finite floats included). `preload` adds to the descriptor's
+        list. `timeout` is the longest silence allowed, and `worker.isolation.emit` both ends a silence and
+        reaches `on_event`. Safe to use from several threads. Raises `AnarresError` as the function did, and
+        `WorkerError` for any other exception, an exit, a crash or a hang.
+
+        The call depends on the whole source and on all that it is seen to read. `confined` vouches that it
+        depends only on installed packages and on what was asked for through `files`.
+        """
+
+    def files(self, path: str, opens: bool = True) -> dict[str, str]:
+        """Content digests of the files that a revision of `path` covers, by POSIX path from it.
+
+        A file gives one digest under its own name. Unchanged files are not read again. `opens=False` vouches
+        that any of them that the caller reads is checked against its digest, which spares a second look.
+        """
+
+    def ignored_data(self, folder: str) -> dict[str, str]:
+        """As `files`, for the git-ignored data that a pin covers and the gate does not."""
+
+    def remember(self, key: Any, compute: Callable[[], T]) -> T:
+        """The JSON value that `compute` gives, from the store when it ran before under this JSON `key`.
+
+        What `compute` reads through this session is part of the key too. An exception is never stored.
+        """
+
+    def spoil(self) -> None:
+        """Keep the results now being computed out of the store, as after a failure of infrastructure."""
+
+    def rely_on(self, *names: str) -> None:
+        """Depend on more, named as in `worker.watch`: `env:NAME` is a variable, of which a digest is kept."""
+
+    def changed_since(self, ref: str) -> set[str]:
+        """The absolute paths in the source's repository that were added, edited or removed since a git ref.
+
+        Results that ask are not stored, since a ref moves.
+        """
+
+    def map(self, function: Callable[[T], U], items: Iterable[T], jobs: int | None = None) -> Iterator[U]:
+        """`function` on each item, in threads, so that what one item reads is not held against another."""
+
+
+class Locating(Protocol):
+    """The module may have more functions.
+
+    `needs(source, python) -> list[str]` is what `inspect` says to install. Two serve `init`:
+    `uri_within(folder) -> str` is what it writes for `.`, and `confirm(source)` runs in the worker and raises
+    unless an installed package has what the URI names.
+    """
+
+    DESCRIPTOR: Descriptor
+
+    def locate(self, uri: str, folder: str) -> Source:
+        """Resolve a URI from the manifest's folder, running nothing. A local path need not exist.
+
+        Raises `AnarresError` for a URI that this format cannot have.
+        """
+
+
+class Describing(Protocol):
+    def describe(self, session: Session, request: DescribeRequest) -> Gathered: ...

@@ -1,0 +1,1 @@
+"""The checks of an environment that is played with `reset` and `step`."""

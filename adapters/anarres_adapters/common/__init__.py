@@ -1,0 +1,1 @@
+"""Small helpers that run in any interpreter."""

@@ -1,0 +1,94 @@
+"""In the worker: the ids that a source stands for, and making one."""
+
+import difflib
+import fnmatch
+import json
+import os
+from typing import Any
+
+from anarres_adapters.api.protocol import Source
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.formats.gymnasium.plugins import import_gymnasium
+from anarres_adapters.formats.gymnasium.vector import SingleEnv, is_vector_only, make_vector
+from anarres_adapters.worker.imports import import_source
+
+
+def load(source: Source) -> list[str]:
+    """Import the source and give its ids, sorted."""
+    plugged_in = import_gymnasium(source["module"])
+    import gymnasium
+
+    registry = gymnasium.envs.registry
+    if source["path"] and not source["module"]:
+        spec = _read_spec(source["path"])
+        registry[spec.id] = spec
+        return [spec.id]
+    before = dict(registry)
+    if source["module"]:
+        import_source(source)
+    # By identity, since a package may register an id over one of Gymnasium's own.
+    own = [name for name, spec in registry.items() if before.get(name) is not spec or name in plugged_in]
+    if source["module"] and source["module"].partition(".")[0] == "gymnasium":
+        own = list(registry)
+    if source["name"] is not None:
+        return _matching(source["name"], own or list(registry), list(registry))
+    if not own:
+        raise AnarresError(
+            f"importing `{source['module']}` registers no Gymnasium id. Call gymnasium.register(...) when it "
+            "is imported, or name the module that does as the uri."
+        )
+    return sorted(own)
+
+
+def _matching(pattern: str, own: list[str], registered: list[str]) -> list[str]:
+    if pattern in registered:
+        return [pattern]
+    matches = fnmatch.filter(own, pattern)
+    if matches:
+        return sorted(matches)
+    versions = [name for name in registered if name.rpartition("-v")[0] == pattern]
+    if versions:  # an id without a version means the newest
+        return [max(versions, key=lambda name: int(name.rpartition("-v")[2]))]
+    close = difflib.get_close_matches(pattern, registered, n=1)
+    advice = f"Did you mean `{close[0]}`?" if close else "If a package registers it, write MODULE:ID."
+    raise AnarresError(f"no registered Gymnasium id matches `{pattern}`. {advice}")
+
+
+def _read_spec(path: str) -> Any:
+    from gymnasium.envs.registration import EnvSpec
+
+    with open(path, encoding="utf-8-sig") as file:
+        text = file.read()
+    try:
+        fields = json.loads(text)
+        if hasattr(EnvSpec, "from_json"):
+            return EnvSpec.from_json(json.dumps({"additional_wrappers": []} | fields))
+        return EnvSpec(**fields)
+    except (ValueError, TypeError) as error:
+        raise AnarresError(
+            f"{os.path.basename(path)} is not an EnvSpec that this Gymnasium reads "
+            f"({error.__cause__ or error}). Write it with env.spec.to_json()."
+        ) from None
+
+
+def make(env_id: str, **kwargs: Any) -> Any:
+    """A fresh instance, without the checker that only prints warnings."""
+    import gymnasium
+
+    if is_vector_only(spec := gymnasium.envs.registry[env_id]):
+        return make_vector(spec, **kwargs)
+    return gymnasium.make(env_id, disable_env_checker=True, **kwargs)
+
+
+def make_single(env_id: str, **kwargs: Any) -> Any:
+    """As `make`, for episodes that are seeded one by one."""
+    import gymnasium
+
+    spec = gymnasium.envs.registry[env_id]
+    return SingleEnv(spec, **kwargs) if is_vector_only(spec) else make(env_id, **kwargs)
+
+
+def maker_name(env_id: str) -> str:
+    import gymnasium
+
+    return "gymnasium.make_vec" if is_vector_only(gymnasium.envs.registry[env_id]) else "gymnasium.make"

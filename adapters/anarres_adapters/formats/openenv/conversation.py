@@ -1,0 +1,70 @@
+"""A language model as a policy: an episode is a conversation, with an observation and an action a turn."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from anarres_adapters.formats.openenv.actions import call_of
+from anarres_adapters.formats.openenv.contract import Contract
+from anarres_adapters.formats.openenv.observations import content
+from anarres_adapters.policies.chat import Chat
+from anarres_adapters.policies.model_client import Client
+from anarres_adapters.policies.policy import Policy
+
+# A change to these words changes what is measured, so it needs a new version of the adapter.
+_ROLE = "You act in an environment, one step at a time. Each message is an observation, as JSON."
+_ACT = "Answer with your next action: one JSON object that fits this JSON Schema.\n{}"
+_CALL = (
+    'Answer with one call of a tool, as the JSON object {{"tool_name": NAME, "arguments": {{...}}}}. '
+    "The tools:\n{}"
+)
+_MOST_OPENINGS = 200
+
+
+class Conversation(Policy):
+    def __init__(self, client: Client, contract: Contract) -> None:
+        self._client, self._has_tools = client, bool(contract.tools)
+        if contract.tools:
+            how = _CALL.format(_compact(contract.tools))
+        else:
+            schema = contract.schemas["action"]
+            fields = {name: part for name, part in schema.get("properties", {}).items() if name != "metadata"}
+            how = _ACT.format(_compact(schema | {"properties": fields}))
+        self._instructions = f"{_ROLE} {how}"
+        self.chat = Chat(client, self._instructions, 0)
+
+    def begin(self, lane: int, seed: int) -> None:
+        self.chat = Chat(self._client, self._instructions, seed)
+
+    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        """The action is None where the answer holds none."""
+        seen = {name: value for name, value in observations[0].items() if name not in ("reward", "done")}
+        # A tool environment's observation has no field for the task, so `metadata` carries it.
+        reply = self.chat.ask(_compact(seen if self._has_tools else content(seen)))
+        call = reply.tool_call
+        action = action_in(call.arguments if call else reply.text)
+        if call and self._has_tools:
+            action = {"tool_name": call.name, "arguments": action}
+        self.chat.answered(_compact(action) if call else reply.text)
+        return [_as_call(action) if self._has_tools else action]
+
+
+def action_in(answer: str) -> dict[str, Any] | None:
+    """The last JSON object of an answer, whatever prose or fences surround it."""
+    decoder, found, end = json.JSONDecoder(parse_constant=int), None, 0  # `int` refuses NaN
+    for opening in list(re.finditer(r'\{\s*["}]', answer))[:_MOST_OPENINGS]:
+        if opening.start() >= end:
+            with suppress(ValueError, RecursionError):
+                found, end = decoder.raw_decode(answer, opening.start())
+    return found
+
+
+def _as_call(answer: dict[str, Any] | None) -> dict[str, Any] | None:
+    name = answer and (answer.get("tool_name") or answer.get("name"))
+    return call_of(name, answer.get("arguments", {})) if answer and isinstance(name, str) else None
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,147 @@
+"""Describing an OpenEnv package from its live server. The lock file has one entry."""
+
+import math
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, deadline_of
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.envelope.catalog import NOT_BUILT
+from anarres_adapters.envelope.names import DEFAULT
+from anarres_adapters.envelope.runtime import runtime
+from anarres_adapters.formats.openenv import spaces
+from anarres_adapters.formats.openenv.contract import Contract, contract_of
+from anarres_adapters.formats.openenv.observations import steady, with_texts
+from anarres_adapters.formats.openenv.package import Package, package_of
+from anarres_adapters.formats.openenv.server import Server, serving, working_in
+from anarres_adapters.formats.openenv.traced import JsonRepertoire, Relay, Traced
+from anarres_adapters.policies.load import load_oracle
+from anarres_adapters.policies.policy import Policy
+from anarres_adapters.spaces.export import whole_from_spec
+from anarres_adapters.traces.entries import failed_entry
+from anarres_adapters.traces.trace import trace
+from anarres_adapters.worker import packages
+from anarres_adapters.worker.secrets.redaction import redacted
+
+# What every client reaches. Naming the package's module here would make moving it a change.
+_TARGET = {"entrypoint": "openenv:GenericEnvClient", "qualname": "openenv:GenericEnvClient"}
+_NO_SPACES = {
+    "error": "no space says the same as its schemas, which the lock file holds",
+    "error_type": "TypeError",
+}
+_TELLING = ("openenv", "pydantic", "fastmcp", "numpy")
+
+
+def describe(session: Session, request: DescribeRequest) -> Gathered:
+    package = package_of(session)
+    try:
+        gathered = session.call(gather, package, request)
+    except AnarresError as error:  # it crashed or hung
+        gathered = _not_built({"error": redacted(str(error))}, session.call(runtime))
+    if "error" in gathered["entries"][DEFAULT]:
+        session.spoil()
+    return gathered
+
+
+def gather(package: Package, request: DescribeRequest) -> Gathered:
+    try:
+        return _gather(package, request)
+    except (Exception, SystemExit) as error:
+        return _not_built(failed_entry(error), runtime())
+
+
+def _not_built(entry: dict[str, Any], runtime: dict[str, Any]) -> Gathered:
+    """The failure is the entry's, so that the setting `unchecked` can excuse it."""
+    pieces = {"target": _TARGET, "env_spec": NOT_BUILT, "env_tags": None, "runtime": runtime}
+    return {"pieces": pieces, "entries": {DEFAULT: entry}, "postponed": []}
+
+
+def _gather(package: Package, request: DescribeRequest) -> Gathered:
+    wants_trace = request["behavior"] and (request["only"] is None or DEFAULT in request["only"])
+    relay, root, preloaded = Relay(), os.getcwd(), set(sys.modules)
+    if wants_trace and request["search"]:
+        relay.install()
+    with serving(package, seed=0) as server:
+        versions, contract = _versions(preloaded), contract_of(server)
+        mapped = _spaces(contract)
+        entry = _facts(package, contract) | {key: whole_from_spec(spec) for key, spec in mapped.items()}
+        traced = _trace(server, contract, request, relay, _oracle(request, root)) if wants_trace else None
+    entry |= ({"trace": traced} if traced else {}) | {"packages": versions}
+    return {
+        "pieces": {
+            "target": _TARGET,
+            "env_spec": mapped if len(mapped) == 2 else _NO_SPACES,
+            "env_tags": None,
+            "runtime": runtime(),
+        },
+        "entries": {DEFAULT: entry},
+        "postponed": [DEFAULT] if wants_trace and traced is None else [],
+    }
+
+
+def _spaces(contract: Contract) -> dict[str, spaces.Spec]:
+    if contract.tools:
+        return {}
+    found = {
+        "observation_space": spaces.observation_space(contract.schemas["observation"]),
+        "action_space": spaces.action_space(contract.schemas["action"]),
+    }
+    return {key: spec for key, spec in found.items() if spec}
+
+
+def _facts(package: Package, contract: Contract) -> dict[str, Any]:
+    bounds = [bound if math.isfinite(bound) else None for bound in package["reward_range"] or ()]
+    facts = {"schemas": contract.schemas, "tools": contract.tools, "reward_range": bounds}
+    return {key: with_texts(steady, value) for key, value in facts.items() if value}
+
+
+def _oracle(request: DescribeRequest, root: str) -> Policy | None:
+    arguments = request["policy"]
+    if not (request["search"] and arguments and arguments["oracle"]["kind"] == "python"):
+        return None
+    with working_in(root):
+        return load_oracle(arguments, None)
+
+
+class _ShownWhole(Policy):
+    """Gives a policy the whole observation, of which a trace holds only what can be compared."""
+
+    def __init__(self, policy: Policy, instance: Traced) -> None:
+        self._policy, self._instance = policy, instance
+
+    def begin(self, lane: int, seed: int) -> None:
+        self._policy.begin(lane, seed)
+
+    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        return self._policy.act(lanes, (self._instance.whole,))
+
+    def end(self, lane: int) -> None:
+        self._policy.end(lane)
+
+
+def _trace(
+    server: Server,
+    contract: Contract,
+    request: DescribeRequest,
+    relay: Relay,
+    oracle: Policy | None,
+) -> dict[str, Any] | None:
+    repertoire = JsonRepertoire(contract, server.inside.accepts)
+    instance = Traced(server, relay, repertoire)  # once closed, it connects to a fresh environment
+    return trace(
+        lambda: instance,
+        plan=request["plans"].get(DEFAULT),
+        search=request["search"],
+        deadline=deadline_of(request),
+        policy=None if oracle is None else _ShownWhole(oracle, instance),
+        repertoire=repertoire,
+    )
+
+
+def _versions(preloaded: set[str]) -> dict[str, str]:
+    """Of what the package imported, and of the few among OpenEnv's many dependencies that shape a result."""
+    modules = [name for name in sys.modules.keys() - preloaded if "." not in name]
+    found = (packages.provider(name) for name in (*_TELLING, *modules) if name in sys.modules)
+    return dict(sorted(filter(None, found)))

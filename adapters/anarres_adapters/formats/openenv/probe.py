@@ -1,0 +1,92 @@
+"""Probing an OpenEnv package. A task is a reset seed, and each shard has a server of its own."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from anarres_adapters.api.measuring import (
+    Attempt,
+    Outcome,
+    OwnCoordinate,
+    Plan,
+    ProbeRequest,
+    Qualification,
+    derived_seed,
+)
+from anarres_adapters.api.protocol import Session
+from anarres_adapters.common.errors import AnarresError, UsageError
+from anarres_adapters.formats.openenv.package import SCRIPT_JUDGED, package_of
+from anarres_adapters.policies import arguments as policy_arguments
+from anarres_adapters.policies import openai
+from anarres_adapters.rollout.limits import DEFAULT_CAP
+
+COST_UNIT = "environment steps"
+UNRECORDED = openai.UNRECORDED
+QUALIFIED_WITH = ("timeout",)
+COORDINATES = (OwnCoordinate("malformed_share", "malformed", "share of attempts", "lower"),)
+_ENDLESS_CAP = 100
+_KINDS = ("random", "noop", "python", "openai")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    openai.add_arguments(parser)
+
+
+def refuse(request: ProbeRequest) -> None:
+    policy, arguments = request["policy"], request["arguments"]
+    policy_arguments.refuse(policy, arguments, _KINDS)
+    if policy["kind"] == "openai":
+        openai.endpoint()
+        return
+    for name, default in openai.SAMPLING.items():
+        if arguments[name] != default:
+            raise UsageError(
+                f"--{name.replace('_', '-')} is for openai: policies and would do nothing for "
+                f"`{policy['name']}`. Leave it out."
+            )
+
+
+def plan(session: Session, request: ProbeRequest, qualification: Qualification) -> Plan:
+    from anarres_adapters.formats.openenv.attempts import try_policy
+
+    arguments, package = request["arguments"], package_of(session)
+    if package["script_judged"]:
+        raise AnarresError(f"{SCRIPT_JUDGED}. To probe it, serve its rewards and declare `reward_channel`.")
+    tried = session.call(try_policy, package, request, timeout=arguments["timeout"])
+    passed = {check["check_id"] for check in qualification["checks"] if check["status"] == "pass"}
+    first_seed = derived_seed(arguments["seed"], "reset")
+    count = arguments["tasks"] * arguments["group_size"]
+    is_model = request["policy"]["kind"] == "openai"
+    return {
+        "tasks": [{"task_id": f"task/{n}", "reset_seed": first_seed + n} for n in range(arguments["tasks"])],
+        # A model's attempts are slow and may be paid for, so few are lost with a shard that fails.
+        "shard_size": min(8, 1 + count // 32) if is_model else 64 if count < 4096 else 512,
+        "setup": {
+            "hidden_start": tried["starts_look_alike"] and "seeds_matter" in passed,
+            "max_steps": arguments["max_steps"]
+            or _default_cap(qualification, is_model or tried["has_tools"]),
+        },
+        "carries_state": tried["carries_state"],
+        "cost_unit": "generated tokens" if is_model else COST_UNIT,
+    }
+
+
+def _default_cap(qualification: Qualification, steps_are_costly: bool) -> int:
+    """OpenEnv declares no step limit, so what qualification saw says whether episodes end by themselves."""
+    ending = next(check for check in qualification["checks"] if check["check_id"] == "episodes_end")
+    some_end = ending["status"] == "fail" and ending["severity"] == "warning"
+    return DEFAULT_CAP if ending["status"] == "pass" or (some_end and not steps_are_costly) else _ENDLESS_CAP
+
+
+def attempt(
+    session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+) -> list[Outcome]:
+    from anarres_adapters.formats.openenv.attempts import play_shard
+
+    timeout = request["arguments"]["timeout"]
+    request = {**request, "arguments": request["arguments"] | {"max_steps": setup["max_steps"]}}
+    outcomes = session.call(play_shard, package_of(session), request, list(attempts), timeout=timeout)
+    if setup["hidden_start"]:  # the seed sets something that the first observation does not show
+        for outcome in outcomes:
+            outcome["start"] = None
+    return outcomes

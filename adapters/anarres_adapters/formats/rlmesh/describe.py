@@ -1,0 +1,60 @@
+"""Describing a factory: its envelope, and a lock entry for each contract branch and each variant."""
+
+import contextlib
+from itertools import combinations
+from typing import Any
+
+from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.envelope.authored import Authored
+from anarres_adapters.envelope.catalog import NOT_BUILT
+from anarres_adapters.envelope.pieces import gather_pieces
+from anarres_adapters.formats.rlmesh.factory import branch_makers, load, name_of, variant_makers
+from anarres_adapters.rollout.foreign import translated
+from anarres_adapters.traces.entries import gather_entries
+
+
+def describe(session: Session, request: DescribeRequest) -> Gathered:
+    return session.call(gather, session.source, request)
+
+
+def gather(source: Source, request: DescribeRequest) -> Gathered:
+    factory = load(source)
+    try:
+        makers = branch_makers(factory)
+    except ValueError as error:
+        raise AnarresError(f"`{factory.qualname}`: {error}. Correct that, or drop `tag_params`.") from None
+    with contextlib.suppress(Exception):  # the envelope's `catalog_error` says why
+        makers |= variant_makers(factory)
+    request = {**request, "plans": _plans(factory, request["plans"])}
+    declared = {"reset_options": sorted(map(str, factory.declaration("reset_options") or ()))}
+    built = gather_entries(makers, request, lambda env: declared, translated)
+
+    def spec_of(branch: dict[str, Any]) -> dict[str, Any]:
+        return built.env_specs.get(name_of(branch), NOT_BUILT)
+
+    pieces = gather_pieces(factory, _entrypoint(source), is_stable=True, spec_of=spec_of)
+    return {"pieces": pieces, "entries": built.entries, "postponed": built.postponed}
+
+
+def gather_exactly(source: Source) -> dict[str, Any]:
+    """The pieces as the reference implementation has them, where a snapshot's are made stable."""
+    return gather_pieces(load(source), _entrypoint(source), is_stable=False)
+
+
+def _entrypoint(source: Source) -> str:
+    return f"{source['module']}:{source['name']}"
+
+
+def _plans(factory: Authored, committed: dict[str, Any]) -> dict[str, Any]:
+    """A branch goes on replaying its trace when a discriminant added or dropped has changed its name."""
+    plans = dict(committed)
+    branches = factory.branches()
+    for branch in branches:
+        at_default = [key for key, value in branch.items() if value == branches[0][key]]
+        for count in range(1, len(at_default) + 1):
+            for dropped in combinations(at_default, count):
+                former = name_of({key: value for key, value in branch.items() if key not in dropped})
+                if former in committed:
+                    plans.setdefault(name_of(branch), committed[former])
+    return plans

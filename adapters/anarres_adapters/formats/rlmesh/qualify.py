@@ -1,0 +1,36 @@
+"""Qualifying a factory: each entry of its catalog is a variant."""
+
+from functools import partial
+from typing import Any
+
+from anarres_adapters.api.protocol import Source
+from anarres_adapters.checks.env import qualify as qualifying
+from anarres_adapters.rollout.variants import Variant
+
+
+def open_variants(source: Source) -> dict[str, Variant]:
+    from anarres_adapters.formats.rlmesh.factory import load, variant_makers
+    from anarres_adapters.rollout.foreign import playable
+
+    factory = load(source)
+    target = f"{source['module']}.{source['name']}"
+    lines = [f"import {source['module']}"]
+    if not factory.is_bare:
+        lines.append(f"factory = {target}{'()' if isinstance(factory.thing, type) else ''}")
+        lines += ["factory.prepare()"] if hasattr(factory.thing, "prepare") else []
+        target = "factory.make"
+    makers = variant_makers(factory)
+    params = {entry["id"]: entry["params"] for entry in factory.variants()}
+
+    def make(variant: str, /, **overrides: Any) -> Any:
+        return playable((variant_makers(factory, overrides) if overrides else makers)[variant]())
+
+    return {
+        name: Variant(partial(make, name), "\n".join(lines), f"{target}(", params.get(name, {}))
+        for name in makers
+    }
+
+
+add_arguments = qualifying.add_arguments
+refuse = qualifying.refuse
+qualify = partial(qualifying.qualify, open_variants)

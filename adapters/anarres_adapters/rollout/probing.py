@@ -1,0 +1,94 @@
+"""Probing a source whose variants are played with `reset` and `step`.
+
+A task is a variant and a reset seed.
+"""
+
+import argparse
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from anarres_adapters.api.measuring import (
+    Attempt,
+    Check,
+    Outcome,
+    Plan,
+    ProbeRequest,
+    Qualification,
+    derived_seed,
+    progress,
+)
+from anarres_adapters.api.protocol import Session
+from anarres_adapters.policies import arguments as policy_arguments
+from anarres_adapters.rollout import variants
+
+COST_UNIT = "environment steps"
+QUALIFIED_WITH = ("variant", "env_kwargs", "wrapper", "timeout")
+_SHARD_SIZES = (64, 128, 256, 512, 1024, 2048)
+_FEWEST_SHARDS = 12
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    variants.add_arguments(parser)
+    policy_arguments.add_arguments(parser)
+
+
+def refuse(request: ProbeRequest) -> None:
+    policy_arguments.refuse(request["policy"], request["arguments"])
+
+
+def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qualification) -> Plan:
+    from anarres_adapters.rollout.trial import try_all
+
+    arguments = request["arguments"]
+    trial = session.call(
+        try_all, variants.name_of(opener), session.source, request, timeout=arguments["timeout"]
+    )
+    names, count = list(trial["manners"]), arguments["tasks"]
+    first_seed = derived_seed(arguments["seed"], "reset")
+    tasks = [
+        {"task_id": f"{name}/{number}", "variant": name, "reset_seed": first_seed + number}
+        for position, name in enumerate(names)
+        for number in range(len(range(position, count, len(names))))
+    ]
+    covered: Check = {
+        "check_id": "variants_covered",
+        "category": "measurement",
+        "status": "pass" if len(names) == trial["variants"] else "fail",
+        "severity": "warning",
+        "summary": f"{len(names)} of {trial['variants']} variants have a task",
+    }
+    # Each shard pays for a process and its instances, so a large probe has large ones.
+    most = count * arguments["group_size"] // _FEWEST_SHARDS
+    size = max((size for size in _SHARD_SIZES if size <= most), default=_SHARD_SIZES[0])
+    setup = {"manners": trial["manners"], "preload": trial["preload"]}
+    return {
+        "tasks": tasks,
+        "shard_size": size,
+        "setup": setup,
+        "checks": [covered],
+        "carries_state": trial["carries_state"],
+        "survey": trial["survey"],
+    }
+
+
+def attempt(
+    opener: variants.Opener, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+) -> list[Outcome]:
+    from anarres_adapters.rollout.trial import play_variant
+
+    outcomes: list[Outcome] = []
+    # Each variant gets a process of its own, since running one can change another.
+    for name, group in groupby(attempts, key=lambda attempt: attempt["task"]["variant"]):
+        outcomes += session.call(
+            play_variant,
+            variants.name_of(opener),
+            session.source,
+            request,
+            setup["manners"][name],
+            list(group),
+            preload=setup["preload"],
+            on_event=progress.get(),
+            timeout=request["arguments"]["timeout"],
+        )
+    return outcomes

@@ -1,0 +1,72 @@
+"""Looking into observations and infos, however they are nested."""
+
+import hashlib
+import math
+import reprlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from anarres_adapters.common.errors import AnarresError
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping):
+        for key in sorted(value, key=str):
+            yield from _leaves(value[key])
+    elif isinstance(value, (tuple, list)):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def fingerprint(value: Any) -> str:
+    """Equal for values that are equal bit for bit, in any process."""
+    hashed = hashlib.blake2b(digest_size=8)
+    for leaf in _leaves(value):
+        if hasattr(leaf, "tobytes") and leaf.dtype != object:
+            hashed.update(leaf.tobytes())
+        elif hasattr(leaf, "tolist"):
+            hashed.update(fingerprint(leaf.tolist()).encode())
+        elif " object at 0x" in repr(leaf):
+            hashed.update(fingerprint(getattr(leaf, "__dict__", None)).encode())
+        else:
+            hashed.update(repr(leaf).encode())
+        hashed.update(b",")
+    return hashed.hexdigest()
+
+
+def holds_nan(value: Any) -> bool:
+    for leaf in _leaves(value):
+        if isinstance(leaf, float):
+            if math.isnan(leaf):
+                return True
+        elif _is_real_array(leaf) and (leaf != leaf).any():
+            return True
+    return False
+
+
+def _is_real_array(leaf: Any) -> bool:
+    dtype = getattr(leaf, "dtype", None)
+    return getattr(dtype, "kind", "") == "f" or getattr(dtype, "is_floating_point", False)
+
+
+def one_number(reward: Any) -> float:
+    try:
+        return float(reward)
+    except (TypeError, ValueError):
+        raise AnarresError(
+            f"the reward is {reprlib.repr(reward)}, not one number. Several objectives or agents need "
+            "a wrapper that makes them one: give it as --wrapper MODULE:NAME"
+        ) from None
+
+
+def success(info: Any) -> bool | None:
+    """What an `info` says of success, under either customary key; None unless that is one value."""
+    if isinstance(info, Mapping):
+        for key in ("is_success", "success"):
+            if key in info:
+                said = list(_leaves(info[key]))
+                is_one = len(said) == 1 and math.prod(getattr(said[0], "shape", ())) == 1
+                return bool(said[0]) if is_one else None
+    return None

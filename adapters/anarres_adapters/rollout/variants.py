@@ -1,0 +1,120 @@
+"""A source's variants, built as the arguments say. This is all that a format must supply to be rolled out."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from anarres_adapters.api.measuring import Arguments, CodeName, PolicySpec
+from anarres_adapters.api.protocol import Source
+from anarres_adapters.common.errors import AnarresError
+
+
+class Variant(NamedTuple):
+    make: Callable[..., Any]
+    """Gives a fresh instance, and takes `--env-kwargs`."""
+    imports: str
+    call: str
+    """With `imports`, the same as Python that a user can paste: a call, without its closing bracket."""
+    keywords: Mapping[str, Any] = {}
+    """The rest of that call."""
+
+
+Opener = Callable[[Source], Mapping[str, Variant]]
+"""A module-level function that imports the source in the worker and gives its variants by name."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--variant",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="take only these ids or variants; may be repeated",
+    )
+    parser.add_argument(
+        "--env-kwargs",
+        type=_keywords,
+        default={},
+        metavar="JSON",
+        help="keyword arguments for making each one",
+    )
+    parser.add_argument(
+        "--wrapper",
+        type=CodeName,
+        action="append",
+        default=[],
+        metavar="MODULE:NAME",
+        help="a class or function that wraps each environment; may be repeated, innermost first",
+    )
+
+
+def _keywords(word: str) -> dict[str, Any]:
+    try:
+        value = json.loads(word)
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise argparse.ArgumentTypeError("""must be a JSON object, such as '{"is_slippery": false}'""")
+    return value
+
+
+def name_of(opener: Opener) -> str:
+    return f"{opener.__module__}:{opener.__name__}"
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+class Configured(NamedTuple):
+    make: Callable[[], Any]
+    code: str
+    """Python that defines the same `make`."""
+
+
+def configured(opener: str, source: Source, arguments: Arguments) -> dict[str, Configured]:
+    """In the worker: the variants that the arguments choose, with their keywords and wrappers."""
+    from anarres_adapters.policies.importing import imported
+
+    variants: Mapping[str, Variant] = imported(opener)(source)
+    for glob in arguments["variant"]:
+        if not any(matches(name, [glob]) for name in variants):
+            known = ", ".join(list(variants)[:8])
+            raise AnarresError(f"--variant {glob} matches nothing. The source has {known}.")
+    wrappers = [(spec["name"], _wrapper(spec)) for spec in arguments["wrapper"]]
+
+    def configure(variant: Variant) -> Configured:
+        def make() -> Any:
+            env = variant.make(**json.loads(json.dumps(arguments["env_kwargs"])))  # a copy that it may change
+            for name, wrapper in wrappers:
+                env = wrapper(env)
+                if env is None:
+                    raise AnarresError(f"the wrapper `{name}` returned None. Have it return the environment")
+            return env
+
+        given = {**variant.keywords, **arguments["env_kwargs"]}
+        keywords = f"**{given!r}" if given else ""
+        comma = ", " if keywords and not variant.call.endswith("(") else ""
+        lines, call = [variant.imports], f"{variant.call}{comma}{keywords})"
+        for name, _ in wrappers:
+            lines.append(f"import {name.partition(':')[0]}")
+            call = f"{name.replace(':', '.')}({call})"
+        return Configured(make, "\n".join([*lines, f"make = lambda: {call}"]))
+
+    return {
+        name: configure(variant)
+        for name, variant in variants.items()
+        if not arguments["variant"] or matches(name, arguments["variant"])
+    }
+
+
+def _wrapper(spec: PolicySpec) -> Any:
+    from anarres_adapters.policies.importing import imported, own_files
+
+    if spec["root"] is None:  # installed, or in the source's own folder and so under its pin
+        return imported(spec["target"])
+    with own_files(spec):  # the contract has the digest of the working tree's
+        return imported(spec["target"])

@@ -1,0 +1,1 @@
+"""Spaces: reading one, sampling from it, and exporting it in RLMesh's form."""

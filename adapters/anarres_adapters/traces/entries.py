@@ -1,0 +1,138 @@
+"""In the worker: the lock entries of environments with Gymnasium's interface."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from anarres_adapters.api.protocol import DescribeRequest, deadline_of
+from anarres_adapters.envelope.values import stable
+from anarres_adapters.spaces.export import closing, env_spec, is_vector, whole_space
+from anarres_adapters.traces.trace import trace
+from anarres_adapters.worker import failure, failure_kind, packages
+from anarres_adapters.worker.isolation import emit, isolated
+from anarres_adapters.worker.secrets.redaction import redacted
+
+if TYPE_CHECKING:
+    from anarres_adapters.policies.policy import Policy
+
+# `gymnasium.make` adds these itself, and which of them depends on its version.
+_IMPLIED_WRAPPERS = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
+
+
+class Built(NamedTuple):
+    entries: dict[str, dict[str, Any]]
+    env_specs: dict[str, dict[str, Any]]
+    """For the entries that could be built."""
+    postponed: list[str]
+
+
+def gather_entries(
+    makers: Mapping[str, Callable[[], Any]],
+    request: DescribeRequest,
+    more: Callable[[Any], dict[str, Any]],
+    played: Callable[[Any], Any] = lambda env: env,
+) -> Built:
+    """Each entry in a process of its own, since running one environment can change another.
+
+    `more` gives a format's own facts about a built environment, and `played` what a trace steps in its place.
+    """
+
+    deadline = deadline_of(request)
+    only = request["only"]
+    # Beside a search, merely building an entry takes no time.
+    counted = set(only if request["search"] and only is not None else makers).intersection(makers)
+
+    def one(name: str) -> dict[str, Any]:
+        try:
+            return _gather(name, makers[name], request, more, played, deadline)
+        except (Exception, SystemExit) as error:
+            return {"entry": failed_entry(error)}
+        finally:
+            emit({"described": int(name in counted), "is_search": request["search"]})
+
+    emit({"to_describe": len(counted), "is_search": request["search"]})
+    if len(makers) == 1:  # this process is already its own
+        found = {name: one(name) for name in makers}
+    else:
+        found = {name: done.value or _failed(str(done.error)) for name, done in isolated(one, makers)}
+    return Built(
+        {name: found[name]["entry"] for name in makers},
+        {name: found[name]["env_spec"] for name in makers if "env_spec" in found[name]},
+        [name for name in makers if found[name].get("postponed")],
+    )
+
+
+def failed_entry(error: BaseException) -> dict[str, Any]:
+    return {"error": redacted(failure.of_exception(error)), "error_kind": failure_kind.of_exception(error)}
+
+
+def _failed(cause: str) -> dict[str, Any]:
+    return {"entry": {"error": redacted(cause)}}
+
+
+def _gather(
+    name: str,
+    make: Callable[[], Any],
+    request: DescribeRequest,
+    more: Callable[[Any], dict[str, Any]],
+    played: Callable[[Any], Any],
+    deadline: float | None,
+) -> dict[str, Any]:
+    with closing(make()) as env:
+        found: dict[str, Any] = {"env_spec": env_spec(env), "entry": _facts(env) | more(env)}
+        wants_trace = request["behavior"] and (request["only"] is None or name in request["only"])
+        oracle = _oracle(request, played(env)) if wants_trace else None
+    if wants_trace:
+        plan = request["plans"].get(name)
+        traced = trace(
+            lambda: played(make()), plan=plan, search=request["search"], deadline=deadline, policy=oracle
+        )
+        if traced is None:
+            found["postponed"] = True
+        else:
+            found["entry"]["trace"] = traced
+            if request["search"]:
+                emit({"found": [name, traced]})
+    found["entry"]["packages"] = packages.imported()
+    return found
+
+
+def _oracle(request: DescribeRequest, env: Any) -> "Policy | None":
+    if not (request["search"] and request["policy"]):
+        return None
+    from anarres_adapters.policies.load import load_oracle
+
+    return load_oracle(request["policy"], env)
+
+
+def _facts(env: Any) -> dict[str, Any]:
+    prefix = "single_" if is_vector(env) else ""
+    layers = _layers(env)
+    metadata = getattr(env, "metadata", None)
+    modes = metadata.get("render_modes") if isinstance(metadata, Mapping) else None
+    spec = getattr(env, "spec", None)
+    limits = [vars(layer)["_max_episode_steps"] for layer in layers if type(layer).__name__ == "TimeLimit"]
+    return {
+        "observation_space": whole_space(getattr(env, f"{prefix}observation_space")),
+        "action_space": whole_space(getattr(env, f"{prefix}action_space")),
+        "max_episode_steps": stable(min(limits) if limits else getattr(spec, "max_episode_steps", None)),
+        "reward_threshold": stable(getattr(spec, "reward_threshold", None)),
+        "nondeterministic": bool(getattr(spec, "nondeterministic", False)),
+        "render_modes": sorted(map(str, modes or ())),
+        "wrappers": [
+            {"name": type(layer).__name__, "kwargs": stable(vars(layer).get("_saved_kwargs") or {})}
+            for layer in reversed(layers)
+            if type(layer).__name__ not in _IMPLIED_WRAPPERS
+        ],
+    }
+
+
+def _layers(env: Any) -> list[Any]:
+    """The wrappers, outermost first; those of a vector environment go on with its first member's."""
+    layers = []
+    while any(kind.__name__.endswith("Wrapper") for kind in type(env).__mro__) and "env" in vars(env):
+        layers.append(env)
+        env = env.env
+    if members := is_vector(env) and getattr(env, "env_fns", None):
+        with closing(members[0]()) as member:  # built anew, since the vector's own may be in another process
+            layers += _layers(member)
+    return layers

@@ -1,0 +1,1 @@
+"""Searching for the seeds and actions of a trace."""

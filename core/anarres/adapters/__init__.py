@@ -1,1 +1,0 @@
-"""Finding and calling adapters: ours, and third parties' executables."""

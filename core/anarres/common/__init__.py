@@ -1,0 +1,1 @@
+"""Plumbing that every folder uses: files, JSON, validation, terminal text and threads."""

@@ -1,0 +1,134 @@
+"""The charts of a comparison: coordinates with intervals, signal against coverage, outcomes by task."""
+
+from typing import Any
+
+from anarres.compare import wording
+from anarres.compare.axis import Axis, axis_over, extent
+from anarres.compare.svg import CHARACTER, FAINT, Drawing, color, shortened
+
+_WIDTH = 480
+_TOP = 50
+_ROW = 24
+_LABEL = 24  # characters that fit in `_WIDTH`; a chart grows for longer names
+_LONGEST_LABEL = 80
+
+
+def render_svg(comparison: dict[str, Any]) -> str:
+    """One self-contained image: signal against coverage, and below it every coordinate."""
+    plane, panels = signal_against_coverage(comparison), interval_charts(comparison)
+    top, column, row = plane.height if plane else 0, panels[0].width, panels[0].height
+    sheet = Drawing(2 * column, top + row * ((len(panels) + 1) // 2), wording.heading(comparison))
+    if plane:
+        sheet.place(plane, 0, 0)
+    for index, panel in enumerate(panels):
+        sheet.place(panel, index % 2 * column, top + index // 2 * row)
+    return sheet.markup()
+
+
+def interval_charts(comparison: dict[str, Any]) -> list[Drawing]:
+    return [_interval_chart(comparison, coordinate) for coordinate in comparison["analysis"]["coordinates"]]
+
+
+def _label_room(comparison: dict[str, Any]) -> tuple[int, int]:
+    """The pixels that the longest name takes, and how many of them a chart must grow by."""
+    longest = min(_LONGEST_LABEL, max(len(c["environment_id"]) for c in comparison["candidates"]))
+    return CHARACTER * longest, CHARACTER * max(0, longest - _LABEL)
+
+
+def _interval_chart(comparison: dict[str, Any], coordinate: dict[str, Any]) -> Drawing:
+    estimates = wording.estimates_of(comparison, coordinate["name"])
+    axis = axis_over(value for _, estimate in estimates for value in extent(estimate))
+    room, growth = _label_room(comparison)
+    marks = CHARACTER * max(len(wording.ended_early(estimate)) for _, estimate in estimates)
+    left, right, bottom = 30 + room, _WIDTH + growth - 84 - marks, _TOP + _ROW * len(estimates)
+    chart = Drawing(_WIDTH + growth, bottom + 28, f"{coordinate['name']} of each candidate")
+    chart.title(coordinate["name"], wording.caption(coordinate))
+    chart.x_axis(axis, left, right, _TOP, bottom)
+    for index, (id, estimate) in enumerate(estimates):
+        y = _TOP + _ROW * (index + 0.5)
+        lower, value, upper = (axis.place(end, left, right) for end in extent(estimate))
+        shown = wording.number(estimate["value"])
+        chart.text(12, y + 4, shortened(id, _LONGEST_LABEL))
+        chart.line(lower, y, upper, y, color(index), 2)
+        chart.dot(value, y, 4, color(index), f"{id}: {shown} {wording.qualifiers(estimate)}")
+        chart.text(chart.width - 12, y + 4, f"{shown} {wording.ended_early(estimate)}".strip(), "end")
+    return chart
+
+
+def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
+    """None unless the records have a coordinate of each of the two roles."""
+    analysis = comparison["analysis"]
+    first_by_role = {coordinate["role"]: coordinate for coordinate in reversed(analysis["coordinates"])}
+    signal, coverage = first_by_role.get("signal"), first_by_role.get("coverage")
+    if not signal or not coverage:
+        return None
+    points = [
+        (
+            c["environment_id"],
+            extent(c["estimates"][coverage["name"]]),
+            extent(c["estimates"][signal["name"]]),
+        )
+        for c in analysis["candidates"]
+    ]
+    across = axis_over([1.0, *(x for _, xs, _ in points for x in xs)])
+    up = axis_over(y for _, _, ys in points for y in ys)
+    left, right, top, bottom = 76, 2 * _WIDTH - 320, _TOP + 20, 340
+    _, growth = _label_room(comparison)
+    chart = Drawing(2 * _WIDTH + growth, max(bottom + 52, top + 20 * len(points)), "Signal against coverage")
+    chart.title(f"{signal['name']} against {coverage['name']}", wording.caption(signal))
+    chart.x_axis(across, left, right, top, bottom)
+    chart.y_axis(up, left, right, top, bottom)
+    chart.text((left + right) / 2, bottom + 36, shortened(coverage["name"], 80), "middle", FAINT)
+    dominated = {entry["environment_id"] for entry in analysis["dominated"]}
+    ended = {c["environment_id"]: wording.ended_early(c) for c in analysis["candidates"]}
+    spots = []
+    for index, (id, xs, ys) in enumerate(points):
+        x_low, x, x_high = (across.place(end, left, right) for end in xs)
+        y_low, y, y_high = (up.place(end, bottom, top) for end in ys)
+        chart.line(x_low, y, x_high, y, color(index), 1.5)
+        chart.line(x, y_low, x, y_high, color(index), 1.5)
+        chart.dot(x, y, 5, color(index), id)
+        spots.append((x, y, index + 1))
+        legend = top + 20 * index + 4
+        chart.dot(right + 36, legend, 5, color(index))
+        name = shortened(id, _LONGEST_LABEL) + " (dominated)" * (id in dominated) + f" {ended[id]}".rstrip()
+        chart.text(right + 48, legend + 4, f"{index + 1}. {name}")
+    for (x, y), numbers in _point_labels(spots).items():
+        chart.text(x + 8, y - 8, shortened(numbers, _LABEL), font_weight="600")
+    return chart
+
+
+def _point_labels(spots: list[tuple[float, float, int]]) -> dict[tuple[float, float], str]:
+    """Numbers stand for names, and join the label to their left where they would overprint it."""
+    labels: dict[tuple[float, float], str] = {}
+    for x, y, number in sorted(spots):
+        for (left, level), text in labels.items():
+            if abs(y - level) < 12 and x - left < CHARACTER * (min(len(text), _LABEL) + 1):
+                labels[left, level] = f"{text}, {number}"
+                break
+        else:
+            labels[x, y] = str(number)
+    return labels
+
+
+def outcome_charts(comparison: dict[str, Any]) -> list[Drawing]:
+    """One for each candidate whose record holds its outcomes by task."""
+    candidates = enumerate(comparison["analysis"]["candidates"])
+    return [_outcome_chart(c, color(index)) for index, c in candidates if c["task_outcomes"]]
+
+
+def _outcome_chart(candidate: dict[str, Any], ink: str) -> Drawing:
+    id, outcomes, tasks = candidate["environment_id"], candidate["task_outcomes"], candidate["tasks"]
+    left, right, top, bottom = 70, _WIDTH - 16, _TOP + 6, 180
+    chart = Drawing(_WIDTH, bottom + 16, f"Rewards by task in {id}")
+    drawn = f"{len(outcomes)} of {tasks:,}" if len(outcomes) < tasks else f"{tasks}"
+    chart.title(id, f"{drawn} task{'s' * (tasks != 1)}, by rising mean reward")
+    rewards = axis_over(reward for outcome in outcomes for reward in outcome)
+    chart.y_axis(rewards, left, right, top, bottom)
+    ranks = Axis(-1, len(outcomes))
+    for rank, outcome in enumerate(outcomes):
+        x = ranks.place(rank, left, right)
+        low, mean, high = (rewards.place(reward, bottom, top) for reward in outcome)
+        chart.add("line", x1=x, y1=low, x2=x, y2=high, stroke=ink, stroke_width=3, stroke_opacity=0.35)
+        chart.dot(x, mean, 2.4, ink, "lowest {}, mean {}, highest {}".format(*map(wording.number, outcome)))
+    return chart

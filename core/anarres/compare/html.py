@@ -1,0 +1,76 @@
+"""A comparison as one page that needs no script, font or network."""
+
+from html import escape
+from typing import Any
+
+from anarres.common.terminal import inert
+from anarres.compare import chart, wording
+from anarres.compare.svg import Drawing
+
+# The generator comes first: the store tells our own output from data by a file's opening bytes.
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="generator" content="anarres-ci">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
+       max-width: 1000px; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h1 { font-size: 1.6rem; margin-bottom: 0 }
+h2 { font-size: 1.15rem; margin: 2rem 0 .3rem }
+p { color: #5b6675; margin: .2rem 0 .8rem }
+ul { margin: .3rem 0; padding-left: 1.3rem }
+.charts { display: flex; flex-wrap: wrap; gap: 12px }
+.charts svg { max-width: 100%; height: auto; border: 1px solid #e3e7ec; border-radius: 6px }
+.table { overflow-x: auto; margin: .8rem 0 }
+table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums;
+        overflow-wrap: normal }
+th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid #e3e7ec }
+</style>"""
+
+
+def render_html(comparison: dict[str, Any]) -> str:
+    """The page of compatible records."""
+    heading = _text(wording.heading(comparison))
+    parts = [_HEAD, f"<title>{heading}</title>", "<h1>Design comparison</h1>", f"<p>{heading}</p>"]
+    plane = chart.signal_against_coverage(comparison)
+    parts += _figure(
+        "Coordinates",
+        "A dot is an estimate, and its line the 95% interval where the record has one.",
+        chart.interval_charts(comparison),
+    )
+    for title, items in wording.sections(comparison):
+        parts += [f"<h2>{title}</h2>", "<ul>", *(f"<li>{_text(item)}</li>" for item in items), "</ul>"]
+    parts += _figure(
+        "Signal against coverage",
+        "Higher is more signal for the cost; further right is signal spread over more of the tasks.",
+        [plane] if plane else [],
+    )
+    parts += _figure(
+        "Outcomes by task",
+        "A bar runs from a task's lowest reward to its highest, and the dot is its mean. "
+        "Only tasks with a bar give signal. Each chart has its own scale.",
+        chart.outcome_charts(comparison),
+    )
+    tables = [_table(rows(comparison)) for rows in (wording.estimate_rows, wording.sampling_rows)]
+    return "\n".join([*parts, "<h2>Figures</h2>", *tables, "</html>", ""])
+
+
+def _text(text: str) -> str:
+    return escape(inert(text))
+
+
+def _figure(title: str, legend: str, drawings: list[Drawing]) -> list[str]:
+    if not drawings:
+        return []
+    markup = [drawing.markup() for drawing in drawings]
+    return [f"<h2>{title}</h2>", f"<p>{legend}</p>", '<div class="charts">', *markup, "</div>"]
+
+
+def _table(rows: list[list[str]]) -> str:
+    lines = []
+    for index, row in enumerate(rows):
+        tag = "td" if index else "th"
+        lines.append("<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in row) + "</tr>")
+    return "\n".join(['<div class="table"><table>', *lines, "</table></div>"]) if rows else ""

@@ -1,0 +1,1 @@
+"""The gate: envelopes, snapshots, drift, `check` and `accept`."""

@@ -1,0 +1,186 @@
+"""Working out the snapshot that approves what is there now, and changes nothing else."""
+
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from anarres.errors import AnarresError, NewerFormat
+from anarres.gate import drafts
+from anarres.gate.describe import Target
+from anarres.gate.drift.compare import compare
+from anarres.gate.drift.stand_ins import IN_CLEAR
+from anarres.gate.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
+from anarres.gate.drift.values import same
+from anarres.gate.finding import Change
+from anarres.gate.snapshot import Snapshot, sides
+from anarres.gate.splice import splice
+from anarres.gate.verdict import Verdict, about, is_excused, verdict
+
+_MANY_TRACES = ("gymnasium", "rlmesh")
+"""The formats whose search can take minutes, so that what cannot be built is looked for first."""
+_REWRITE = (REPEATABLE.name, IN_CLEAR.name)
+"""The rules whose findings are no drift, and yet call for a new snapshot."""
+
+
+class NothingChosen(AnarresError):
+    """`--only` matches no entry of this target."""
+
+
+class Approval(NamedTuple):
+    changes: list[Change]
+    """What it approves, or the errors that stand in its way."""
+    snapshot: Snapshot | None
+    """None after an error: a failure never overwrites a good snapshot."""
+
+
+def approve(target: Target, only: Sequence[str] = (), search: bool = False) -> Approval:
+    """`only` holds globs of the entries to approve, by default all. With `search` they all get new traces."""
+    committed = _committed(target)
+    if not committed:
+        return _first(target, only)
+    base = committed[0]
+    changes, now = verdict(target, base, target.describe(base))
+    chosen = _chosen(target, only, [*base.entries, *now.entries]) if only else set(now.entries)
+    if only:
+        wanted = [
+            change for change in changes if chosen.intersection(change.entries) or change.rule == "badge"
+        ]
+        changes, now = _narrowed(target, base, splice(base, now, chosen), wanted)
+    if _has_error(changes):
+        return Approval(changes, None)
+    snapshot, stale = _settled(base, now, changes)
+    snapshot = _searched(target, base, snapshot, stale | chosen if search else stale)
+    if renewed := [
+        name for name in sorted(chosen - stale) if search and _trace(snapshot, name) != _trace(base, name)
+    ]:
+        changes = [*changes, about(renewed, Change("info", "trace-searched", "has a new trace"))]
+    if len(committed) > 1:
+        changes, snapshot = _with_theirs(target, committed[1], changes, snapshot)
+    return Approval(changes, snapshot)
+
+
+def _committed(target: Target) -> list[Snapshot]:
+    """The snapshot; both sides of it after a merge conflict; nothing if it is absent or past reading."""
+    if target.paths.missing():
+        return []
+    try:
+        return [target.paths.parse(side) for side in sides(target.paths.texts())]
+    except NewerFormat:
+        raise
+    except AnarresError:
+        return []
+
+
+def _first(target: Target, only: Sequence[str]) -> Approval:
+    if only:
+        raise NothingChosen(f"{target.id} has no snapshot to change a part of.")
+    if target.settings.gate == "behavior" and target.adapter in _MANY_TRACES:
+        changes = verdict(target, None, target.describe(only=[])).changes
+        if _has_error(changes):
+            return Approval(changes, None)
+    changes, now = verdict(target, None, drafts.search(target))
+    if _has_error(changes):
+        return Approval(changes, None)
+    count = len(now.entries)
+    text = "a new snapshot" + (f" of {count:,} entries" if count > 1 else "")
+    if any(path and path.exists() for path in target.paths):
+        text += ", in place of one that could not be read and so was not compared"
+    return Approval(
+        [Change("compatible", "new-snapshot", f"{text}."), *changes], _repeated(target, now, now.entries)
+    )
+
+
+def _chosen(target: Target, only: Sequence[str], names: list[str]) -> set[str]:
+    chosen = {name for name in names for pattern in only if name == pattern or fnmatchcase(name, pattern)}
+    if not chosen:
+        raise NothingChosen(f"--only matches nothing in {target.id}.")
+    return chosen
+
+
+def _narrowed(target: Target, base: Snapshot, now: Snapshot, wanted: list[Change]) -> Verdict:
+    """Findings that name only the chosen entries."""
+    errors = [change for change in wanted if change.severity == "error"]
+    return Verdict(errors or compare(base, now, target.adapter), now)
+
+
+def _has_error(changes: Iterable[Change]) -> bool:
+    return any(change.severity == "error" for change in changes)
+
+
+def _settled(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snapshot, set[str]]:
+    """`now`, but as committed wherever only rounding or the runtime differs; and who needs a new trace."""
+    drift = [change for change in changes if change.severity != "info" or change.rule in _REWRITE]
+    if not drift:
+        return base, set()
+    named = {name for change in drift for name in change.entries}
+    is_everywhere = any(not change.entries for change in drift)
+    entries = dict(now.entries)
+    stale = set()
+    for name, entry in now.entries.items():
+        old = base.entries.get(name, {})
+        same_facts = same(_facts(old), _facts(entry))
+        if "trace" in entry and (compare_traces(old.get("trace"), entry["trace"]) or not same_facts):
+            stale.add(name)
+        elif old and (same_facts or (name not in named and not is_everywhere)):
+            entries[name] = old
+    envelope = now.envelope
+    if not is_everywhere and "runtime" in base.envelope:  # or two branches would conflict over it
+        envelope = envelope | {"runtime": base.envelope["runtime"]}
+    return Snapshot(envelope, entries), stale
+
+
+def _searched(target: Target, base: Snapshot, snapshot: Snapshot, names: Collection[str]) -> Snapshot:
+    """`snapshot` with new traces for `names`. The interface gate leaves traces as they were committed."""
+    traced = [name for name in sorted(names) if _trace(snapshot, name) is not None]
+    if not traced or target.settings.gate == "interface":
+        return snapshot
+    fresh = drafts.search(target, base, traced)
+    for name in traced:
+        if name in fresh.failures and not is_excused(target, base, fresh, name):
+            raise AnarresError(f"the search for a trace of `{name}` failed: {fresh.failures[name]}")
+    found = {name: fresh.snapshot.entries[name] for name in traced if name in fresh.snapshot.entries}
+    return _repeated(target, Snapshot(snapshot.envelope, snapshot.entries | found), found)
+
+
+def _trace(snapshot: Snapshot, name: str) -> object:
+    return snapshot.entries.get(name, {}).get("trace")
+
+
+def _facts(entry: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in entry.items() if key not in ("trace", "packages")}
+
+
+def _repeated(target: Target, snapshot: Snapshot, names: Iterable[str]) -> Snapshot:
+    """Replay new traces in a new process: what is drawn at import repeats within one."""
+    traced = [name for name in names if "episodes" in snapshot.entries[name].get("trace", ())]
+    if not traced:
+        return snapshot
+    again = target.describe(snapshot, only=traced).snapshot.entries
+    untraced = {"trace": {"untraced": BETWEEN_PROCESSES}}
+    unsteady = {
+        name: snapshot.entries[name] | untraced
+        for name in traced
+        if compare_traces(snapshot.entries[name]["trace"], again.get(name, {}).get("trace"))
+    }
+    return Snapshot(snapshot.envelope, snapshot.entries | unsteady)
+
+
+def _with_theirs(
+    target: Target, theirs: Snapshot, changes: list[Change], snapshot: Snapshot
+) -> tuple[list[Change], Snapshot]:
+    """After a conflict, what either side had approved is not new."""
+    drift = [c for c in verdict(target, theirs, target.describe(theirs)).changes if c.severity != "info"]
+    differing = {name for change in drift for name in change.entries}
+    is_everywhere = any(not change.entries for change in drift)
+    new = [
+        change
+        for change in changes
+        if change.severity == "info" or is_everywhere or differing.intersection(change.entries)
+    ]
+    ours = {name for change in changes if change.severity != "info" for name in change.entries}
+    kept = {
+        name: theirs.entries[name]
+        for name in ours - differing
+        if name in theirs.entries and not is_everywhere
+    }
+    return new, Snapshot(snapshot.envelope, snapshot.entries | kept)

@@ -1,0 +1,80 @@
+"""One target's drift, from the store when nothing that it depends on has changed."""
+
+import time
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from anarres.common.files import MAX_SNAPSHOT, shown
+from anarres.errors import AnarresError, sentence
+from anarres.gate.describe import Target
+from anarres.gate.finding import Change
+
+if TYPE_CHECKING:
+    from anarres.gate.snapshot import Snapshot
+
+
+class Budget(NamedTuple):
+    """How long traces may take. A verdict that it cut short is stored apart, for runs with this budget."""
+
+    seconds: float
+    started: float
+
+    def left(self) -> float:
+        return max(0, self.started + self.seconds - time.time())
+
+
+def stored_drift(target: Target, budget: Budget | None = None) -> list[Change] | None:
+    """None if the target would have to run."""
+    key = _key(target)
+    hit = target.session.recall(key) or (budget and target.session.recall([*key, budget.seconds]))
+    if not hit:
+        return None
+    return [Change(severity, rule, message, tuple(entries)) for severity, rule, message, entries in hit.value]
+
+
+def drift(target: Target, budget: Budget | None = None) -> list[Change]:
+    """Regenerate the snapshot, compare it with the committed one, and store the verdict."""
+    from anarres.gate.completeness import after_running, before_running
+
+    if incomplete := before_running(target):
+        return incomplete
+    if missing := target.paths.missing():
+        return [
+            Change("error", "no-snapshot", f"{shown(missing[0])} does not exist. `anarres accept` writes it.")
+        ]
+    target.session.project.cache.settle()
+    key = _key(target)
+    try:
+        committed = target.paths.read()
+    except AnarresError as error:
+        return [Change("error", "invalid-snapshot", str(error))]
+    try:
+        return _regenerate(target, committed, key, budget)
+    except AnarresError as error:
+        return after_running(target, [cannot_describe(error)])
+
+
+def cannot_describe(error: AnarresError) -> Change:
+    return Change("error", "cannot-describe", sentence(f"cannot be described: {error}"))
+
+
+def _regenerate(target: Target, committed: "Snapshot", key: list[Any], budget: Budget | None) -> list[Change]:
+    from anarres.gate.completeness import after_running
+    from anarres.gate.verdict import trace_remarks, verdict
+
+    # The key has these already, but they may be edited between then and now.
+    target.session.rely_on(*(f"file:{path}" for path in (target.envelope, target.lock) if path))
+    fresh = target.describe(committed, budget=budget.left() if budget else None)
+    changes, now = verdict(target, committed, fresh)
+    changes += trace_remarks(now) if target.settings.gate == "behavior" else []
+    changes = after_running(target, changes)
+    if all(change.severity != "error" for change in changes):
+        target.session.keep([*key, budget.seconds] if budget and fresh.postponed else key, changes)
+    return changes
+
+
+def _key(target: Target) -> list[Any]:
+    contents = target.session.project.contents
+    paths = [path for path in (target.envelope, target.lock) if path and path.is_file()]
+    snapshot = [path.stat().st_size <= MAX_SNAPSHOT and contents.of_file(str(path)) for path in paths]
+    settings = [target.id, target.settings.gate, target.settings.unchecked]
+    return ["drift", target.session.content(), snapshot, settings]

@@ -1,0 +1,110 @@
+"""The conformance test: an adapter's executable, held to protocol 2 on a real source."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from anarres.errors import AnarresError
+from anarres.gate.third_party import describe_source
+from anarres.measure.records.measure import measure
+from anarres.project.environment import Environment
+from anarres.project.project import Project
+from anarres.runner import external
+from anarres.runner.registry import Adapter
+from anarres_adapters.worker.program import Finished
+
+
+class Result(NamedTuple):
+    requirement: str
+    failure: str | None
+
+
+class Conformance:
+    def __init__(
+        self, adapter: Adapter, environment: Environment, policy: str, revision: str, rest: Sequence[str]
+    ) -> None:
+        self._adapter, self._environment = adapter, environment
+        self._policy, self._revision, self._rest = policy, revision, rest
+        self._manifest = environment.manifest
+
+    def run(self) -> Iterator[Result]:
+        requirements: list[tuple[str | None, str, Callable[[Path], None]]] = [
+            (None, "the manifest agrees with the descriptor", self._agrees),
+            ("source-qualification", "qualify-source passes the source, and prints JSON", self._qualifies),
+            ("source-qualification", "qualify-source fails on a missing manifest", self._needs_manifest),
+            ("policy-probe", "probe-source measures this source and policy", self._probes),
+            ("policy-probe", "probe-source replaces an output only with --force", self._keeps_output),
+            ("policy-probe", "probe-source refuses an argument that it does not know", self._is_strict),
+            ("describe", "describe-source prints a valid envelope, twice the same", self._describes),
+        ]
+        before = self._source()
+        with tempfile.TemporaryDirectory() as scratch:
+            for capability, requirement, test in requirements:
+                if capability is None or capability in self._adapter.descriptor.capabilities:
+                    try:
+                        test(Path(scratch, "measurement"))
+                        yield Result(requirement, None)
+                    except AnarresError as error:
+                        yield Result(requirement, str(error))
+        yield Result("the native files are unchanged", None if before == self._source() else "they changed")
+
+    def _source(self) -> object:
+        path = self._environment.source["path"]
+        with Project(self._environment.project.root) as project:
+            return path and project.contents.of_source(path)
+
+    def _call(self, words: Sequence[str], succeeds: bool = True, folder: Path | None = None) -> Finished:
+        done = external.capture(self._adapter, words, folder)
+        if (done.status == 0) != succeeds:
+            raise AnarresError(done.failure())
+        return done
+
+    def _probe(self, output: Path, *more: str, force: bool = False, succeeds: bool = True) -> None:
+        rest = [*self._rest, *more]
+        words = external.probe_words(self._manifest.path, self._policy, self._revision, output, force, rest)
+        self._call(words, succeeds)
+
+    def _agrees(self, _: Path) -> None:
+        self._environment.refuse(self._environment.issues())
+
+    def _qualifies(self, _: Path) -> None:
+        words = external.qualify_words(self._manifest.path, True, self._environment.settings.qualify)
+        external.printed_json(self._call(words, folder=self._environment.project.root), "its output")
+
+    def _needs_manifest(self, absent: Path) -> None:
+        self._call(external.qualify_words(absent, False, ()), succeeds=False)
+
+    def _probes(self, output: Path) -> None:
+        self._probe(output)
+        record = measure(output)
+        is_profile = "subject" in record
+        stated = {
+            "environment id": (record["environment_id"], self._manifest.environment_id),
+            "source revision": (
+                record["source"]["revision"] if is_profile else record["source_revision"],
+                self._manifest.revision,
+            ),
+            "policy revision": (
+                record["subject"]["revision"] if is_profile else record["policy_revision"],
+                self._revision,
+            ),
+        }
+        for name, (found, expected) in stated.items():
+            if found != expected:
+                raise AnarresError(f"the measurement's {name} is `{found}`, not `{expected}`")
+
+    def _keeps_output(self, output: Path) -> None:
+        if not output.exists():
+            raise AnarresError("there is no output to try this on")
+        self._probe(output, succeeds=False)
+        self._probe(output, force=True)
+
+    def _is_strict(self, output: Path) -> None:
+        self._probe(output.with_name("another"), "--no-adapter-has-this", succeeds=False)
+
+    def _describes(self, _: Path) -> None:
+        session = self._environment.session()
+        first, second = (describe_source(self._environment, self._adapter, session) for _ in range(2))
+        if first != second:
+            raise AnarresError("two runs differ, so the gate would fail at random")

@@ -1,0 +1,166 @@
+"""Describing what is in the working tree: an environment, or a policy in the settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from anarres.errors import AnarresError
+from anarres.project.environment import Environment
+from anarres.project.project import Project
+from anarres.project.settings import PYPROJECT, EnvironmentSettings
+from anarres.repo.tree import ENVELOPE, LOCK
+from anarres.runner.session import Session, Subject
+from anarres_adapters.api.protocol import DescribeRequest, Gathered, Source
+from anarres_adapters.common import modules
+
+if TYPE_CHECKING:
+    from anarres.gate.snapshot import Paths, Snapshot
+    from anarres_adapters.worker.failure_kind import FailureKind
+
+
+class Fresh(NamedTuple):
+    snapshot: "Snapshot"
+    """Without the entries that could not be built."""
+    failures: dict[str, str]
+    """Why, for each of those."""
+    postponed: list[str]
+    failure_kinds: Mapping[str, "FailureKind"] = {}
+    """For the failures whose exception the worker saw."""
+
+
+class Target(NamedTuple):
+    """Something that has a snapshot."""
+
+    id: str
+    declared_in: Path
+    envelope: Path
+    lock: Path | None
+    adapter: str | None
+    settings: EnvironmentSettings
+    session: Session
+    gather: Callable[[DescribeRequest], Fresh]
+    oracle: Callable[[], dict[str, Any] | None] = lambda: None
+
+    @property
+    def paths(self) -> "Paths":
+        from anarres.gate.snapshot import Paths
+
+        return Paths(self.envelope, self.lock)
+
+    def excuses(self, name: str) -> bool:
+        """Whether the settings say that this entry need not build on every machine."""
+        return any(fnmatchcase(name, pattern) for pattern in self.settings.unchecked)
+
+    def describe(
+        self,
+        committed: "Snapshot | None" = None,
+        *,
+        search: bool = False,
+        only: Sequence[str] | None = None,
+        budget: float | None = None,
+    ) -> Fresh:
+        """The target as it is now, replaying the traces of `committed`. See `DescribeRequest`."""
+        from anarres.gate.drift.traces import plan_of
+
+        entries = committed.entries if committed else {}
+        plans = {name: plan_of(entry["trace"]) for name, entry in entries.items() if "trace" in entry}
+        return self.gather(
+            {
+                "behavior": self.settings.gate == "behavior",
+                "plans": {name: plan for name, plan in plans.items() if plan},
+                "search": search,
+                "only": None if only is None else list(only),
+                "budget": budget,
+                "policy": self.oracle() if search else None,
+            }
+        )
+
+
+def can_describe(environment: Environment) -> bool:
+    return "describe" in environment.adapter.descriptor.capabilities
+
+
+def environment_target(environment: Environment) -> Target:
+    session = environment.session()
+
+    def gather(request: DescribeRequest) -> Fresh:
+        if not environment.adapter.built_in:
+            from anarres.gate.third_party import describe_source
+
+            return _fresh(*describe_source(environment, environment.adapter, session), postponed=[])
+        return fresh_of(environment.adapter.module("describe").describe(session, request))
+
+    folder, manifest = environment.folder, environment.manifest
+    return Target(
+        environment.id,
+        manifest.path,
+        folder / ENVELOPE,
+        folder / LOCK,
+        manifest.adapter,
+        environment.settings,
+        session,
+        gather,
+        lambda: _oracle(environment),
+    )
+
+
+def policy_target(project: Project, name: str) -> Target | None:
+    """None unless the policy is Python code in this project, the only kind that has an envelope."""
+    settings = project.settings.policies[name]
+    module, _, attribute = settings.policy.partition(":")
+    if module in ("sb3", "onnx", "openai", "harbor") or not attribute:
+        return None
+    places = [Path(file) for file, _ in modules.places(str(project.root), module)]
+    file = next((path for path in places if path.is_file()), None)
+    if file is None:
+        left = (place.parent / f"{name}.describe.json" for place in places)
+        if snapshot := next(filter(Path.is_file, left), None):
+            raise AnarresError(
+                f"the policy `{name}` has the snapshot {project.relative(snapshot)}, and its module "
+                f"`{module}` is gone. Restore it, mend `policy` in {PYPROJECT}, or delete the snapshot."
+            )
+        return None
+    if "/" in name or name == "anarres":
+        raise AnarresError(f"{PYPROJECT}: the policy name `{name}` cannot name its snapshot file. Rename it.")
+    defaults = project.settings.defaults
+    source = Source(uri=settings.policy, path=str(file), module=module, name=attribute, import_roots=[])
+    python = project.python(settings.python or defaults.python, file.parent)
+    session = Session(project, Subject(source, str(file.parent), python, defaults.timeout))
+
+    def gather(request: DescribeRequest) -> Fresh:
+        from anarres.gate.envelope import ordered_envelope
+        from anarres_adapters.envelope.targets import gather_target
+
+        gathered = session.call(gather_target, settings.policy, "model", True)
+        return _fresh(ordered_envelope(gathered["kind"], gathered["pieces"]), {}, [])
+
+    envelope = file.with_name(f"{name}.describe.json")
+    return Target(name, project.root / PYPROJECT, envelope, None, None, defaults, session, gather)
+
+
+def fresh_of(gathered: Gathered) -> Fresh:
+    from anarres.gate.envelope import ordered_envelope
+
+    return _fresh(ordered_envelope("env", gathered["pieces"]), gathered["entries"], gathered["postponed"])
+
+
+def _fresh(envelope: dict[str, Any], entries: dict[str, dict[str, Any]], postponed: list[str]) -> Fresh:
+    from anarres.gate.snapshot import Snapshot
+
+    failures = {name: entry["error"] for name, entry in entries.items() if "error" in entry}
+    built = {name: entry for name, entry in entries.items() if name not in failures}
+    kinds = {name: entries[name]["error_kind"] for name in failures if "error_kind" in entries[name]}
+    return Fresh(Snapshot(envelope, built), failures, postponed, kinds)
+
+
+def _oracle(environment: Environment) -> dict[str, Any] | None:
+    """`qualify`'s arguments if they name an oracle, read and refused just as `qualify` does."""
+    named = any(word.partition("=")[0] == "--oracle" for word in environment.settings.qualify)
+    if not (named and environment.adapter.built_in and environment.settings.gate == "behavior"):
+        return None
+    from anarres.measure.qualification import arguments_of
+
+    arguments = arguments_of(environment).values
+    environment.adapter.module("qualify").refuse(arguments)
+    return arguments

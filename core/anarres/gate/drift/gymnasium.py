@@ -1,0 +1,116 @@
+"""Drift in the lock entry of an environment with Gymnasium's interface: an id, a branch or a variant."""
+
+import itertools
+import re
+from collections.abc import Container, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from anarres.gate.drift import spaces, traces
+from anarres.gate.drift.params import EXTENDED
+from anarres.gate.drift.rule import EntryRule, Rule
+from anarres.gate.drift.values import (
+    arrow,
+    details,
+    differing_keys,
+    is_extension,
+    lost_and_gained,
+    missing_from,
+    show,
+)
+from anarres.gate.finding import Change
+
+KWARG_CHANGED = Rule("kwarg-changed", "breaking", "a registered keyword argument or a default changed")
+KWARG_REMOVED = Rule("kwarg-removed", "breaking", "a keyword argument is gone")
+OPTION_REMOVED = Rule(
+    "option-removed", "breaking", "a render mode, a reset option or a choice of a keyword argument is gone"
+)
+STEP_LIMIT = Rule("step-limit", "behavior", "`max_episode_steps` changed")
+THRESHOLD = Rule("reward-threshold", "behavior", "the return that counts as solving it changed")
+WRAPPERS = Rule("wrappers", "behavior", "its wrappers, their order or their arguments changed")
+NONDETERMINISTIC = Rule("nondeterministic", "behavior", "the `nondeterministic` flag changed")
+KWARG_ADDED = Rule("kwarg-added", "compatible", "a keyword argument is new")
+OPTION_ADDED = Rule(
+    "option-added", "compatible", "a render mode, a reset option or a choice of a keyword argument is new"
+)
+RULES = (
+    KWARG_CHANGED,
+    KWARG_REMOVED,
+    OPTION_REMOVED,
+    STEP_LIMIT,
+    THRESHOLD,
+    WRAPPERS,
+    NONDETERMINISTIC,
+    KWARG_ADDED,
+    OPTION_ADDED,
+)
+
+
+def _scalar(rule: Rule, subject: str) -> EntryRule:
+    return lambda old, new: [rule.change(f"{subject}: {arrow(old, new)}")]
+
+
+def _kwargs(old: dict[str, Any] | None, new: dict[str, Any] | None) -> Iterator[Change]:
+    old, new = old or {}, new or {}
+    for name in differing_keys(old, new):
+        if name not in new:
+            yield KWARG_REMOVED.change(f"argument `{name}`: removed")
+        elif name not in old:
+            yield KWARG_ADDED.change(f"argument `{name}`: added, with the value {show(new[name])}")
+        else:
+            rule = EXTENDED if is_extension(old[name], new[name]) else KWARG_CHANGED
+            yield rule.change(f"argument `{name}`: {details(old[name], new[name])}")
+
+
+def _options(subject: str, old: list[Any] | None, new: list[Any] | None) -> Iterator[Change]:
+    """None where they were not recorded, which says nothing about them."""
+    if old is not None and new is not None and (moves := lost_and_gained(old, new)):
+        yield (OPTION_REMOVED if missing_from(old, new) else OPTION_ADDED).change(f"{subject}: {moves}")
+
+
+def _choices(old: dict[str, list[Any]] | None, new: dict[str, list[Any]] | None) -> Iterator[Change]:
+    for name, values in (old or {}).items():
+        yield from _options(f"choices of the argument `{name}`", values, (new or {}).get(name))
+
+
+def _wrappers(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> Iterator[Change]:
+    was, now = (", ".join(wrapper["name"] for wrapper in side) or "none" for side in (old, new))
+    if was != now:
+        yield WRAPPERS.change(f"wrappers: {was} → {now}")
+        return
+    for before, after in zip(old, new, strict=True):
+        if differing_keys(before, after):
+            rule = EXTENDED if is_extension(before, after) else WRAPPERS
+            yield rule.change(f"wrapper `{after['name']}`: {details(before['kwargs'], after['kwargs'])}")
+
+
+ENTRY_RULES: dict[str, EntryRule] = {
+    **{key: partial(spaces.compare_spaces, key) for key in spaces.BY_KEY},
+    "kwargs": _kwargs,
+    "choices": _choices,
+    "render_modes": partial(_options, "render modes"),
+    "reset_options": partial(_options, "reset options"),
+    "max_episode_steps": _scalar(STEP_LIMIT, "step limit"),
+    "reward_threshold": _scalar(THRESHOLD, "reward threshold"),
+    "nondeterministic": _scalar(NONDETERMINISTIC, "nondeterministic"),
+    "wrappers": _wrappers,
+    **traces.ENTRY_RULES,
+}
+
+EFFECTS = {
+    spaces.ACTION: (traces.OBSERVATION, traces.REWARD, traces.ENDING, traces.INCOMPARABLE),
+    spaces.OBSERVATION: (traces.OBSERVATION,),
+    STEP_LIMIT: (traces.ENDING,),
+}
+
+
+def next_version(ids: Sequence[str], taken: Container[str]) -> str:
+    """Gymnasium's convention: an id never changes its meaning."""
+    match = re.fullmatch(r"(.+)-v(\d{1,9})", ids[0])
+    if match is None:
+        return "If others use it, give it a new `-vN` and leave the old one as it was."
+    later = (f"{match[1]}-v{version}" for version in itertools.count(int(match[2]) + 1))
+    successor = f"`{next(name for name in later if name not in taken)}`"
+    if len(ids) == 1:
+        return f"If others use it, register the change as {successor} and leave this id as it was."
+    return f"If others use them, register new versions, such as {successor}, and leave these as they were."

@@ -1,0 +1,159 @@
+"""Drift in behaviour: what differs between two traces of one entry."""
+
+from typing import Any
+
+from anarres.gate.drift.rule import EntryRule, Rule
+from anarres.gate.finding import Change
+from anarres_adapters.traces import episode
+from anarres_adapters.traces.difference import LOOSEST, TOLERANCE, Difference, differences
+from anarres_adapters.traces.episode import ABSENT, MISFIT, UNFINISHED, VERSION, Episode
+
+OBSERVATION = Rule("trace-observation", "behavior", "the same seed and actions give another observation")
+REWARD = Rule("trace-reward", "behavior", "the same seed and actions give another reward")
+ENDING = Rule("trace-ending", "behavior", "an episode ends at another step or in another way, or raises")
+UNREPEATABLE = Rule("trace-unrepeatable", "behavior", "an environment that was repeatable no longer is")
+INCOMPARABLE = Rule("trace-incomparable", "behavior", "the committed trace is damaged or was not replayed")
+REMOVED = Rule("trace-removed", "behavior", "an entry that had a trace has none")
+ADDED = Rule("trace-added", "compatible", "an entry that had no trace has one")
+REPEATABLE = Rule("trace-repeatable", "info", "an untraced environment now seems repeatable")
+UNTRACED = Rule("untraced", "info", "an environment is not repeatable, so its behaviour is not checked")
+NO_REWARD = Rule("trace-no-reward", "info", "no episode of a trace earned a reward")
+NO_ENDING = Rule("trace-no-ending", "info", "no episode of a trace reached its end")
+GLOBAL_RANDOM = Rule("trace-global-random", "info", "an environment draws from a global generator")
+RAISES = Rule("trace-raises", "info", "an episode of a trace ends in an exception")
+
+RULES = (
+    OBSERVATION,
+    REWARD,
+    ENDING,
+    UNREPEATABLE,
+    INCOMPARABLE,
+    REMOVED,
+    ADDED,
+    REPEATABLE,
+    UNTRACED,
+    NO_REWARD,
+    NO_ENDING,
+    GLOBAL_RANDOM,
+    RAISES,
+)
+
+BETWEEN_PROCESSES = "two processes with the same seed and actions differ"
+"""A cause that only a search looks for: a check runs in one process."""
+
+
+def plan_of(trace: Any) -> dict[str, Any] | None:
+    """The seeds and actions that replay `trace`; None if it is absent, untraced or damaged.
+
+    The checksum is of what they gave. Only a replay that misses it is played again to test repeatability.
+    """
+    try:
+        _episodes(trace)
+    except ValueError:
+        return None
+    scripts = [{"seed": stored["seed"], "actions": stored["actions"]} for stored in trace["episodes"]]
+    plan = {"episodes": scripts, "checksum": episode.checksum(trace["episodes"])}
+    return plan | {key: trace[key] for key in ("global_random", "tolerance") if key in trace}
+
+
+def compare_traces(old: Any, new: Any) -> list[Change]:
+    """At most one change, since whatever follows the first difference may be its effect."""
+    if old == new and (old is None or _untraced(old) or plan_of(old)):
+        return []
+    if old is None:
+        return [] if _untraced(new) else [ADDED.change("its behaviour is now traced")]
+    if _untraced(old):
+        settled = new is not None and not _untraced(new) and old["untraced"] != BETWEEN_PROCESSES
+        return [REPEATABLE.change("was untraced, and now seems repeatable")] if settled else []
+    if new is None:
+        return [REMOVED.change("its behaviour is no longer traced")]
+    if _untraced(new):
+        return [UNREPEATABLE.change(f"the trace stopped being repeatable: {new['untraced']}")]
+    try:
+        return _compare(old, new)
+    except ValueError as error:
+        return [INCOMPARABLE.change(f"the trace cannot be read, so behaviour was not compared: {error}")]
+
+
+def remarks(trace: Any) -> list[Change]:
+    """What a trace leaves unchecked."""
+    if _untraced(trace):
+        return [UNTRACED.change(f"untraced, so its behaviour is not checked: {trace['untraced']}")]
+    try:
+        episodes = _episodes(trace)
+    except ValueError:
+        return []
+    found = []
+    if not episode.saw_reward(episodes) and any(played.steps for played in episodes):
+        found.append(NO_REWARD.change("the trace saw no reward, so a change to rewards may go unnoticed"))
+    if all(played.ending == UNFINISHED and "terminated" not in played.signals for played in episodes):
+        found.append(
+            NO_ENDING.change("the trace saw no episode end, so a change to endings may go unnoticed")
+        )
+    if trace.get("global_random"):
+        found.append(
+            GLOBAL_RANDOM.change(
+                "draws from a global generator, which reset(seed=) does not seed; "
+                "it would be untraced if the trace did not seed that too"
+            )
+        )
+    if failed := next((played for played in episodes if played.ending.startswith("raised")), None):
+        where = _where(failed.script.seed, failed.steps)
+        found.append(RAISES.change(f"{failed.ending} {where}; nothing after that is checked"))
+    return found
+
+
+ENTRY_RULES: dict[str, EntryRule] = {"trace": compare_traces}
+
+
+def _untraced(trace: Any) -> bool:
+    return isinstance(trace, dict) and "untraced" in trace
+
+
+def _episodes(trace: Any) -> list[Episode]:
+    match trace:
+        case {"version": int(version)} if version > VERSION:
+            raise ValueError("a newer anarres-ci wrote it")
+        case {"tolerance": given} if not (isinstance(given, float) and 0 < given <= LOOSEST):
+            raise ValueError(f"its tolerance is not a number between 0 and {LOOSEST}")
+        case {"version": int(), "episodes": [_, *_] as stored}:
+            return [episode.from_stored(one) for one in stored]
+    raise ValueError("it needs a version and episodes")
+
+
+def _compare(old: Any, new: Any) -> list[Change]:
+    before, after = _episodes(old), _episodes(new)
+    if [played.script for played in before] != [played.script for played in after]:
+        return [INCOMPARABLE.change("the two traces have different seeds or actions")]
+    found = differences(before, after, old.get("tolerance", TOLERANCE))
+    if not found:
+        return []
+    first = min(found, key=lambda difference: difference.step)
+    rule, what = _explain(first)
+    if new.get("global_random") and not old.get("global_random"):
+        cause = "it draws from a global generator, which reset(seed=) does not seed"
+        return [UNREPEATABLE.change(f"the trace stopped being repeatable: {cause}; {what}")]
+    return [rule.change(what)]
+
+
+def _explain(difference: Difference) -> tuple[Rule, str]:
+    seed, step, signal, old, new = difference
+    where = _where(seed, step)
+    if signal == "ending":
+        return ENDING, f"the ending first differs {where}: {_ending(old)} → {_ending(new)}"
+    name, _, key = signal.partition(".")
+    rule = {"observation": OBSERVATION, "reward": REWARD}.get(name, ENDING)
+    subject = f"{name} `{key}`" if key else name
+    if {old[0], new[0]} & {"~", "#"}:  # a summary's own digits would tell the reader nothing
+        return rule, f"{subject} first differs {where}"
+    was, now = ("absent" if word == ABSENT else word for word in (old, new))
+    return rule, f"{subject} first differs {where}: {was} → {now}"
+
+
+def _where(seed: int, step: int) -> str:
+    return f"at step {step} (seed {seed})" if step else f"at step 0 (the reset with seed {seed})"
+
+
+def _ending(word: str) -> str:
+    goes_on = "the episode goes on"
+    return {ABSENT: goes_on, UNFINISHED: goes_on, MISFIT: "the action is outside the space"}.get(word, word)

@@ -1,0 +1,106 @@
+"""The canonical envelope of whatever is named: an environment, Gymnasium ids, or `MODULE:NAME`."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anarres.common.canonical import to_json
+from anarres.errors import AnarresError
+from anarres.gate.describe import Fresh, can_describe, environment_target, fresh_of
+from anarres.project.environment import Environment
+from anarres.project.project import Project
+from anarres.runner.session import Session, Subject
+from anarres_adapters.api.protocol import DescribeRequest, Source
+from anarres_adapters.common import modules
+
+_INTERFACE_ONLY = DescribeRequest(behavior=False, plans={}, search=False, only=None, budget=None, policy=None)
+_BADGE = re.compile(r'[_"]error":')
+
+
+class Described(NamedTuple):
+    text: str
+    failures: dict[str, str]
+    """Why, for each entry that could not be built: its badge does not hold the cause."""
+
+
+def is_target(text: str) -> bool:
+    return all(map(modules.is_module_name, text.partition(":")[::2]))
+
+
+def of_target(project: Project, target: str, kind: str | None, roots: Sequence[str] = ()) -> Described:
+    """`MODULE:NAME`, as a worker finds it from the working directory, then from `roots`."""
+    if not is_target(target):
+        raise AnarresError(f"`{target}` does not name a factory or model. Write MODULE:NAME.")
+    module, _, name = target.partition(":")
+    import_roots = [*modules.find(module, os.getcwd())[1], os.getcwd(), *roots]
+    source = Source(uri=target, path=None, module=module, name=name, import_roots=import_roots)
+    session = _loose_session(project, source)
+
+    def gather() -> Described:
+        from anarres_adapters.envelope.targets import gather_target
+
+        return _from_pieces(**session.call(gather_target, target, kind, False))
+
+    return _remembered(session, kind, gather)
+
+
+def of_ids(project: Project, uri: str) -> Described:
+    from anarres_adapters.formats.gymnasium.source import locate
+
+    session = _loose_session(project, locate(uri, os.getcwd()))
+
+    def gather() -> Described:
+        from anarres_adapters.formats.gymnasium.describe import describe
+
+        return _from_fresh(fresh_of(describe(session, _INTERFACE_ONLY)))
+
+    return _remembered(session, "env", gather)
+
+
+def of_environment(environment: Environment) -> Described:
+    environment.refuse(environment.issues())
+    if not can_describe(environment):
+        raise AnarresError(
+            f"the {environment.manifest.adapter} adapter cannot describe its sources. "
+            "`anarres inspect` shows what it can do."
+        )
+    target = environment_target(environment)
+
+    def gather() -> Described:
+        if environment.adapter.built_in and environment.manifest.adapter == "rlmesh":
+            from anarres_adapters.formats.rlmesh.describe import gather_exactly
+
+            return _from_pieces("env", target.session.call(gather_exactly, environment.source))
+        return _from_fresh(target.gather(_INTERFACE_ONLY))
+
+    return _remembered(target.session, "env", gather)
+
+
+def _loose_session(project: Project, source: Source) -> Session:
+    """On a source that has no manifest."""
+    settings = project.settings.defaults
+    python = project.python(settings.python, Path.cwd())
+    return Session(project, Subject(source, os.getcwd(), python, settings.timeout))
+
+
+def _from_fresh(fresh: Fresh) -> Described:
+    return Described(to_json(fresh.snapshot.envelope).decode(), fresh.failures)
+
+
+def _from_pieces(kind: str, pieces: dict[str, Any]) -> Described:
+    from anarres.gate.envelope import build_envelope
+
+    return Described(build_envelope(kind, pieces), {})
+
+
+def _remembered(session: Session, kind: str | None, gather: Callable[[], Described]) -> Described:
+    def compute() -> Described:
+        described = gather()
+        if described.failures or _BADGE.search(described.text):  # next time it may build
+            session.spoil()
+        return described
+
+    # The envelope's `runtime` names the system's release, which no input covers.
+    return Described(*session.remember(["envelope", kind, os.uname().release, session.content()], compute))

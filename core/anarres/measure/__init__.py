@@ -1,0 +1,1 @@
+"""Measuring: `qualify`, `probe`, statistics and records."""

@@ -1,0 +1,227 @@
+"""Starting policies: finding one, what it is now, and opening the revision that was asked for."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from anarres.common import canonical
+from anarres.common.files import shown
+from anarres.errors import AnarresError, UsageError, suggestion
+from anarres.project.manifest import is_moving
+from anarres.project.project import Project
+from anarres.project.revision import content_matches, content_revision
+from anarres.repo import git
+from anarres.runner.session import Session
+from anarres_adapters.api.measuring import PolicySpec
+from anarres_adapters.common import modules
+from anarres_adapters.policies import names
+from anarres_adapters.worker import installed
+
+BUILT_IN_REVISION = "builtin:1"
+
+
+class Policy(NamedTuple):
+    """A policy as it was asked for. Nothing about it has been checked yet."""
+
+    name: str
+    """As for `--policy`."""
+    revision: str | None
+    folder: Path
+    """Where a file's path starts."""
+    setting: str | None = None
+    """Its name in the settings."""
+
+
+class OpenPolicy(NamedTuple):
+    spec: PolicySpec
+    revision: str
+    content: str | None
+    """A digest of its file or package, for keys; None if it has none in the project."""
+    remark: str | None = None
+    path: str | None = None
+    """That file or package, if it is the working tree's."""
+
+
+def find_policy(
+    project: Project, name: str, revision: str | None = None, folder: Path | None = None
+) -> Policy:
+    """The policy of this name in the settings, else `name` itself with paths from `folder` (the root)."""
+    setting = project.settings.policies.get(name)
+    if setting is not None:
+        return Policy(setting.policy, revision or setting.revision, project.root, name)
+    return Policy(name, revision, folder or project.root)
+
+
+def _parsed(project: Project, policy: Policy) -> PolicySpec:
+    try:
+        spec = names.parse(policy.name, str(policy.folder))
+    except UsageError as error:
+        known = ["random", "noop", *project.settings.policies]
+        raise UsageError(f"{error}{suggestion(policy.name, known)}") from None
+    if spec["kind"] in ("sb3", "onnx"):
+        path = Path(spec["target"])
+        if spec["kind"] == "sb3" and not path.is_file() and Path(f"{path}.zip").is_file():
+            path = Path(f"{path}.zip")  # as the library's own `load` allows
+        path = path.parent.resolve() / path.name
+        # A record must not say where the checkout lies.
+        name = path.relative_to(project.root).as_posix() if path.is_relative_to(project.root) else path.name
+        spec.update({"target": str(path), "name": f"{spec['kind']}:{name}"})
+    return spec
+
+
+def _located(spec: PolicySpec, root: str) -> str | None:
+    """The policy's file or package, if it is local. A Python policy's import root goes into `spec`."""
+    if spec["kind"] == "python":
+        for file, base in modules.places(root, spec["target"].partition(":")[0]):
+            if os.path.isfile(file):
+                spec["root"] = base
+                return file.removesuffix("/__init__.py")
+    if spec["kind"] not in ("sb3", "onnx"):
+        return None
+    if not os.path.isfile(spec["target"]):
+        raise AnarresError(f"{shown(spec['target'])}: no such file. Give the path of the policy's file.")
+    return spec["target"]
+
+
+def _weights_apart(spec: PolicySpec, path: str) -> list[str]:
+    if spec["kind"] != "onnx":
+        return []
+    from anarres_adapters.policies.onnx import weight_files
+
+    return weight_files(path)
+
+
+def _content(project: Project, spec: PolicySpec, path: str) -> str:
+    own, *weights = (content_revision(project, file) for file in (path, *_weights_apart(spec, path)))
+    return canonical.digest([own, *weights]) if weights else own
+
+
+def as_it_is(project: Project, policy: Policy) -> OpenPolicy:
+    """The policy in the working tree, whatever its revision says. Its revision may be empty."""
+    spec = _parsed(project, policy)
+    path = _located(spec, str(project.root))
+    content = _content(project, spec, path) if path else None
+    revision = BUILT_IN_REVISION if spec["kind"] in ("random", "noop") else content or ""
+    return OpenPolicy(spec, revision, content, path=path)
+
+
+def current_revision(project: Project, policy: Policy) -> str | None:
+    """The revision of what is there now; None for a model, an agent or an installed module."""
+    return as_it_is(project, policy).revision or None
+
+
+def open_policy(session: Session, policy: Policy) -> OpenPolicy:
+    """The policy at its revision, or a refusal that says what is there now."""
+    project, revision = session.project, policy.revision
+    kind, _, pinned = (revision or "").partition(":")
+    if revision is not None:
+        _require_immutable(policy, revision)
+    if kind == "git":
+        return _at_commit(project, policy, pinned)
+    now = as_it_is(project, policy)
+    name = now.spec["name"]
+    if revision is None:
+        if policy.setting and now.revision == BUILT_IN_REVISION:
+            return now
+        raise UsageError(f"a probe needs the revision of `{name}`. {_remedy(policy, now.revision)}")
+    if kind == "pypi":
+        _require_package(session, now, *pinned.split("=="))
+    elif kind in ("sha256", "builtin") and now.revision:
+        _require_match(project, policy, now, revision)
+    else:
+        return now._replace(revision=revision, remark=f"The policy's revision `{revision}` is unverified.")
+    return now._replace(revision=revision)
+
+
+def handed_on(project: Project, policy: Policy) -> tuple[str, str | None]:
+    """For a third party's adapter, whose policies have any name: the revision, and any content we know."""
+    try:
+        now = as_it_is(project, policy)
+    except UsageError:
+        now = None
+    current = now.revision if now else ""
+    revision = policy.revision or (current if policy.setting and current == BUILT_IN_REVISION else None)
+    if revision is None:
+        raise UsageError(f"a probe needs the revision of `{policy.name}`. {_remedy(policy, current)}")
+    _require_immutable(policy, revision)
+    if now and now.content and revision.startswith("sha256:"):
+        _require_match(project, policy, now, revision)
+    return revision, now.content if now else None
+
+
+def _require_match(project: Project, policy: Policy, now: OpenPolicy, revision: str) -> None:
+    if revision != now.revision and not _matches_otherwise(project, now.spec, revision):
+        raise AnarresError(
+            f"the policy `{now.spec['name']}` does not match its revision `{revision}`. "
+            + _remedy(policy, now.revision)
+        )
+
+
+def _remedy(policy: Policy, now: str) -> str:
+    value = now or "pypi:NAME==VERSION, or other text that names one version for good"
+    if policy.setting:
+        table = f"[tool.anarres.policies.{policy.setting}]"
+        return f"To use what is there now, set `revision` under {table} to {value}"
+    return f"To use what is there now, give --policy-revision {value}"
+
+
+def _require_immutable(policy: Policy, revision: str) -> None:
+    if is_moving(revision) or not revision.strip():
+        raise AnarresError(
+            f"the revision `{revision}` of the policy `{policy.name}` can come to mean other content. "
+            "Write sha256:HEX, git:COMMIT or pypi:NAME==VERSION."
+        )
+
+
+def _matches_otherwise(project: Project, spec: PolicySpec, revision: str) -> bool:
+    """A module also answers to the digest of a package that holds it, which covers its weights too."""
+    path = _located(spec, str(project.root))
+    if path and _weights_apart(spec, path):
+        return False  # the graph's own digest says nothing of them
+    while path and path != spec["root"]:
+        if content_matches(project, path, revision):
+            return True
+        path = os.path.dirname(path) if spec["root"] else None
+    return False
+
+
+def _require_package(session: Session, now: OpenPolicy, name: str, version: str) -> None:
+    if now.revision:
+        raise AnarresError(
+            f"the revision names the package {name}, and the policy `{now.spec['name']}` is not installed "
+            f"from one. Give the revision {now.revision}."
+        )
+    found = session.remember(["version", name], lambda: session.call(installed.version_of, name))
+    if found != version:
+        raise AnarresError(
+            f"the policy's revision names {name} {version}, and {session.subject.python} has "
+            f"{found or 'none'}. Install that version, or name the one that is there."
+        )
+
+
+def _at_commit(project: Project, policy: Policy, pinned: str) -> OpenPolicy:
+    from anarres.repo.export import exported
+
+    spec, root = _parsed(project, policy), str(project.root)
+    is_file = spec["kind"] in ("sb3", "onnx")
+    if not is_file and spec["kind"] != "python":
+        return OpenPolicy(spec, f"git:{pinned}", None, f"The policy's revision `git:{pinned}` is unverified.")
+    top = git.top_of(os.path.dirname(spec["target"]) if is_file else root)
+    commit = top and git.commit_of(top, pinned)
+    if not top or not commit:
+        raise AnarresError(
+            f"the commit {pinned[:12]} of the policy `{spec['name']}` is not in this clone. Fetch it."
+        )
+    export = exported(top, commit, project.generated)
+    if is_file:
+        spec["target"] = export + spec["target"][len(top) :]
+        path = spec["target"] if os.path.isfile(spec["target"]) else None
+    else:
+        spec["commit_root"] = export + root[len(top) :]
+        path = _located(spec, spec["commit_root"])
+    if path is None:
+        raise AnarresError(f"the commit {commit[:12]} does not hold `{spec['name']}`. Name one that does.")
+    content, working = _content(project, spec, path), top + path[len(export) :]
+    same = os.path.exists(working) and _content(project, spec, working) == content
+    remark = f"Using the policy of the commit {commit[:12]}; the working tree differs from it."
+    return OpenPolicy(spec, f"git:{pinned}", content, None if same else remark)

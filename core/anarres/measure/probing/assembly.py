@@ -1,0 +1,171 @@
+"""Adding a probe's attempts up to a profile input."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from anarres.common import canonical
+from anarres.measure import statistics
+from anarres.measure.early_ends import EARLY_ENDS
+from anarres.measure.probing.limits import failed_check, limit_checks
+from anarres.measure.probing.shards import placeless
+from anarres_adapters.api.measuring import Check, Plan
+from anarres_adapters.api.rewards import RewardRange
+
+if TYPE_CHECKING:
+    from anarres.measure.probing.probe import Probe
+
+MAX_INVALID_SHARE = 0.05
+_COPIES = (
+    "no interval is given, since attempts may be copies of each other: the policy carries randomness or "
+    "other state from episode to episode, and it starts afresh on each variant and after a crash. Seed it "
+    "from the `seed` of its `reset` or from `context`, or probe one --variant at a time."
+)
+_NO_OTHER_REWARD = (
+    "`mean_return` and `signal_density` have no interval: every episode that was seen earned the same, so "
+    "nothing says what a rare one could earn. Declare the range of rewards, or give `qualify` an --oracle."
+)
+_COLUMNS = {
+    "task_id": pa.string(),
+    "sample_index": pa.int64(),
+    "reward": pa.float64(),
+    "cost": pa.float64(),
+    "infrastructure_valid": pa.bool_(),
+    "ending": pa.string(),
+    "failure": pa.string(),
+    "start": pa.string(),
+}
+
+
+def table(rows: list[dict[str, Any]]) -> pa.Table:
+    """The shared columns, then in order of name those of the format that hold anything."""
+    own = sorted(set().union(*rows) - _COLUMNS.keys())
+    columns = {
+        name: pa.array([row.get(name) for row in rows], _COLUMNS.get(name)) for name in (*_COLUMNS, *own)
+    }
+    return pa.table({name: column for name, column in columns.items() if column.type != pa.null()})
+
+
+def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
+    manifest, arguments, attempts = probe.environment.manifest, probe.arguments, table(rows)
+    cost_unit = probe.plan.get("cost_unit", probe.module.COST_UNIT)
+    checks = [
+        *probe.qualification["checks"],
+        *probe.plan.get("checks", []),
+        *_validity(rows),
+        *limit_checks(rows),
+    ]
+    known = probe.known_rewards(probe.plan)
+    coordinates = _coordinates(probe.module, attempts, cost_unit, known)
+    if _are_copies(probe.plan, rows):
+        coordinates = [{k: v for k, v in each.items() if k != "uncertainty"} for each in coordinates]
+        checks.append(failed_check("attempts_independent", _COPIES))
+    elif _lacks_interval(coordinates, "mean_return"):
+        checks.append(failed_check("reward_known", _NO_OTHER_REWARD))
+    return {
+        "schema_version": "anarres.environment-profile-input.v1",
+        "environment_id": manifest.environment_id,
+        "domain": manifest.domain,
+        "subject": {"kind": "policy", "id": probe.policy.spec["name"], "revision": probe.policy.revision},
+        "producer": {"kind": "adapter", "id": manifest.adapter, "revision": manifest.adapter_version},
+        "source": {"uri": manifest.uri, "revision": manifest.revision, "license": manifest.license},
+        "measurement_contract": {
+            "kind": "policy-probe",
+            "id": f"{manifest.adapter}-probe",
+            "revision": canonical.digest(arguments.recorded),
+            "repetitions": arguments.values["group_size"],
+            "cost_unit": cost_unit,
+        },
+        "qualification_checks": [_for_record(check, probe.session.root) for check in checks],
+        "coordinates": coordinates,
+        "attributes": {
+            **probe.plan.get("attributes", {}),
+            **{f"argument.{name}": _scalar(value) for name, value in arguments.recorded.items()},
+            **_shares(rows),
+            **({"policy_carries_state": True} if probe.plan.get("carries_state") else {}),
+            **_known_extremes(known),
+            "attempts_digest": statistics.attempts_digest(attempts),
+            "inputs_digest": probe.session.inputs_digest(),
+            "task_outcomes": statistics.task_outcomes(attempts),
+        },
+    }
+
+
+def _coordinates(
+    module: Any, attempts: pa.Table, cost_unit: str, known: RewardRange | None
+) -> list[dict[str, Any]]:
+    shared = statistics.coordinates(attempts, reward_unit="reward", cost_unit=cost_unit, known=known)
+    own = (
+        statistics.column_coordinate(attempts, **coordinate._asdict())
+        for coordinate in getattr(module, "COORDINATES", ())
+        if coordinate.column in attempts.column_names
+    )
+    return [*shared, *filter(None, own)]
+
+
+def _lacks_interval(coordinates: list[dict[str, Any]], name: str) -> bool:
+    """For another reason than that there is one task."""
+    return any(c["name"] == name and c["sample_count"] > 1 and "uncertainty" not in c for c in coordinates)
+
+
+def _are_copies(plan: Plan, rows: list[dict[str, Any]]) -> bool:
+    """Whether a policy that carries state began afresh: on each variant, or after a failure."""
+    variants = {task.get("variant") for task in plan["tasks"]}
+    restarted = len(variants) > 1 or any(row["ending"] == "failed" for row in rows)
+    return plan.get("carries_state", False) and restarted
+
+
+def _known_extremes(known: RewardRange | None) -> dict[str, float]:
+    steps = known["steps"] if known else []
+    return {"least_known_reward": steps[0], "greatest_known_reward": steps[1]} if steps else {}
+
+
+def _scalar(value: Any) -> Any:
+    return (
+        value
+        if isinstance(value, (str, int, float))
+        else canonical.to_json(canonical.sort_keys(value)).decode()
+    )
+
+
+def _shares(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    valid = [row for row in rows if row["infrastructure_valid"]]
+    endings = Counter(row["ending"] for row in valid)
+    return {
+        "attempts": len(rows),
+        "distinct_starts": len({row["start"] or row["task_id"] for row in valid}),
+        **{
+            f"{ending}_share": endings[ending] / len(rows) for ending in ("terminated", "truncated", "capped")
+        },
+        **{key: endings[end.ending] / len(rows) for key, end in EARLY_ENDS.items() if endings[end.ending]},
+    }
+
+
+def _validity(rows: list[dict[str, Any]]) -> list[Check]:
+    invalid = [row for row in rows if not row["infrastructure_valid"]]
+    summary = f"{len(invalid):,} of {len(rows):,} attempts are invalid"
+    if invalid:
+        first = invalid[0]
+        cause = (first["failure"] or "it has no reward").partition("\n")[0].removesuffix(". It last printed:")
+        summary += f"; the first, sample {first['sample_index']} of {first['task_id']}: {cause}"
+    too_many = len(invalid) > MAX_INVALID_SHARE * len(rows)
+    return [
+        {
+            "check_id": "attempts_valid",
+            "category": "infrastructure",
+            "status": "fail" if invalid else "pass",
+            "severity": "warning" if invalid and not too_many else "error",
+            "summary": summary,
+        }
+    ]
+
+
+def _for_record(check: Check, root: str) -> dict[str, Any]:
+    return {
+        "check_id": check["check_id"],
+        "category": check["category"],
+        "status": check["status"],
+        "severity": check["severity"],
+        "summary": placeless(check["summary"], root),
+    }

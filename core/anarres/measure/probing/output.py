@@ -1,0 +1,117 @@
+"""A measurement's folder: what it holds, and writing it whole."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from anarres.common import canonical
+from anarres.common.files import refuse_to_replace, shown, temporary_in
+from anarres.errors import AnarresError
+from anarres.measure.probing.assembly import table
+from anarres.measure.probing.probe import Probe
+from anarres.measure.records.kinds import (
+    ATTEMPT_LINES_FILE,
+    ATTEMPTS_TABLE_FILE,
+    PROBE_RUN_FILE,
+    PROFILE_INPUT_FILE,
+)
+
+# What tells a measurement's file from another of its name, near its start or its end.
+_MARKS = {
+    PROFILE_INPUT_FILE: b"anarres.environment-profile-input.v1",
+    PROBE_RUN_FILE: b"anarres.probe-run.v1",
+    ATTEMPTS_TABLE_FILE: b"infrastructure_valid",
+    ATTEMPT_LINES_FILE: b"anarres.probe-attempt.v1",
+}
+_NEAR = 1 << 16
+# A folder counts as a measurement by its leading file, so that goes first and comes last.
+_LEADING = (PROFILE_INPUT_FILE, PROBE_RUN_FILE)
+
+
+def contents(probe: Probe, profile_input: dict[str, Any], rows: list[dict[str, Any]]) -> Mapping[str, bytes]:
+    """The folder's files, by name."""
+    if hasattr(probe.module, "interchange"):
+        manifest = probe.environment.manifest
+        identity = {
+            "environment_id": manifest.environment_id,
+            "policy_id": probe.policy.spec["name"],
+            "policy_revision": probe.policy.revision,
+            "source_license": manifest.license,
+            "source_revision": manifest.revision,
+            "source_uri": manifest.uri,
+        }
+        own: Mapping[str, bytes] | None = probe.module.interchange(probe.request, identity, probe.plan, rows)
+        if own is not None:
+            return own
+    buffer = pa.BufferOutputStream()
+    parquet.write_table(table(rows), buffer)
+    return {
+        ATTEMPTS_TABLE_FILE: buffer.getvalue().to_pybytes(),
+        PROFILE_INPUT_FILE: canonical.to_json(profile_input, indent=2) + b"\n",
+    }
+
+
+def refuse_to_write(folder: Path, force: bool) -> None:
+    """Say before a long probe what would stop its result from being written."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise AnarresError(
+            f"{shown(nearest)} is a file, and a measurement is a folder. Choose another output."
+        )
+    if not os.access(nearest, os.W_OK):
+        raise AnarresError(f"{shown(nearest)} cannot be written to. Choose another output.")
+    for name, mark in _MARKS.items():
+        if os.path.lexists(folder / name) and not _has_mark(folder / name, mark):
+            raise AnarresError(
+                f"{shown(folder / name)} is not part of a measurement, so even --force leaves it alone. "
+                "Move it, or choose another output."
+            )
+    if nearest == folder and any(not name.endswith(".anarres-tmp") for name in os.listdir(folder)):
+        refuse_to_replace(folder, force)
+
+
+def _has_mark(path: Path, mark: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(_NEAR)
+        file.seek(max(0, path.stat().st_size - _NEAR))
+        return mark in start or mark in file.read()
+
+
+def write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
+    """An earlier measurement there is replaced, and nothing else in the folder is touched."""
+    is_new = not folder.is_dir()
+    staging = temporary_in(folder.parent if is_new else folder)
+    try:
+        staging.mkdir(parents=True)
+        for name, content in files.items():
+            (staging / name).write_bytes(content)
+        if is_new:
+            with suppress(OSError):  # another command may have got there first
+                staging.rename(folder)
+                return
+        _move_in(staging, folder, force)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(folder)) from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _move_in(staging: Path, folder: Path, force: bool) -> None:
+    from filelock import FileLock
+
+    # Not in the folder, where it would be left among the user's own files.
+    with FileLock(Path(tempfile.gettempdir(), f"anarres-{os.getuid()}.lock")):
+        refuse_to_write(folder, force)  # again, for another command may have written there meanwhile
+        for name in _MARKS:
+            (folder / name).unlink(missing_ok=True)
+        for name in sorted(os.listdir(staging), key=lambda name: name in _LEADING):
+            (staging / name).replace(folder / name)

@@ -1,0 +1,149 @@
+"""Qualifying an environment at its pin, from the store when nothing that it depends on has changed."""
+
+import json
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anarres.errors import UsageError
+from anarres.measure.probing.arguments import Parsed, parse
+from anarres.project.environment import Environment
+from anarres.project.revision import opened
+from anarres.project.settings import table_of
+from anarres.runner.session import Session
+from anarres_adapters.api.measuring import Check, Qualification
+
+
+class Qualified(NamedTuple):
+    report: dict[str, Any]
+    """What `qualify --json` prints: `ready`, `qualification_checks`, `tasks`, and the adapter's fields."""
+    cached: bool
+    remark: str | None
+    inputs: Collection[str] = ()
+    """What it depends on in the project, named as in `anarres.store.inputs`."""
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.report["ready"])
+
+    @property
+    def failures(self) -> list[Check]:
+        """The error-level checks that failed."""
+        return [check for check in self.report["qualification_checks"] if is_failure(check)]
+
+
+def is_failure(check: Check) -> bool:
+    return check["status"] == "fail" and check["severity"] == "error"
+
+
+def waiver(environment_id: str, failures: Sequence[Check]) -> str:
+    """The way out for a source that one cannot mend; nothing unless it would then qualify."""
+    if not all(check.get("waivable") for check in failures):
+        return ""
+    words = json.dumps([word for check in failures for word in ("--waive", check["check_id"])])
+    return (
+        f"To measure it as it is, add `qualify = {words}` under {table_of(environment_id)} in pyproject.toml."
+    )
+
+
+def qualify(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> Qualified:
+    """`words` follow those of the settings, and their paths start from `folder` (the project's root)."""
+    session, remark = opened(environment)
+    work = _work(environment, session, words, folder)
+    hit = session.recall(work.key)
+    result = hit.value if hit else session.remember(*work)
+    return Qualified(_report(environment, result), hit is not None, remark, session.seen.names)
+
+
+def stored_qualification(environment: Environment, words: Sequence[str] = ()) -> Qualified | None:
+    """What `qualify` would give if it had nothing to compute. Raises as it does for a source off its pin."""
+    session, remark = opened(environment)
+    hit = session.recall(_work(environment, session, words, None).key)
+    return hit and Qualified(_report(environment, hit.value), True, remark, session.seen.names)
+
+
+def arguments_of(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> Parsed:
+    root = environment.project.root
+    try:
+        own = parse(environment, "qualify", (environment.settings.qualify, root))
+    except UsageError as error:
+        raise UsageError(
+            f"pyproject.toml: `qualify` of the environment `{environment.id}`: {error}"
+        ) from None
+    if not words:
+        return own
+    return parse(environment, "qualify", (environment.settings.qualify, root), (words, folder or root))
+
+
+def qualification_in(environment: Environment, session: Session, arguments: Parsed) -> Qualification:
+    """A built-in adapter's own result, as part of whatever else `session` is doing."""
+    return session.remember(*_built_in(environment, session, arguments))
+
+
+def third_party_words(
+    environment: Environment, session: Session, words: Sequence[str], as_json: bool
+) -> list[str]:
+    """The call of a third party's adapter."""
+    from anarres.runner import external
+
+    external.require(environment.adapter, "source-qualification")
+    manifest = external.manifest_for(session, environment.manifest.path)
+    return external.qualify_words(manifest, as_json, [*environment.settings.qualify, *words])
+
+
+class _Work(NamedTuple):
+    key: list[Any]
+    compute: Callable[[], Qualification]
+
+
+def _work(environment: Environment, session: Session, words: Sequence[str], folder: Path | None) -> _Work:
+    if environment.adapter.built_in:
+        return _built_in(environment, session, arguments_of(environment, words, folder))
+    key = ["third party's qualification", environment.settings.qualify, words]
+    return _Work(key, lambda: _third_partys_verdict(environment, session, words))
+
+
+def _built_in(environment: Environment, session: Session, arguments: Parsed) -> _Work:
+    module = environment.adapter.module("qualify")
+    if hasattr(module, "refuse"):
+        module.refuse(arguments.values)
+
+    def compute() -> Qualification:
+        result: Qualification = module.qualify(session, arguments.values)
+        if result.get("transient"):
+            session.spoil()
+        return result
+
+    revision, unchecked = environment.manifest.revision, arguments.values["unchecked"]
+    return _Work(["qualification", revision, session.content(), arguments.recorded, unchecked], compute)
+
+
+def _third_partys_verdict(environment: Environment, session: Session, words: Sequence[str]) -> Qualification:
+    from anarres.runner import external
+
+    call = third_party_words(environment, session, words, as_json=False)
+    done = external.observe(session, environment.adapter, call)
+    if done.status:
+        session.spoil()  # a status does not tell a faulty source from a failure of infrastructure
+    verdict: Check = {
+        "check_id": "adapter_verdict",
+        "category": "source",
+        "status": "fail" if done.status else "pass",
+        "severity": "error",
+        "summary": done.failure()
+        if done.status
+        else f"the {environment.manifest.adapter} adapter accepts it",
+    }
+    return {"checks": [verdict]}
+
+
+def _report(environment: Environment, result: Qualification) -> dict[str, Any]:
+    return {
+        "environment_id": environment.id,
+        "adapter": environment.manifest.adapter,
+        "source_revision": environment.manifest.revision,
+        "ready": not any(map(is_failure, result["checks"])),
+        "qualification_checks": result["checks"],
+        "tasks": result.get("tasks", []),
+        **result.get("extra", {}),
+    }

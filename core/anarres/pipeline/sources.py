@@ -1,0 +1,102 @@
+"""What a word names as a source: a path, an environment's id, a URI or a Gymnasium id."""
+
+import os
+import re
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from anarres.errors import AnarresError, suggestion
+from anarres.gate.describe import environment_target
+from anarres.pipeline.layout import Layout, Member
+from anarres.project.environment import Environment
+from anarres.project.project import Project
+from anarres.repo.tree import MANIFEST
+
+
+class Named(NamedTuple):
+    uri: str
+    folder: Path | None
+    """Where its manifest is or belongs; None if it has no folder of its own."""
+    names: tuple[str, ...]
+    """The ids that would suit it, the shortest first."""
+
+
+class Sources:
+    def __init__(self, project: Project, adapter: str) -> None:
+        self._project, self._adapter = project, adapter
+
+    @cached_property
+    def members(self) -> list[Member]:
+        return list(Layout(self._project, {}).members.values())
+
+    def named(self, word: str) -> Named:
+        path = Path(word)
+        if path.is_dir() or (path.name == MANIFEST and path.is_file()):
+            return _folder(path if path.is_dir() else path.parent)
+        if word in self._folders:
+            return _folder(self._folders[word])
+        if path.is_file():
+            file = Path(os.path.abspath(path))
+            return Named(str(file), None, _names(file.with_suffix("")))
+        return _uri(word) if "://" in word else self._gymnasium_id(word)
+
+    def _gymnasium_id(self, word: str) -> Named:
+        if self._adapter != "gymnasium" or not re.fullmatch(r"([\w.]+:)?([\w-]+/)?\w[\w.*-]*", word):
+            raise AnarresError(
+                f"{word}: no such file or folder. Name a source by its path or its Gymnasium id."
+            )
+        if "/" in word and os.path.isdir(word.partition("/")[0]):  # not a namespace, then
+            raise AnarresError(f"{word}: no such file or folder. For an id, write gymnasium://{word}.")
+        if word in self._registered:
+            return self._own_id(word, self._registered[word])
+        if not re.search(r":|\*|-v\d+$", word) and (close := suggestion(word, self._folders)):
+            raise AnarresError(f"{word}: no such file, folder or environment.{close}")
+        return _uri(f"gymnasium://{word}")
+
+    def _own_id(self, id: str, owners: list[Environment]) -> Named:
+        """A manifest under `.anarres/` finds only the modules of the project's root and its `src/`."""
+        if len({owner.source["path"] for owner in owners}) > 1:
+            ids = " and ".join(owner.id for owner in owners[:2])
+            raise AnarresError(f"{id}: both {ids} register it. Name the one that you mean.")
+        owner = owners[0]
+        uri = f"gymnasium://{owner.source['module']}:{id}"
+        found, own = owner.adapter.locate(uri, str(self._project.generated))["path"], owner.source["path"]
+        if found == own or (found and own and os.path.commonpath([found, own]) in (found, own)):
+            return _uri(uri)
+        if sum(owner in others for others in self._registered.values()) == 1:
+            return _folder(owner.folder)
+        raise AnarresError(
+            f"{id} is one of several ids of `{owner.id}`, whose module cannot be imported from the project's "
+            f"root. Name `{owner.id}` for them all, or move that module to the root."
+        )
+
+    @cached_property
+    def _folders(self) -> dict[str, Path]:
+        return {member.id: member.path.parent for member in self.members}
+
+    @cached_property
+    def _registered(self) -> dict[str, list[Environment]]:
+        """The project's Gymnasium sources that have a module, by the ids in their snapshots."""
+        found: dict[str, list[Environment]] = {}
+        for environment in filter(None, (member.environment for member in self.members)):
+            with suppress(AnarresError):  # `check` reports a source or a snapshot that cannot be read
+                if environment.manifest.adapter == "gymnasium" and environment.source["module"]:
+                    for id in environment_target(environment).paths.read().entries:
+                        found.setdefault(id, []).append(environment)
+        return found
+
+
+def _folder(folder: Path) -> Named:
+    return Named(".", folder.resolve(), _names(folder.resolve()))
+
+
+def _uri(uri: str) -> Named:
+    return Named(
+        uri, None, tuple(dict.fromkeys([uri.rpartition(":")[2].lstrip("/"), uri.partition("://")[2]]))
+    )
+
+
+def _names(path: Path) -> tuple[str, ...]:
+    return (path.name, f"{path.parent.name}-{path.name}")

@@ -1,0 +1,1 @@
+"""A project: manifests, settings, discovery and revisions."""

@@ -1,0 +1,62 @@
+"""What a manifest says and what can be done with it, found without running the environment."""
+
+import os
+from typing import Any
+
+from anarres.errors import AnarresError
+from anarres.project.environment import Environment
+from anarres.project.manifest import SCHEMA_VERSION
+
+
+def inspection(environment: Environment) -> dict[str, Any]:
+    """The keys of `inspect --json`."""
+    manifest = environment.manifest
+    try:
+        descriptor = environment.adapter.descriptor
+    except AnarresError:
+        descriptor = None
+    capabilities = descriptor.capabilities if descriptor else ()
+    local = None if "://" in manifest.uri else os.path.normpath(environment.folder / manifest.uri)
+    issues = [issue.message for issue in environment.issues()]
+    can_qualify, can_probe = "source-qualification" in capabilities, "policy-probe" in capabilities
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "manifest": str(manifest.path),
+        "environment_id": manifest.environment_id,
+        "domain": manifest.domain,
+        "adapter": manifest.adapter,
+        "adapter_installed": descriptor is not None,
+        "required_adapter_version": manifest.adapter_version,
+        "installed_adapter_version": descriptor and descriptor.version,
+        "native_format": manifest.native_format,
+        "native_format_supported": descriptor is not None
+        and manifest.native_format in descriptor.source_formats,
+        "source_uri": manifest.uri,
+        "resolved_local_source": local,
+        "source_exists": local and os.path.exists(local),
+        "source_revision": manifest.revision,
+        "source_license": manifest.license,
+        "can_qualify": can_qualify,
+        "can_probe": can_probe,
+        "source_valid": not issues,
+        "qualification_ready": can_qualify and not issues,
+        "probe_ready": can_probe and not issues,
+        "issues": issues,
+    }
+
+
+def remarks(environment: Environment) -> list[str]:
+    """For people: what a usable manifest still needs, such as a simulator or a new pin."""
+    from anarres.project.revision import departure, not_covered, pin_command
+
+    kind = environment.manifest.revision.partition(":")[0]
+    found = []
+    if kind not in ("sha256", "git", "pypi"):
+        found.append("The revision is free text, and so unverified.")
+    elif kind != "pypi" and (cause := departure(environment)):  # a package's version takes its interpreter
+        found.append(f"{cause[0].upper()}{cause[1:]}; `{pin_command(environment)}` pins what is there now.")
+    elif uncovered := not_covered(environment, environment.manifest.revision):
+        found.append(uncovered)
+    if needs := environment.adapter.optional("needs"):
+        found += needs(environment.source, environment.python)
+    return found

@@ -1,0 +1,266 @@
+"""Revisions: what a source is now, whether it is what its manifest pins, and opening the pin."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from anarres.common.files import shown
+from anarres.errors import AnarresError
+from anarres.project.environment import Environment
+from anarres.project.project import Project
+from anarres.repo import git
+from anarres.repo.missing import Cause, Missing, affecting, explain
+from anarres.repo.tree import has_our_name
+from anarres.runner.session import Session
+from anarres_adapters.api.protocol import Source
+from anarres_adapters.common.lfs import refuse_pointer
+from anarres_adapters.worker import installed
+
+_NAMED_FILES = 5
+
+
+class Opened(NamedTuple):
+    session: Session
+    remark: str | None
+    """For the user: the pin is unverified or leaves files out, or the working tree has left it."""
+
+
+def content_revision(project: Project, path: str | os.PathLike[str]) -> str:
+    """`sha256:HEX` for a file or folder as it is now."""
+    return project.contents.revision(os.fspath(path))
+
+
+def content_matches(project: Project, path: str, revision: str) -> bool:
+    """A file with CRLF line ends answers to its `sha256sum` too."""
+    revision = revision.lower()
+    content = project.contents.of_file(path)
+    return revision == content_revision(project, path) or (
+        content is not None and revision[7:] == content.exact
+    )
+
+
+def current_revision(environment: Environment) -> str:
+    """The revision of what is there now, of the kind that the manifest has where that can name it."""
+    path = environment.source["path"]
+    kind, _, pinned = environment.manifest.revision.partition(":")
+    if path is None:
+        if not environment.adapter.built_in:
+            raise AnarresError(
+                f"{shown(environment.manifest.path)}: only the {environment.manifest.adapter} adapter can "
+                f"open `{environment.manifest.uri}`, so its revision cannot be computed. Write it there."
+            )
+        session = environment.session()
+        module = environment.source["module"] or environment.adapter.descriptor.name
+        return session.remember(["distribution"], lambda: session.call(installed.revision_of, module))
+    refuse_pointer(path)
+    _refuse_missing(environment, environment.project.contents.missing(path))
+    top = git.top_of(path)
+    if kind == "git" and top is not None:
+        for commit in (git.commit_of(top, pinned), git.commit_of(top, "HEAD")):
+            if commit and not _differs_from(environment.project, path, top, commit):
+                return f"git:{commit}"
+    return environment.project.contents.revision(path, with_ignored_data=True)
+
+
+def not_covered(environment: Environment, revision: str) -> str | None:
+    """A sentence on the git-ignored files that a revision which holds says nothing of."""
+    contents, path = environment.project.contents, environment.source["path"]
+    if path is None or not revision.startswith(("sha256:", "git:")):
+        return None
+    inside = contents.ignored(path)
+    covers_data = revision.startswith("sha256:") and not content_matches(environment.project, path, revision)
+    covered = contents.ignored_data(path) if covers_data else {}
+    paths = [f"{path}/{name}" for name in inside if name not in covered]
+    beside = [] if path == str(environment.folder) else contents.ignored(str(environment.folder))
+    if not paths and not beside:
+        return None
+    from anarres.repo.ignored import is_data
+
+    data_beside = (f"{environment.folder}/{name}" for name in beside if is_data(name))
+    paths += (each for each in data_beside if not f"{each}/".startswith(f"{path}/"))
+    if not paths:
+        return None
+    more = f" and {len(paths) - _NAMED_FILES:,} more" if len(paths) > _NAMED_FILES else ""
+    names = ", ".join(map(shown, paths[:_NAMED_FILES])) + more
+    if not covers_data and any(is_data(name) and os.path.isfile(f"{path}/{name}") for name in inside):
+        first = 'write `revision = "sha256:"` and ' if revision.startswith("git:") else ""
+        return (
+            f"The pin does not cover what git ignores: {names}. "
+            f"To cover the data, {first}run `{pin_command(environment)}`."
+        )
+    return (
+        f"The pin cannot cover what git ignores here: {names}. To cover a file that the environment needs, "
+        "track it, or keep it in a `data` folder within the source."
+    )
+
+
+def departure(environment: Environment) -> str | None:
+    """How what is there now differs from the pin; None if it does not, or if that cannot be told."""
+    revision, path = environment.manifest.revision, environment.source["path"]
+    kind, _, pinned = revision.partition(":")
+    if kind not in ("sha256", "git", "pypi") or (path is None and not environment.adapter.built_in):
+        return None
+    if kind == "pypi":
+        return _package_departure(environment, *pinned.split("=="))
+    if path is None:
+        return (
+            f"the revision `{_short(revision)}` names local content, and the source is an installed package"
+        )
+    if kind == "sha256":
+        return _content_departure(environment.project, path, revision)
+    top = git.top_of(path)
+    if top is None or git.commit_of(top, pinned) is None:
+        return f"the pinned commit {pinned[:12]} is not in this clone"
+    differs = _differs_from(environment.project, path, top, pinned)
+    return f"the working tree differs from the pinned commit {pinned[:12]}" if differs else None
+
+
+def opened(environment: Environment) -> Opened:
+    """A session on the source that the manifest pins, or a refusal that names `anarres pin`."""
+    manifest = environment.manifest
+    kind, _, pinned = manifest.revision.partition(":")
+    environment.refuse(environment.adapter_issues())
+    is_remote = "://" in manifest.uri and not environment.adapter.built_in
+    if kind == "git" and not is_remote:
+        return _opened_commit(environment, pinned)
+    environment.refuse(environment.source_issues())
+    path = environment.source["path"]
+    missing = environment.project.contents.missing(path) if path else {}
+    if path and os.path.isdir(path) and not _is_code(environment.source):
+        _refuse_missing(environment, missing)
+    if kind not in ("sha256", "pypi") or is_remote:
+        unverified = f"The revision `{manifest.revision}` is unverified."
+        return Opened(environment.session(), _joined(unverified, _lacks(missing)))
+    if cause := departure(environment):
+        _refuse_missing(environment, missing)
+        ignored = ", with any git-ignored data that it had" if path and os.path.isdir(path) else ""
+        raise _refusal(environment, f"{cause}. Restore the source{ignored}, or")
+    return Opened(
+        environment.session(), _joined(not_covered(environment, manifest.revision), _lacks(missing))
+    )
+
+
+def require_unedited(project: Project, path: str | None, revision: str) -> None:
+    """A result must not name a revision that only part of it came from."""
+    if path and revision.startswith("sha256:") and project.contents.was_edited(path):
+        raise AnarresError(
+            f"{shown(path)} was edited while it was measured, so the result belongs to no revision. "
+            "Run the command again."
+        )
+
+
+def pin_command(environment: Environment) -> str:
+    import shlex
+
+    return f"anarres pin {shlex.quote(os.path.relpath(environment.folder))}"
+
+
+def _content_departure(project: Project, path: str, revision: str) -> str | None:
+    """A pin that was made without the ignored data, as on a clone that lacked it, holds for the rest."""
+    if content_matches(project, path, revision):
+        return None
+    data = project.contents.ignored_data(path)
+    if data and revision.lower() == project.contents.revision(path, with_ignored_data=True):
+        return None
+    if project.contents.missing(path):
+        return (
+            f"this checkout lacks part of the source, so its revision `{_short(revision)}` cannot be verified"
+        )
+    note = f" (git-ignored data counts too, such as {next(iter(data))})" if data else ""
+    return f"the source no longer matches its revision `{_short(revision)}`{note}"
+
+
+def _is_code(source: Source) -> bool:
+    """Whether it is a folder of code, which may well run without some of its files."""
+    return bool(source["import_roots"]) and os.path.isdir(source["path"] or "")
+
+
+def _refuse_missing(environment: Environment, missing: Missing) -> None:
+    if missing:
+        raise AnarresError(f"{shown(environment.manifest.path)}: {explain(missing)}")
+
+
+def _lacks(missing: Missing) -> str | None:
+    return f"Part of the source is missing: {explain(missing)}" if missing else None
+
+
+def _joined(*sentences: str | None) -> str | None:
+    return " ".join(filter(None, sentences)) or None
+
+
+def _refusal(environment: Environment, cause: str) -> AnarresError:
+    manifest = environment.manifest
+    place = f"{shown(manifest.path)}:{manifest.line_of('source', 'revision')}"
+    return AnarresError(f"{place}: {cause} run `{pin_command(environment)}` to pin what is there now.")
+
+
+def _opened_commit(environment: Environment, pinned: str) -> Opened:
+    from anarres.repo.export import discard, exported
+
+    uri, folder = environment.manifest.uri, str(environment.folder)
+    local = None if "://" in uri else os.path.normpath(os.path.join(folder, uri))
+    top = git.top_of(local or folder)
+    commit = top and git.commit_of(top, pinned)
+    if not top or not commit:
+        raise _refusal(environment, f"the commit {pinned[:12]} is not in this clone. Fetch it with git, or")
+    export = exported(top, commit, environment.project.generated)
+    if git.top_of(folder) == top:
+        source = environment.adapter.locate(uri, export + folder[len(top) :])
+    else:  # the source is a repository of its own
+        source = environment.adapter.locate(export + (local or top)[len(top) :], export)
+    working = top + (source["path"] or export)[len(export) :]
+    # The commit's files lack the submodules that the working tree lacks, whatever a sparse checkout holds.
+    absent = affecting(environment.project.contents.not_checked_out(), working)
+    missing: dict[str, Cause] = {path: cause for path, cause in absent.items() if cause == "submodule"}
+    if source["path"] is None or not os.path.exists(source["path"]):
+        _refuse_missing(environment, missing)
+        raise _refusal(environment, f"the commit {commit[:12]} does not hold `{uri}`. Name one that does, or")
+    in_export = environment.project.contents.missing(source["path"])
+    missing |= {top + path[len(export) :]: cause for path, cause in in_export.items()}
+    if missing and not _is_code(source):
+        discard(Path(export))  # or a pointer would outlast `git lfs fetch`
+        _refuse_missing(environment, missing)
+    remark = None
+    if _differs_from(environment.project, working, top, commit):
+        remark = (
+            f"Using the pinned commit {commit[:12]}; the working tree differs from it. "
+            f"To use your changes, run `{pin_command(environment)}`."
+        )
+    uncovered = (
+        None if environment.source_issues() else not_covered(environment, environment.manifest.revision)
+    )
+    return Opened(environment.session(source, (top, export)), _joined(remark, uncovered, _lacks(missing)))
+
+
+def _differs_from(project: Project, path: str, top: str, commit: str) -> bool:
+    changed = git.changed(top, commit, path=path)
+    held = git.names(top, "ls-tree", "-r", "--name-only", "-z", commit, "--", path)
+    contents = (
+        (name, project.contents.of_file(f"{top}/{name}")) for name in changed if not has_our_name(name)
+    )
+    return all(map(has_our_name, held)) or any(
+        not (content and content.is_our_output) for _, content in contents
+    )
+
+
+def _package_departure(environment: Environment, name: str, version: str) -> str | None:
+    if environment.source["path"] is not None:
+        return f"the revision names the package {name}, and the source is in this repository"
+    session = environment.session()
+    found = session.remember(["version", name], lambda: session.call(installed.version_of, name))
+    if found is None:
+        return f"the revision names {name} {version}, which {environment.python} lacks"
+    if found != version:
+        from packaging.specifiers import InvalidSpecifier, Specifier
+
+        try:
+            if Specifier(f"=={version}").contains(found, prereleases=True):
+                return None
+        except InvalidSpecifier:
+            pass
+        return f"the revision names {name} {version}, and {environment.python} has {found}"
+    return None
+
+
+def _short(revision: str) -> str:
+    return f"{revision[:19]}…" if len(revision) > 20 else revision

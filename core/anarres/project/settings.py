@@ -1,0 +1,116 @@
+"""`[tool.anarres]` in `pyproject.toml`: how to run, never what an environment is."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anarres.common import files
+from anarres.common.invalid_file import InvalidFile, Problem, check, parsed
+from anarres.common.memo import Memo
+from anarres.version import __version__
+from anarres_adapters.common import toml
+
+PYPROJECT = "pyproject.toml"
+MAX_SIZE = files.MIB
+_OUR_NAME = r"(?i)a+n+a+r+e+s+(?:[-_]ci)?"
+"""With its likely misspellings, which are errors."""
+
+
+class EnvironmentSettings(NamedTuple):
+    python: str | None = None
+    gate: str = "behavior"
+    timeout: float = 120.0
+    qualify: Sequence[str] = ()
+    unchecked: Sequence[str] = ()
+
+
+class PolicySettings(NamedTuple):
+    policy: str
+    revision: str | None = None
+    python: str | None = None
+
+
+class Panel(NamedTuple):
+    environments: Sequence[str]
+    policy: str
+    args: Sequence[str] = ()
+
+
+class Settings(NamedTuple):
+    defaults: EnvironmentSettings
+    store: str | None
+    exclude: Sequence[str]
+    environments: Mapping[str, EnvironmentSettings]
+    policies: Mapping[str, PolicySettings]
+    panels: Mapping[str, Panel]
+
+    def of(self, environment_id: str) -> EnvironmentSettings:
+        return self.environments.get(environment_id, self.defaults)
+
+
+def has_settings(folder: Path) -> bool:
+    path = folder / PYPROJECT
+    return path.is_file() and holds_settings(path, files.read_text(path, MAX_SIZE))
+
+
+def holds_settings(path: Path, text: str) -> bool:
+    """Whether a document has our table. The usual texts are decided without loading a TOML parser."""
+    if not re.search(_OUR_NAME, text):
+        return False
+    if not re.search(_OUR_NAME + r"""["']?\s*[].=]""", re.sub(r"(?m)^\s*#.*", "", text)):
+        return False  # a key is followed by one of these
+    heading = re.search(r"(?m)^\[tool\.anarres[].]", text)
+    if heading and not re.search("'{3}|\"{3}", text[: heading.start()]):
+        return True  # it cannot be part of a string
+    return bool(_our_tables(path, text))
+
+
+def _our_tables(path: Path, text: str) -> dict[str, Any]:
+    tools = parsed(path, text).get("tool") if re.search(_OUR_NAME, text) else None
+    if not isinstance(tools, dict):
+        return {}
+    return {name: table for name, table in tools.items() if re.fullmatch(_OUR_NAME, name)}
+
+
+def read_settings(root: Path, memo: Memo) -> Settings:
+    path = root / PYPROJECT
+    text = files.read_text(path, MAX_SIZE) if path.is_file() else ""
+    table = memo.get(str(path), __version__ + text)
+    if table is None:
+        table = _table(path, text)
+        memo.put(str(path), __version__ + text, table)
+    defaults = EnvironmentSettings(
+        **{key: table[key] for key in ("python", "gate", "timeout") if key in table}
+    )
+    return Settings(
+        defaults,
+        table.get("store"),
+        table.get("exclude", ()),
+        {name: defaults._replace(**own) for name, own in table.get("environments", {}).items()},
+        {name: PolicySettings(**policy) for name, policy in table.get("policies", {}).items()},
+        {name: Panel(**panel) for name, panel in table.get("panels", {}).items()},
+    )
+
+
+def _table(path: Path, text: str) -> dict[str, Any]:
+    tools = _our_tables(path, text)
+    if problems := [
+        Problem(toml.line_of(text, ("tool", name)), f"`tool.{name}` is not read. Write `tool.anarres`.")
+        for name in tools
+        if name != "anarres"
+    ]:
+        raise InvalidFile(path, problems)
+    if not tools:
+        return {}
+    from anarres.project.settings_model import SettingsFile
+
+    check(SettingsFile, {"tool": {"anarres": tools["anarres"]}}, path, text)
+    return dict(tools["anarres"])
+
+
+def table_of(environment_id: str) -> str:
+    """The heading of an environment's settings."""
+    is_bare = re.fullmatch(r"[A-Za-z0-9_-]+", environment_id)
+    return f"[tool.anarres.environments.{environment_id if is_bare else json.dumps(environment_id)}]"

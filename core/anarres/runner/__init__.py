@@ -1,0 +1,1 @@
+"""Running users' code: interpreters, calls to workers, and the registry of formats."""

@@ -1,0 +1,30 @@
+"""What an adapter's descriptor may hold."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from anarres.common.schema import Closed, Text
+from anarres.project.manifest_model import AdapterName, FormatName
+
+
+def _sorted(names: list[str]) -> list[str]:
+    if names != sorted(set(names)):
+        raise ValueError("must be sorted and hold no name twice.")
+    return names
+
+
+Names = Annotated[list[Text], AfterValidator(_sorted)]
+
+
+class DescriptorFile(Closed):
+    schema_version: Literal["anarres.adapter-descriptor.v1"]
+    name: AdapterName
+    version: Text
+    protocol_version: Literal[2]
+    domain: Text
+    executable: Text
+    profile_schema_versions: Names = Field(min_length=1)
+    capabilities: Names = Field(min_length=1)
+    measurement_contracts: Names = Field(default_factory=list)
+    source_formats: Annotated[list[FormatName], AfterValidator(_sorted)] = Field(default_factory=list)

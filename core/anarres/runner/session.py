@@ -1,0 +1,263 @@
+"""One operation on one source: its calls to the worker, and all that those depend on."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from anarres.common import canonical
+from anarres.common.threads import in_threads
+from anarres.errors import AnarresError, WorkerError
+from anarres.repo import git
+from anarres.repo.checkouts import refuse_other_checkout
+from anarres.repo.tree import has_our_name
+from anarres.store.cache import Hit, Seen
+from anarres_adapters.api.protocol import EXECUTABLE, Source
+from anarres_adapters.worker.places import is_installed, is_system, is_within
+
+if TYPE_CHECKING:
+    from anarres.project.project import Project
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Subject(NamedTuple):
+    """What a session is about, and how to run it."""
+
+    source: Source
+    folder: str
+    """The manifest's folder in the working tree; without a manifest, the working directory."""
+    python: str
+    timeout: float
+    adapter: str = ""
+    """Its name and version."""
+    preload: tuple[str, ...] = ()
+    export: tuple[str, str] | None = None
+    """For a pinned commit: the repository's top, and the folder where that commit's files lie."""
+
+
+class Session:
+    """The core's side of `anarres_adapters.api.protocol.Session`."""
+
+    def __init__(self, project: "Project", subject: Subject) -> None:
+        self.project, self.subject = project, subject
+        self.source = subject.source
+        self.root = str(project.root)
+        self.seen = Seen()
+        self.on_event: Callable[[Any], None] | None = None
+        """Hears the events of the calls that have no listener of their own."""
+        self.trusts_servers = False
+        """Whether a result is stored although a call talked to a server, as a policy may to its model."""
+        self._inputs = project.cache.inputs
+        self._lock = threading.Lock()
+        self._open: list[Seen] = []
+        self._enclosing: ContextVar[tuple[Seen, ...] | None] = ContextVar("enclosing", default=None)
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: Any,
+        preload: Sequence[str] = (),
+        timeout: float | None = None,
+        on_event: Callable[[Any], None] | None = None,
+        confined: bool = False,
+        python: str | None = None,
+        scratch: str = "",
+    ) -> T:
+        """`python` runs it in place of the source's interpreter. Nothing under `scratch` is an input."""
+        subject = self.subject._replace(python=python) if python else self.subject
+        top, opened_top = subject.export or (self.project.tree.top,) * 2
+        roots = [*self.source["import_roots"], self.root, f"{self.root}/src"]
+        wanted = tuple(dict.fromkeys([*subject.preload, *preload]))
+        # A project may have its own copy of a library, as Gymnasium's repository does.
+        shadows = [
+            self._inputs.name("module", f"{r}/{name.partition('.')[0]}") for r in roots for name in wanted
+        ]
+        is_shadowed = any(".py" in self._inputs.state(name, subject.python) for name in shadows)
+        self.project.cache.settle()
+        worker = self.project.workers.get(subject.python, () if is_shadowed else wanted)
+        place = {
+            "root": self.root,
+            "top": top,
+            "opened_top": opened_top,
+            "import_roots": self.source["import_roots"],
+        }
+        request: dict[str, Any] = {
+            "module": function.__module__,
+            "function": function.__name__,
+            "arguments": arguments,
+        }
+        request |= {"place": place, "timeout": timeout or subject.timeout, "confined": confined}
+        result = worker.call(request, on_event or self.on_event)
+
+        seen = Seen()
+        seen.packages = result["packages"]
+        seen.add([self._inputs.name("python", subject.python)])
+        seen.shared.add(self.project.cache.named(worker.preloaded))
+        inside = f":{os.path.realpath(scratch)}" if scratch else None
+        names = self._names(name for name in result["seen"] if not (inside and inside in name))
+        if confined:
+            seen.add([name for name in names if is_installed(name) or name == "unobserved:crash"])
+        else:
+            seen.add([*names, *shadows, *self._source_names()])
+        seen.ran_users_code = not confined
+        seen.is_incomplete = any(name.startswith("unobserved:") for name in seen.names)
+        self._record(seen)
+        if "error" in result:
+            raise (AnarresError if result["refused"] else WorkerError)(result["error"])
+        outside = (name for name in seen.names if name.startswith("file:/") and name.endswith(".py"))
+        refuse_other_checkout(self.project.tree.top, map(self._inputs.path, outside), subject.python)
+        return cast(T, result["value"])
+
+    def files(self, path: str, opens: bool = True) -> dict[str, str]:
+        self.rely_on(
+            self._inputs.name("source" if opens else "digests", path), self._inputs.name("modes", path)
+        )
+        digests = self.project.contents.of_source(path).portable
+        return digests | {
+            name: digests[name] + EXECUTABLE for name in self.project.contents.executables(path)
+        }
+
+    def ignored_data(self, folder: str) -> dict[str, str]:
+        self.rely_on(self._inputs.name("data", folder))
+        return self.project.contents.ignored_data(folder)
+
+    def remember(self, key: Any, compute: Callable[[], T]) -> T:
+        hit = self.recall(key)
+        if hit is not None:
+            return cast(T, hit.value)
+        seen = Seen()
+        with self._lock:
+            token = self._enclosing.set((*self._recipients(), seen))
+            self._open.append(seen)
+        try:
+            self.project.cache.settle()
+            value = json.loads(json.dumps(compute()))  # the same whether it is computed or recalled
+        finally:
+            with self._lock:
+                self._open.remove(seen)
+            self._enclosing.reset(token)
+        self.keep(key, value, seen)
+        return cast(T, value)
+
+    def map(self, function: Callable[[T], U], items: Iterable[T], jobs: int | None = None) -> Iterator[U]:
+        with self._lock:
+            enclosing = self._recipients()
+
+        def apart(item: T) -> U:
+            token = self._enclosing.set(enclosing)
+            try:
+                return function(item)
+            finally:
+                self._enclosing.reset(token)
+
+        return in_threads(apart, items, jobs)
+
+    def recall(self, key: Any) -> Hit | None:
+        """What `remember` would find, without computing. Its `value` is the result."""
+        hit = self.project.cache.find(self._work(key), self.subject.python)
+        if hit is not None:
+            self._record(hit.seen)
+        return hit
+
+    def keep(self, key: Any, value: Any, seen: Seen | None = None) -> None:
+        """Store a value as depending on `seen`, by default on all that this session has seen."""
+        self.project.cache.keep(self._work(key), self.subject.python, value, seen or self.seen)
+
+    def rely_on(self, *names: str) -> None:
+        """Depend on inputs that no call has reported, named as in `anarres.store.inputs`."""
+        seen = Seen()
+        seen.add(self._names(names))
+        self._record(seen)
+
+    def spoil(self) -> None:
+        seen = Seen()
+        seen.is_incomplete = True
+        self._record(seen)
+
+    def changed_since(self, ref: str) -> set[str]:
+        self.spoil()
+        found = git.top_of(self.source["path"] or self.subject.folder) or ""
+        top, opened_top = self.subject.export or (found, found)
+        pinned = os.path.basename(opened_top) if self.subject.export else None
+        base = git.fork_point(top, ref, pinned or "HEAD")
+        untracked = [] if pinned else git.names(top, "ls-files", "-z", "--others", "--exclude-standard")
+        return {f"{opened_top}/{name}" for name in git.changed(top, base, pinned) + untracked}
+
+    def content(self) -> str | None:
+        """A digest of the source's exact bytes, for a key; None if it is not local."""
+        return next((self._inputs.state(name, "") for name in self._source_names()), None)
+
+    def project_files(self, kinds: tuple[str, ...] = ("file:", "stat:", "link:")) -> dict[str, str]:
+        """The repository's files that were read or examined so far: absolute paths, by name from its top."""
+        top = self.subject.export[1] if self.subject.export else self.project.tree.top
+        return {
+            os.path.relpath(path, top if is_within(path, top) else self.project.tree.top): path
+            for path in self._paths(kinds)
+            if is_within(path, top) or is_within(path, self.project.tree.top)
+        }
+
+    def private_files(self) -> list[str]:
+        """Those that were read so far and may hold secrets."""
+        return list(filter(self._inputs.is_private, self._paths(("file:",))))
+
+    def inputs_digest(self) -> str:
+        """A digest of the files read and the packages imported so far, whatever the checkout's path.
+
+        Data from outside the repository counts by content alone, and the system's own files not at all.
+        """
+        own = self.project_files(("file:",))
+        outside = set(self._paths(("file:",))).difference(own.values())
+        python = Path(self.subject.python)
+        prefixes = [str(python.parents[1].resolve()), str(python.resolve().parents[1])]
+        data = sorted(filter(None, (self._digest(path) for path in outside if not is_system(path, prefixes))))
+        files = {name: digest for name, path in own.items() if (digest := self._digest(path))}
+        return canonical.digest(
+            {"files": files, "packages": self.seen.packages} | ({"data": data} if data else {})
+        )
+
+    def _digest(self, path: str) -> str | None:
+        with suppress(OSError):
+            content = self.project.contents.of_file(path)
+            return content and self._inputs.private_digest(path, content.portable)
+        return None
+
+    def _paths(self, kinds: tuple[str, ...]) -> list[str]:
+        venv = os.path.dirname(os.path.dirname(self.subject.python))
+        of_python = (f"{venv}/bin/", f"{venv}/lib64", f"{venv}/pyvenv.cfg")
+        paths = (self._inputs.path(name) for name in self.seen.names if name.startswith(kinds))
+        return [p for p in paths if not (has_our_name(p) or p.startswith(of_python) or "/.git/" in f"{p}/")]
+
+    def _work(self, key: Any) -> list[Any]:
+        subject = self.subject
+        paths = [subject.folder, subject.python, self.root, *self.source["import_roots"]]
+        return [subject.adapter, self.source["uri"], [self._inputs.name("", path) for path in paths], key]
+
+    def _source_names(self) -> list[str]:
+        return [self._inputs.name("source", self.source["path"])] if self.source["path"] else []
+
+    def _names(self, observed: Iterable[str]) -> list[str]:
+        """The worker's names as the store has them."""
+        names = []
+        for name in observed:
+            kind, _, rest = name.partition(":")
+            if kind == "folder" and is_within(self.project.tree.top, rest):
+                continue  # resolving any path walks these, and they would tie the result to this checkout
+            if not (self.trusts_servers and name == "unobserved:server"):
+                names.append(self._inputs.from_worker(name))
+        return names
+
+    def _recipients(self) -> tuple[Seen, ...]:
+        """The results being computed that this thread works for; for a thread that we did not start, all."""
+        enclosing = self._enclosing.get()
+        return tuple(self._open) if enclosing is None else enclosing
+
+    def _record(self, seen: Seen) -> None:
+        with self._lock:
+            for recipient in (self.seen, *self._recipients()):
+                recipient.absorb(seen)
