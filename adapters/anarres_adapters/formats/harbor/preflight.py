@@ -1,12 +1,12 @@
 """In the worker: whether Harbor and the sandbox can run trials at all. It is asked once for a command."""
 
 import importlib
-import re
 import subprocess
 import sys
 from typing import Any
 
 from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.common.requirements import release, require_version
 from anarres_adapters.formats.harbor.facts import Unavailable
 from anarres_adapters.formats.harbor.source import INSTALL
 from anarres_adapters.worker import watch
@@ -21,9 +21,7 @@ _NO_ENGINE = "Without a container engine, pass `-- --sandbox bubblewrap --rootfs
 def missing(sandbox: str, options: dict[str, Any]) -> str | None:
     """What this machine lacks, if anything. Raises `AnarresError` for what it has and cannot use."""
     version = version_of("harbor")
-    release = tuple(map(int, re.findall(r"\d+", version or "")[:2])) or _TESTED
-    if release < _TESTED:
-        raise AnarresError(f"{sys.executable} has Harbor {version}, which is too old. {INSTALL}")
+    require_version("Harbor", version, "0.26", "1")
     try:
         importlib.import_module("anarres_adapters.formats.harbor.library")
         with watch.unobserved():
@@ -33,7 +31,7 @@ def missing(sandbox: str, options: dict[str, Any]) -> str | None:
     except (ImportError, TypeError, AttributeError) as error:
         if version is None and isinstance(error, ImportError):
             return f"{sys.executable} cannot import Harbor ({error}). {INSTALL}"
-        if release == _TESTED:
+        if version is None or release(version)[:2] == _TESTED:
             raise
         raise AnarresError(
             f"Harbor {version} differs from 0.26, with which anarres was tested ({error}). Install "
