@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.formats.openenv.format import FORMAT
 from anarres_adapters.formats.openenv.package import read_package
-from anarres_adapters.formats.openenv.source import locate
 from tests.openenv.conftest import EXAMPLE
 
 DECLARED = """\
@@ -21,7 +21,7 @@ validation:
 
 def read(folder, content):
     (folder / "openenv.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_package(locate(".", str(folder)))
+    return read_package(FORMAT.locate(".", str(folder)))
 
 
 @pytest.mark.parametrize(
@@ -77,9 +77,9 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, cause):
 def test_a_source_is_a_folder_with_the_file(tmp_path):
     for uri, cause in ((".", "holds no openenv.yaml"), ("https://example.invalid/env", "never an address")):
         with pytest.raises(AnarresError, match=cause):
-            locate(uri, str(tmp_path))
+            FORMAT.locate(uri, str(tmp_path))
     read(tmp_path, "name: a")
-    assert locate("openenv.yaml", str(tmp_path))["path"] == str(tmp_path)
+    assert FORMAT.locate("openenv.yaml", str(tmp_path))["path"] == str(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from anarres.errors import AnarresError
-from anarres_adapters.formats.robomimic import source
+from anarres_adapters.formats.robomimic.format import FORMAT
 from benchmarks.robomimic import anarres, write_images
 from tests.robomimic.datasets import STEPS, replace
 
@@ -115,12 +115,12 @@ def test_a_damaged_or_boundless_array_costs_only_its_demo(dataset):
 
 
 def test_a_folder_must_hold_exactly_one_dataset(dataset):
-    assert source.locate(".", str(dataset.folder))["path"] == str(dataset.path)
+    assert FORMAT.locate(".", str(dataset.folder))["path"] == str(dataset.path)
     (dataset.folder / "other.h5").touch()
     with pytest.raises(AnarresError, match=r"several datasets \(lift.hdf5, other.h5\)"):
-        source.locate(".", str(dataset.folder))
+        FORMAT.locate(".", str(dataset.folder))
     with pytest.raises(AnarresError, match=r"holds no \.hdf5"):
-        source.locate("..", str(dataset.folder))
+        FORMAT.locate("..", str(dataset.folder))
 
 
 def test_without_robosuite_inspect_and_probe_say_what_to_install(dataset):

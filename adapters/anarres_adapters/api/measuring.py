@@ -1,53 +1,23 @@
-"""What the core expects of an adapter's `qualify` module (`Qualifying`) and `probe` module (`Probing`).
+"""How a format is qualified (`Qualifier`) and probed (`Prober`).
 
-Both run in our interpreter and reach the environment's own through `Session.call`. The core parses the
-arguments, verifies revisions, stores results, runs shards side by side, and computes every statistic.
-Nothing that an adapter returns may hold an absolute path, a time, a key or an endpoint: it is stored, and
-most of it is hashed into a record. A run with nothing to do imports these modules, so keep their tops light.
+The core parses the options, verifies revisions, stores results, runs shards side by side, and computes
+every statistic. A run with nothing to do still builds these objects, so keep their modules' imports light.
 """
 
-import argparse
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any, Literal, NamedTuple, Protocol, TypedDict
+from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
+from anarres_adapters.api.options import Option, PolicySpec
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.api.rewards import RewardRange, Survey
 from anarres_adapters.worker.secrets.redaction import redacted
 
+OptionsT = TypeVar("OptionsT")
+RequestT = TypeVar("RequestT")
+
 Arguments = dict[str, Any]
 """The parsed words after `--`, by argparse `dest`, defaults filled in. Values are JSON."""
-
-
-class PathName(str):
-    """An argument's `type`: the adapter gets an absolute path, and the contract the content's digest.
-
-    The word `none` stays as it is.
-    """
-
-
-class CodeName(str):
-    """An argument's `type`: `MODULE:NAME`, found as a Python policy is. The adapter gets a `PolicySpec`."""
-
-
-class PolicyName(str):
-    """An argument's `type`, as of `--oracle`: the adapter gets a `PolicySpec`."""
-
-
-class _PolicySpec(TypedDict):
-    name: str
-    """As records and messages give it."""
-    kind: Literal["random", "noop", "python", "sb3", "onnx", "openai", "harbor"]
-    target: str
-    """`MODULE:NAME`, a file's absolute path, a model or an agent; empty for a built-in policy."""
-    root: str | None
-    """The folder that a Python policy is imported from; None for an installed one."""
-
-
-class PolicySpec(_PolicySpec, total=False):
-    commit_root: str
-    """For a Python policy at `git:COMMIT`: the project's root among that commit's files."""
 
 
 class _Check(TypedDict):
@@ -88,20 +58,21 @@ class Qualification(_Qualification, total=False):
     """Infrastructure failed, so the result must not be stored."""
 
 
-class Qualifying(Protocol):
-    """The module may also have these:
+class Qualifier(Generic[OptionsT]):
+    """`OptionsT` is the TypedDict of the parsed `options`, to which the core adds `RunOptions`.
 
-    `UNRECORDED: tuple[str, ...]`, the arguments that change no result and so are in no key or contract;
-    `refuse(arguments)`, to raise `AnarresError` for arguments that cannot serve, before the store is asked;
-    `identify(arguments, root) -> Mapping[str, Any]`, what stands for some arguments in keys and contracts,
-    where the rule of their `type` does not serve (a large folder, a git ref). It is called on every run.
+    `validate` raises `AnarresError` for options that cannot work. It is called on every run, before the
+    store is asked, so it must be cheap.
     """
 
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        """The core has added `--timeout` and `--jobs`; `parser.set_defaults` changes their defaults."""
-
-    def qualify(self, session: Session, arguments: Arguments) -> Qualification:
-        """`arguments["unchecked"]` holds the settings' globs of ids that need not build here."""
+    def __init__(
+        self,
+        *,
+        options: Sequence[Option],
+        qualify: Callable[[Session, OptionsT], Qualification],
+        validate: Callable[[OptionsT], None] = lambda options: None,
+    ) -> None:
+        self.options, self.qualify, self.validate = options, qualify, validate
 
 
 class ProbeRequest(TypedDict):
@@ -127,7 +98,7 @@ class Plan(_Plan, total=False):
     """Checks for the measurement, beside those of the qualification."""
     attributes: dict[str, str | int | float | bool]
     cost_unit: str
-    """Where the policy's cost is not in the module's `COST_UNIT`."""
+    """Where the policy's cost is not in the prober's `cost_unit`."""
     carries_state: bool
     """The policy's episodes depend on those before, so all the attempts are one shard."""
     survey: Survey
@@ -169,36 +140,35 @@ class OwnCoordinate(NamedTuple):
     role: str = "other"
 
 
-class Probing(Protocol):
-    """Beside `UNRECORDED` and `identify` (see `Qualifying`), the module may also have:
+class Prober(Generic[RequestT]):
+    """`RequestT` is a `ProbeRequest` with this format's options, to which the core adds `ProbeOptions`.
 
-    `QUALIFIED_WITH: tuple[str, ...]`, the arguments that, when given, also go to the qualification that
-    precedes a probe, over those in the settings;
-    `COORDINATES: tuple[OwnCoordinate, ...]`;
-    `interchange(request, identity, plan, rows) -> Mapping[str, bytes] | None`, the files to write, by name,
-    in place of a profile input. `identity` has a probe run's six identity fields, and `rows` is the attempts
-    table as a list of dicts. None asks for the profile input.
+    An option with the flag of a common one replaces it, to change its default.
+
+    - `validate` raises `AnarresError` for a policy or options that cannot work. It is called on every run.
+    - `plan` lists the tasks, and raises `AnarresError` for a policy that does not fit.
+    - `attempt` gives one shard's outcomes, in order, from fresh instances and the plan's `setup`. It is
+      called from `--jobs` threads at once. After a `WorkerError` the core tries each attempt alone, and
+      those that raise again are invalid. So pass the `timeout` option to `Session.call`, and let it raise.
+    - `interchange` gives the files to write, by name, in place of a profile input, or None for that input.
+      It gets a probe run's six identity fields, the plan and the attempts table.
     """
 
-    COST_UNIT: str
-
-    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        """The core has added the shared arguments; `parser.set_defaults` changes their defaults."""
-
-    def refuse(self, request: ProbeRequest) -> None:
-        """Raise `AnarresError` for a policy or arguments that cannot serve. Cheap: called on every run."""
-
-    def plan(self, session: Session, request: ProbeRequest, qualification: Qualification) -> Plan:
-        """List the tasks, and raise `AnarresError` for a policy that does not fit."""
-
-    def attempt(
-        self, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
-    ) -> Sequence[Outcome]:
-        """One shard's outcomes, in order, from fresh instances. Called from `--jobs` threads at once.
-
-        On a `WorkerError` the core tries each attempt alone, and those that raise it again are invalid.
-        So pass `timeout=request["arguments"]["timeout"]` to `session.call`, and let it raise.
-        """
+    def __init__(
+        self,
+        *,
+        options: Sequence[Option],
+        validate: Callable[[RequestT], None],
+        plan: Callable[[Session, RequestT, Qualification], Plan],
+        attempt: Callable[[Session, RequestT, Any, Sequence[Attempt]], Sequence[Outcome]],
+        cost_unit: str = "environment steps",
+        coordinates: Sequence[OwnCoordinate] = (),
+        interchange: Callable[
+            [RequestT, dict[str, str], Plan, list[dict[str, Any]]], Mapping[str, bytes] | None
+        ] = lambda *_: None,
+    ) -> None:
+        self.options, self.validate, self.plan, self.attempt = options, validate, plan, attempt
+        self.cost_unit, self.coordinates, self.interchange = cost_unit, coordinates, interchange
 
 
 progress: ContextVar[Callable[[int], None]] = ContextVar("progress", default=lambda count: None)
@@ -214,27 +184,3 @@ def derived_seed(*parts: object) -> int:
     import hashlib
 
     return int.from_bytes(hashlib.sha256("\0".join(map(str, parts)).encode()).digest()[:4], "big") >> 1
-
-
-def at_least(minimum: int, at_most: int = 10**9) -> Callable[[str], int]:
-    """An argument's `type`: a whole number within limits."""
-
-    def whole_number(word: str) -> int:
-        if not minimum <= int(word) <= at_most:
-            raise argparse.ArgumentTypeError(f"must be from {minimum:,} to {at_most:,}, not {word}")
-        return int(word)
-
-    whole_number.__name__ = "whole number"  # argparse words its message with the name
-    return whole_number
-
-
-def number_within(least: float = -math.inf, most: float = math.inf) -> Callable[[str], float]:
-    """An argument's `type`: a finite number within limits."""
-
-    def number(word: str) -> float:
-        if not (math.isfinite(float(word)) and least <= float(word) <= most):
-            wanted = f"number from {least:g} to {most:g}" if math.isfinite(most) else "finite number"
-            raise argparse.ArgumentTypeError(f"must be a {wanted}, not {word}")
-        return float(word)
-
-    return number

@@ -1,30 +1,14 @@
-"""What the core and a built-in adapter expect of each other.
-
-An adapter is a subpackage with one module an operation: `source` (see `Locating`), `describe` (see
-`Describing`), `qualify` and `probe`. The core calls them in our interpreter with a `Session`. Whatever
-touches users' code or the format's own libraries goes through `Session.call`, which runs a function of the
-same module in the environment's interpreter. So these modules import only the standard library at the top.
-"""
+"""The `Session` that the core hands to a format, and what `describe` takes and returns."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar
+from typing import Any, Protocol, TypedDict, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 EXECUTABLE = "+x"
 """Follows the digest of an executable file."""
-
-
-class Descriptor(NamedTuple):
-    name: str
-    version: str
-    domain: str
-    source_formats: tuple[str, ...]
-    capabilities: tuple[str, ...]
-    preload: tuple[str, ...] = ()
-    """Libraries that a worker imports once, before it forks a process for each call."""
 
 
 class Source(TypedDict):
@@ -92,7 +76,7 @@ class Session(Protocol):
     ) -> T:
         """Run a module-level function in a fresh process of the environment's interpreter.
 
-        Arguments and result travel as JSON (non-finite floats included). `preload` adds to the descriptor's
+        Arguments and result travel as JSON (non-finite floats included). `preload` adds to the format's
         list. `timeout` is the longest silence allowed, and `worker.isolation.emit` both ends a silence and
         reaches `on_event`. Safe to use from several threads. Raises `AnarresError` as the function did, and
         `WorkerError` for any other exception, an exit, a crash or a hang.
@@ -131,24 +115,3 @@ class Session(Protocol):
 
     def map(self, function: Callable[[T], U], items: Iterable[T], jobs: int | None = None) -> Iterator[U]:
         """`function` on each item, in threads, so that what one item reads is not held against another."""
-
-
-class Locating(Protocol):
-    """The module may have more functions.
-
-    `needs(source, python) -> list[str]` is what `inspect` says to install. Two serve `init`:
-    `uri_within(folder) -> str` is what it writes for `.`, and `confirm(source)` runs in the worker and raises
-    unless an installed package has what the URI names.
-    """
-
-    DESCRIPTOR: Descriptor
-
-    def locate(self, uri: str, folder: str) -> Source:
-        """Resolve a URI from the manifest's folder, running nothing. A local path need not exist.
-
-        Raises `AnarresError` for a URI that this format cannot have.
-        """
-
-
-class Describing(Protocol):
-    def describe(self, session: Session, request: DescribeRequest) -> Gathered: ...

@@ -1,1 +1,18 @@
-"""The built-in formats, a folder each."""
+"""The built-in formats, a folder each. A folder's `format.py` holds its `FORMAT`."""
+
+import importlib
+
+from anarres_adapters.api.format import Format
+
+FORMATS = {
+    "gymnasium": "anarres_adapters.formats.gymnasium.format",
+    "harbor": "anarres_adapters.formats.harbor.format",
+    "openenv": "anarres_adapters.formats.openenv.format",
+    "rlmesh": "anarres_adapters.formats.rlmesh.format",
+    "robomimic": "anarres_adapters.formats.robomimic.format",
+}
+
+
+def load_format(name: str) -> Format:
+    found: Format = importlib.import_module(FORMATS[name]).FORMAT
+    return found

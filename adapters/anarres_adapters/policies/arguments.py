@@ -1,33 +1,15 @@
 """The arguments that say how a policy is run, for any probe that loads one through `load`."""
 
-import argparse
 import os
 from collections.abc import Container
 from pathlib import Path
 
-from anarres_adapters.api.measuring import Arguments, PathName, PolicySpec, at_least
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.common.errors import AnarresError, UsageError
 
 LOADED_KINDS = ("random", "noop", "python", "sb3", "onnx")
 _KINDS_SERVED = {"deterministic": ("sb3",), "vecnormalize": ("sb3", "onnx"), "execution_horizon": ("python",)}
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--deterministic", action="store_true", help="take an sb3: policy's likeliest action, not a sample"
-    )
-    parser.add_argument(
-        "--vecnormalize",
-        type=PathName,
-        metavar="FILE",
-        help="the VecNormalize statistics that an sb3: or onnx: policy was trained with, or `none`",
-    )
-    parser.add_argument(
-        "--execution-horizon",
-        type=at_least(1),
-        metavar="N",
-        help="actions taken from each chunk of a Python policy (default: its native_chunk, else 1)",
-    )
 
 
 def refuse(policy: PolicySpec, arguments: Arguments, kinds: Container[str] = LOADED_KINDS) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
-from anarres_adapters.api.measuring import PolicySpec
+from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.worker.imports import working_tree
 

@@ -4,7 +4,8 @@ import re
 from functools import partial
 from typing import Any
 
-from anarres_adapters.api.measuring import Arguments, PolicySpec
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies import onnx, sb3
 from anarres_adapters.policies.importing import imported, own_files

@@ -3,7 +3,7 @@
 import os
 import re
 
-from anarres_adapters.api.measuring import PolicySpec
+from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.common.errors import UsageError
 
 FORMS = "random, noop, MODULE:NAME, sb3:FILE, onnx:FILE, openai:MODEL or harbor:AGENT"

@@ -3,8 +3,8 @@
 A task is a variant and a reset seed.
 """
 
-import argparse
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -13,24 +13,28 @@ from anarres_adapters.api.measuring import (
     Check,
     Outcome,
     Plan,
+    Prober,
     ProbeRequest,
     Qualification,
     derived_seed,
     progress,
 )
+from anarres_adapters.api.options import POLICY_OPTIONS, VARIANT_OPTIONS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.rollout import variants
 
-COST_UNIT = "environment steps"
-QUALIFIED_WITH = ("variant", "env_kwargs", "wrapper", "timeout")
 _SHARD_SIZES = (64, 128, 256, 512, 1024, 2048)
 _FEWEST_SHARDS = 12
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    variants.add_arguments(parser)
-    policy_arguments.add_arguments(parser)
+def prober(opener: variants.Opener) -> Prober[ProbeRequest]:
+    return Prober(
+        options=(*VARIANT_OPTIONS, *POLICY_OPTIONS),
+        validate=refuse,
+        plan=partial(plan, opener),
+        attempt=partial(attempt, opener),
+    )
 
 
 def refuse(request: ProbeRequest) -> None:

@@ -1,12 +1,12 @@
 """A source's variants, built as the arguments say. This is all that a format must supply to be rolled out."""
 
-import argparse
 import json
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from anarres_adapters.api.measuring import Arguments, CodeName, PolicySpec
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
 
@@ -23,42 +23,6 @@ class Variant(NamedTuple):
 
 Opener = Callable[[Source], Mapping[str, Variant]]
 """A module-level function that imports the source in the worker and gives its variants by name."""
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--variant",
-        action="append",
-        default=[],
-        metavar="GLOB",
-        help="take only these ids or variants; may be repeated",
-    )
-    parser.add_argument(
-        "--env-kwargs",
-        type=_keywords,
-        default={},
-        metavar="JSON",
-        help="keyword arguments for making each one",
-    )
-    parser.add_argument(
-        "--wrapper",
-        type=CodeName,
-        action="append",
-        default=[],
-        metavar="MODULE:NAME",
-        help="a class or function that wraps each environment; may be repeated, innermost first",
-    )
-
-
-def _keywords(word: str) -> dict[str, Any]:
-    try:
-        value = json.loads(word)
-        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
-        raise argparse.ArgumentTypeError("""must be a JSON object, such as '{"is_slippery": false}'""")
-    return value
 
 
 def name_of(opener: Opener) -> str:

@@ -13,7 +13,7 @@ from anarres.pipeline.layout import Layout
 from anarres.pipeline.results import Results
 from anarres.project.project import Project
 from anarres.store import prune
-from anarres_adapters.api.measuring import at_least
+from anarres_adapters.api.options import at_least
 from anarres_cli import options
 
 _DAY = 24 * 3600

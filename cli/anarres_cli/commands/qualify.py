@@ -11,13 +11,14 @@ from typing import Any
 from anarres.common.canonical import to_json
 from anarres.common.terminal import note, say, styled
 from anarres.errors import UsageError
-from anarres.measure.probing.arguments import add_jobs, help_text
+from anarres.measure.probing.arguments import add_option, help_text
 from anarres.measure.qualification import Qualified, qualify, third_party_words, waiver
 from anarres.measure.records.kinds import is_measurement
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.project.revision import opened
 from anarres_adapters.api.measuring import Check
+from anarres_adapters.api.options import JOBS
 from anarres_cli.options import add_json, add_python, add_source
 from anarres_cli.progress import progress_bar
 
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_python(parser)
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write stored results")
-    add_jobs(parser)
+    add_option(parser, JOBS)
 
 
 def adapter_words(args: argparse.Namespace) -> list[str]:

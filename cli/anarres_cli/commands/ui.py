@@ -9,7 +9,7 @@ import threading
 from anarres.common.terminal import note, say
 from anarres.pipeline.layout import Layout
 from anarres.project.project import Project
-from anarres_adapters.api.measuring import at_least
+from anarres_adapters.api.options import at_least
 from anarres_cli.commands.run import require_environments
 
 

@@ -11,7 +11,7 @@ from anarres.measure.records.measure import measure
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.runner import external
-from anarres.runner.registry import Adapter
+from anarres_adapters.api.format import Format
 from anarres_adapters.worker.program import Finished
 
 
@@ -22,7 +22,7 @@ class Result(NamedTuple):
 
 class Conformance:
     def __init__(
-        self, adapter: Adapter, environment: Environment, policy: str, revision: str, rest: Sequence[str]
+        self, adapter: Format, environment: Environment, policy: str, revision: str, rest: Sequence[str]
     ) -> None:
         self._adapter, self._environment = adapter, environment
         self._policy, self._revision, self._rest = policy, revision, rest

@@ -89,7 +89,7 @@ def environment_target(environment: Environment) -> Target:
             from anarres.gate.third_party import describe_source
 
             return _fresh(*describe_source(environment, environment.adapter, session), postponed=[])
-        return fresh_of(environment.adapter.module("describe").describe(session, request))
+        return fresh_of(environment.adapter.describe(session, request))
 
     folder, manifest = environment.folder, environment.manifest
     return Target(
@@ -162,5 +162,5 @@ def _oracle(environment: Environment) -> dict[str, Any] | None:
     from anarres.measure.qualification import arguments_of
 
     arguments = arguments_of(environment).values
-    environment.adapter.module("qualify").refuse(arguments)
+    environment.adapter.qualifier().validate(arguments)
     return arguments

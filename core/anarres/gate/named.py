@@ -47,14 +47,12 @@ def of_target(project: Project, target: str, kind: str | None, roots: Sequence[s
 
 
 def of_ids(project: Project, uri: str) -> Described:
-    from anarres_adapters.formats.gymnasium.source import locate
+    from anarres_adapters.formats.gymnasium.format import FORMAT
 
-    session = _loose_session(project, locate(uri, os.getcwd()))
+    session = _loose_session(project, FORMAT.locate(uri, os.getcwd()))
 
     def gather() -> Described:
-        from anarres_adapters.formats.gymnasium.describe import describe
-
-        return _from_fresh(fresh_of(describe(session, _INTERFACE_ONLY)))
+        return _from_fresh(fresh_of(FORMAT.describe(session, _INTERFACE_ONLY)))
 
     return _remembered(session, "env", gather)
 
@@ -69,10 +67,8 @@ def of_environment(environment: Environment) -> Described:
     target = environment_target(environment)
 
     def gather() -> Described:
-        if environment.adapter.built_in and environment.manifest.adapter == "rlmesh":
-            from anarres_adapters.formats.rlmesh.describe import gather_exactly
-
-            return _from_pieces("env", target.session.call(gather_exactly, environment.source))
+        if pieces := environment.adapter.exact_pieces(target.session):
+            return _from_pieces("env", pieces)
         return _from_fresh(target.gather(_INTERFACE_ONLY))
 
     return _remembered(target.session, "env", gather)

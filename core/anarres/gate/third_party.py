@@ -7,15 +7,16 @@ from anarres.gate.describe import environment_target
 from anarres.gate.envelope import checked_envelope
 from anarres.project.environment import Environment
 from anarres.runner import external
-from anarres.runner.registry import BUILT_IN, Adapter
+from anarres.runner.registry import BUILT_IN
 from anarres.runner.session import Session
+from anarres_adapters.api.format import Format
 
 # The core reads these keys in its own way, and would pass over a third party's change to them.
 _OURS = ("packages", "trace", "error")
 
 
 def describe_source(
-    environment: Environment, adapter: Adapter, session: Session
+    environment: Environment, adapter: Format, session: Session
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """The envelope and the lock file's entries. An adapter prints an envelope, or an object with both."""
     words = ["describe-source", "--manifest", str(environment.manifest.path)]

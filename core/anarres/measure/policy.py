@@ -12,7 +12,7 @@ from anarres.project.project import Project
 from anarres.project.revision import content_matches, content_revision
 from anarres.repo import git
 from anarres.runner.session import Session
-from anarres_adapters.api.measuring import PolicySpec
+from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.common import modules
 from anarres_adapters.policies import names
 from anarres_adapters.worker import installed

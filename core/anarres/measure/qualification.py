@@ -104,12 +104,11 @@ def _work(environment: Environment, session: Session, words: Sequence[str], fold
 
 
 def _built_in(environment: Environment, session: Session, arguments: Parsed) -> _Work:
-    module = environment.adapter.module("qualify")
-    if hasattr(module, "refuse"):
-        module.refuse(arguments.values)
+    qualifier = environment.adapter.qualifier()
+    qualifier.validate(arguments.values)
 
     def compute() -> Qualification:
-        result: Qualification = module.qualify(session, arguments.values)
+        result = qualifier.qualify(session, arguments.values)
         if result.get("transient"):
             session.spoil()
         return result

@@ -8,8 +8,9 @@ from anarres.common.invalid_file import InvalidFile, Problem
 from anarres.errors import AnarresError
 from anarres.project.manifest import Manifest
 from anarres.repo.missing import affecting, explain
-from anarres.runner.registry import Adapter, find_adapter
+from anarres.runner.registry import find_adapter
 from anarres.runner.session import Session, Subject
+from anarres_adapters.api.format import Format
 from anarres_adapters.api.protocol import Source
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Environment:
         self.settings = project.settings.of(self.id)
 
     @cached_property
-    def adapter(self) -> Adapter:
+    def adapter(self) -> Format:
         return find_adapter(self.manifest.adapter)
 
     @cached_property
@@ -52,7 +53,7 @@ class Environment:
             self.python,
             self.settings.timeout,
             f"{descriptor.name} {descriptor.version}",
-            descriptor.preload,
+            self.adapter.preload,
             export,
         )
         return Session(self.project, subject)

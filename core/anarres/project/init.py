@@ -43,8 +43,8 @@ def drafted(
         )
     found = find_adapter(adapter)
     descriptor = found.descriptor
-    if uri == "." and (uri_within := found.optional("uri_within")):
-        uri = uri_within(str(path.parent))
+    if uri == ".":
+        uri = found.default_uri(str(path.parent))
     if native_format is None and len(descriptor.source_formats) != 1:
         formats = ", ".join(descriptor.source_formats) or "none"
         raise AnarresError(
@@ -78,5 +78,5 @@ def write(manifest: Manifest) -> None:
 
 def _confirm_installed(environment: Environment) -> None:
     """An installed package is imported for its version anyway, so a mistyped name in it is caught now."""
-    if environment.source["path"] is None and (confirm := environment.adapter.optional("confirm")):
-        environment.session().call(confirm, environment.source)
+    if environment.source["path"] is None:
+        environment.adapter.check_installed(environment.session())

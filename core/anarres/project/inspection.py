@@ -57,6 +57,4 @@ def remarks(environment: Environment) -> list[str]:
         found.append(f"{cause[0].upper()}{cause[1:]}; `{pin_command(environment)}` pins what is there now.")
     elif uncovered := not_covered(environment, environment.manifest.revision):
         found.append(uncovered)
-    if needs := environment.adapter.optional("needs"):
-        found += needs(environment.source, environment.python)
-    return found
+    return found + environment.adapter.missing_packages(environment.python)

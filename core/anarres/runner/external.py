@@ -10,9 +10,10 @@ from typing import Any
 from anarres.common import files
 from anarres.errors import AnarresError
 from anarres.runner.interpreters import without_secrets
-from anarres.runner.registry import PREFIX, Adapter, built_in, find_adapter
+from anarres.runner.registry import PREFIX, find_adapter
 from anarres.runner.session import Session
-from anarres_adapters.api.protocol import Descriptor
+from anarres_adapters.api.format import Descriptor, Format
+from anarres_adapters.formats import load_format
 from anarres_adapters.worker.program import Finished, captured
 
 DESCRIPTOR_FLAG = "--anarres-adapter-descriptor"
@@ -47,7 +48,7 @@ def descriptor_document(name: str, executable: str) -> dict[str, Any]:
 
 
 def built_in_document(name: str) -> dict[str, Any]:
-    descriptor = built_in(name).descriptor
+    descriptor = load_format(name).descriptor
     return {
         "schema_version": "anarres.adapter-descriptor.v1",
         "name": name,
@@ -78,24 +79,24 @@ def printed_json(done: Finished, executable: str) -> Any:
     return files.parse_json(done.stdout, Path(executable))
 
 
-def command(adapter: Adapter, words: Sequence[str]) -> list[str]:
+def command(adapter: Format, words: Sequence[str]) -> list[str]:
     assert adapter.executable is not None
     return [adapter.executable, PROTOCOL_FLAG, "2", NAME_FLAG, adapter.descriptor.name, *words]
 
 
-def run(adapter: Adapter, words: Sequence[str], folder: Path | None = None) -> int:
+def run(adapter: Format, words: Sequence[str], folder: Path | None = None) -> int:
     """With our own streams. The status is the adapter's, a signal counting as a shell would count it."""
     status = subprocess.run(command(adapter, words), cwd=folder, check=False).returncode
     return status if status >= 0 else 128 - status
 
 
-def capture(adapter: Adapter, words: Sequence[str], folder: Path | None = None) -> Finished:
+def capture(adapter: Format, words: Sequence[str], folder: Path | None = None) -> Finished:
     """For a result that is not stored."""
     return captured(command(adapter, words), without_secrets(), None, _OUTPUT_BYTES, str(folder or "."))
 
 
 def observe(
-    session: Session, adapter: Adapter, words: Sequence[str], timeout: float | None = None, scratch: str = ""
+    session: Session, adapter: Format, words: Sequence[str], timeout: float | None = None, scratch: str = ""
 ) -> Finished:
     """Run it from the project's root under a worker, which sees what it reads. It writes in `scratch`."""
     session.rely_on("env:*")
@@ -104,7 +105,7 @@ def observe(
     return Finished(*done)._replace(private_files=session.private_files())
 
 
-def require(adapter: Adapter, capability: str) -> None:
+def require(adapter: Format, capability: str) -> None:
     if capability not in adapter.descriptor.capabilities:
         raise AnarresError(
             f"the {adapter.descriptor.name} adapter does not have the capability `{capability}`. "

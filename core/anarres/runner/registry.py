@@ -1,49 +1,36 @@
 """Which adapter answers to a name."""
 
 import functools
-import importlib
 import os
-from typing import Any, NamedTuple
+from typing import NoReturn
 
 from anarres.errors import AnarresError, suggestion
 from anarres.runner.interpreters import on_path
-from anarres_adapters.api.protocol import Descriptor, Source
+from anarres_adapters.api.format import Descriptor, Format
+from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
+from anarres_adapters.formats import FORMATS, load_format
 
-BUILT_IN = ("gymnasium", "harbor", "openenv", "rlmesh", "robomimic")
+BUILT_IN = tuple(FORMATS)
 PREFIX = "anarres-"
 
 
-class Adapter(NamedTuple):
-    descriptor: Descriptor
-    executable: str | None = None
-    """A third party's program; None for one of ours."""
+class ExecutableFormat(Format):
+    """A third party's `anarres-NAME`."""
 
-    @property
-    def built_in(self) -> bool:
-        return self.executable is None
-
-    def module(self, operation: str) -> Any:
-        """A built-in adapter's `source`, `describe`, `qualify` or `probe`."""
-        return _module(self.descriptor.name, operation)
-
-    def optional(self, function: str) -> Any:
-        """One of the functions that a built-in adapter's `source` may have, or None."""
-        return getattr(self.module("source"), function, None) if self.built_in else None
+    def __init__(self, descriptor: Descriptor, executable: str) -> None:
+        self.descriptor, self.executable = descriptor, executable
 
     def locate(self, uri: str, folder: str) -> Source:
-        if self.built_in:
-            source: Source = self.module("source").locate(uri, folder)
-            return source
         path = None if "://" in uri else os.path.normpath(os.path.join(folder, uri))
         return Source(uri=uri, path=path, module=None, name=None, import_roots=[])
 
+    def describe(self, session: Session, request: DescribeRequest) -> Gathered:
+        raise TypeError("an executable is called through `anarres.runner.external`")
 
-def _module(name: str, operation: str) -> Any:
-    return importlib.import_module(f"anarres_adapters.formats.{name}.{operation}")
+    def qualifier(self) -> NoReturn:
+        raise TypeError("an executable parses its own options")
 
-
-def built_in(name: str) -> Adapter:
-    return Adapter(_module(name, "source").DESCRIPTOR)
+    prober = qualifier
 
 
 def is_ours(executable: str) -> bool:
@@ -52,13 +39,13 @@ def is_ours(executable: str) -> bool:
         return b"from anarres_cli.executables import" in script.read(2048)
 
 
-def executable_adapter(name: str) -> Adapter:
+def executable_adapter(name: str) -> Format:
     """The adapter as a program to call, even if it is one of ours."""
     import sysconfig
 
     adapter = find_adapter(name)
-    return adapter._replace(
-        executable=adapter.executable or f"{sysconfig.get_path('scripts')}/{PREFIX}{name}"
+    return ExecutableFormat(
+        adapter.descriptor, adapter.executable or f"{sysconfig.get_path('scripts')}/{PREFIX}{name}"
     )
 
 
@@ -70,20 +57,20 @@ def installed_names() -> list[str]:
     return sorted({*BUILT_IN, *(name.removeprefix(PREFIX) for name in files if any(on_path(name)))})
 
 
-def find_adapter(name: str) -> Adapter:
+def find_adapter(name: str) -> Format:
     """The first `anarres-NAME` on PATH, else ours of that name."""
     # Ours cannot use a third party's of the same name while they run as executables themselves.
     return _find(name, os.environ.get("PATH", ""), os.environ.get("ANARRES_BUILT_IN") == name)
 
 
 @functools.cache
-def _find(name: str, path: str, only_ours: bool) -> Adapter:
+def _find(name: str, path: str, only_ours: bool) -> Format:
     executable = None if only_ours or "/" in name else next(on_path(PREFIX + name), None)
     if executable is not None and not is_ours(executable):
         from anarres.runner.external import read_descriptor
 
-        return Adapter(read_descriptor(name, executable), executable)
+        return ExecutableFormat(read_descriptor(name, executable), executable)
     if name in BUILT_IN:
-        return built_in(name)
+        return load_format(name)
     advice = suggestion(name, installed_names()) or " Install it, or see `anarres adapter list`."
     raise AnarresError(f"the adapter `{name}` is not built in, and no `{PREFIX}{name}` is on PATH.{advice}")

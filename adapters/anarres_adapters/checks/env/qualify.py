@@ -1,20 +1,12 @@
 """Qualifying any source whose variants are played with `reset` and `step`."""
 
-import argparse
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 from anarres_adapters.api import rewards
-from anarres_adapters.api.measuring import (
-    Arguments,
-    Check,
-    PathName,
-    PolicyName,
-    Qualification,
-    at_least,
-    number_within,
-    progress,
-)
+from anarres_adapters.api.measuring import Arguments, Check, Qualification, Qualifier, progress
+from anarres_adapters.api.options import VARIANT_OPTIONS, VECNORMALIZE, WAIVE, episode_options
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.checks.env import rules as checks
 from anarres_adapters.common.errors import WorkerError
@@ -25,43 +17,14 @@ from anarres_adapters.worker import failure_kind
 EXCUSED = "it does not build here, which the settings allow"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_episode_arguments(parser, "10,000, or for the oracle the environment's own limit if longer")
-    parser.add_argument(
-        "--vecnormalize",
-        type=PathName,
-        metavar="FILE",
-        help="the oracle's VecNormalize statistics, or `none`",
+def qualifier(opener: variants.Opener) -> Qualifier[Arguments]:
+    options = (
+        *episode_options("10,000, or for the oracle the environment's own limit if longer"),
+        VECNORMALIZE._replace(help="the oracle's VecNormalize statistics, or `none`"),
+        WAIVE._replace(choices=checks.WAIVABLE),
+        *VARIANT_OPTIONS,
     )
-    parser.add_argument(
-        "--waive",
-        action="append",
-        default=[],
-        choices=checks.WAIVABLE,
-        metavar="CHECK",
-        help="make this check's failure a warning; may be repeated",
-    )
-    variants.add_arguments(parser)
-
-
-def add_episode_arguments(parser: argparse.ArgumentParser, default_max_steps: str) -> None:
-    parser.add_argument("--oracle", type=PolicyName, metavar="POLICY", help="a policy that should solve it")
-    parser.add_argument(
-        "--reward-threshold",
-        type=number_within(),
-        metavar="RETURN",
-        help="the mean return that solves it (default: what the environment declares)",
-    )
-    parser.add_argument("--episodes", type=at_least(1, 10_000), default=4, help="episodes of random actions")
-    parser.add_argument(
-        "--oracle-episodes", type=at_least(1, 10_000), default=20, help="episodes of the oracle"
-    )
-    parser.add_argument(
-        "--max-steps",
-        type=at_least(1),
-        help=f"where an episode that has not ended is given up (default: {default_max_steps})",
-    )
-    parser.add_argument("--seed", type=at_least(0), default=0, help="the first episode's seed")
+    return Qualifier(options=options, validate=refuse, qualify=partial(qualify, opener))
 
 
 def refuse(arguments: Arguments) -> None:

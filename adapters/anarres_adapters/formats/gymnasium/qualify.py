@@ -3,7 +3,6 @@
 from functools import partial
 
 from anarres_adapters.api.protocol import Source
-from anarres_adapters.checks.env import qualify as qualifying
 from anarres_adapters.formats.gymnasium import registry
 from anarres_adapters.rollout.variants import Variant
 
@@ -14,8 +13,3 @@ def open_variants(source: Source) -> dict[str, Variant]:
         name: Variant(partial(registry.make_single, name), imports, f"{registry.maker_name(name)}({name!r}")
         for name in registry.load(source)
     }
-
-
-add_arguments = qualifying.add_arguments
-refuse = qualifying.refuse
-qualify = partial(qualifying.qualify, open_variants)

@@ -10,60 +10,22 @@ import stat
 from collections.abc import Iterator
 from typing import Any
 
-from anarres_adapters.api.measuring import Arguments, PathName, at_least, number_within
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.api.options import (
+    Option,
+    PathName,
+    at_least,
+    number_within,
+)
 from anarres_adapters.common.errors import UsageError
 
 BUBBLEWRAP = "bubblewrap"
-SHARED = ("sandbox", "rootfs", "sandbox_option", "only", "reward_key", "pass_reward", "agent_timeout")
 AGENT_TIMEOUT = 1800
 _SECRET = re.compile(r"key|secret|token(?!s)|password|credential|url|api_base|endpoint", re.IGNORECASE)
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--sandbox",
-        default="docker",
-        metavar="NAME",
-        help="where trials run: one of Harbor's environments, MODULE:CLASS, or bubblewrap",
-    )
-    parser.add_argument(
-        "--rootfs",
-        type=PathName,
-        metavar="DIR",
-        help="for bubblewrap, the tree that stands in for base images",
-    )
-    add_option(parser, "--sandbox-option", "an option of the Harbor environment")
-    parser.add_argument(
-        "--only", action="append", default=[], metavar="GLOB", help="take only these tasks; may be repeated"
-    )
-    parser.add_argument(
-        "--reward-key", default="reward", metavar="KEY", help="the reward, where a verifier writes several"
-    )
-    parser.add_argument(
-        "--pass-reward",
-        type=number_within(),
-        default=1.0,
-        metavar="NUMBER",
-        help="the least reward that is a pass",
-    )
-    parser.add_argument(
-        "--agent-timeout",
-        type=at_least(1),
-        default=AGENT_TIMEOUT,
-        metavar="SECONDS",
-        help="for a task that sets none",
-    )
-
-
-def add_option(parser: argparse.ArgumentParser, flag: str, meaning: str) -> None:
-    parser.add_argument(
-        flag,
-        type=_option,
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help=f"{meaning}; may be repeated",
-    )
+def key_value_option(flag: str, meaning: str) -> Option:
+    return Option(flag, meaning, _option, metavar="KEY=VALUE", repeats=True)
 
 
 def options_of(words: list[str]) -> dict[str, Any]:
@@ -90,7 +52,7 @@ def refuse(arguments: Arguments) -> None:
         raise UsageError("--rootfs / would show tasks this machine's own files. Give a tree made for them.")
 
 
-def identify(arguments: Arguments, root: str = "") -> dict[str, Any]:
+def identify(arguments: Arguments) -> dict[str, Any]:
     """A tree goes by its listing, with sizes and times: to read all of it on every run takes too long."""
     if not arguments["rootfs"]:
         return {}
@@ -122,3 +84,31 @@ def _option(word: str) -> str:
             f"`{key}` looks like a key or an address, and options are recorded. Set it in the environment"
         )
     return word
+
+
+OPTIONS = tuple(
+    option._replace(forwarded=True)
+    for option in (
+        Option(
+            "--sandbox",
+            "where trials run: one of Harbor's environments, MODULE:CLASS, or bubblewrap",
+            default="docker",
+            metavar="NAME",
+        ),
+        Option(
+            "--rootfs",
+            "for bubblewrap, the tree that stands in for base images",
+            PathName,
+            metavar="DIR",
+            identify=lambda arguments: identify(arguments).get("rootfs"),
+        ),
+        key_value_option("--sandbox-option", "an option of the Harbor environment"),
+        Option("--only", "take only these tasks", metavar="GLOB", repeats=True),
+        Option(
+            "--reward-key", "the reward, where a verifier writes several", default="reward", metavar="KEY"
+        ),
+        Option("--pass-reward", "the least reward that is a pass", number_within(), 1.0, "NUMBER"),
+        Option("--agent-timeout", "for a task that sets none", at_least(1), AGENT_TIMEOUT, "SECONDS"),
+    )
+)
+SHARED = tuple(option.name for option in OPTIONS)

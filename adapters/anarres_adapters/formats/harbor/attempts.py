@@ -2,7 +2,8 @@
 
 from typing import cast
 
-from anarres_adapters.api.measuring import Arguments, Outcome, PolicySpec, Verdict, derived_seed, failed
+from anarres_adapters.api.measuring import Arguments, Outcome, Verdict, derived_seed, failed
+from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.formats.harbor import logs, policies
 from anarres_adapters.formats.harbor.examination import Usual

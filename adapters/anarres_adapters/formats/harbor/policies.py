@@ -3,21 +3,19 @@
 import argparse
 from typing import Any
 
-from anarres_adapters.api.measuring import Arguments, PolicySpec
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.api.options import (
+    MODEL_OPTIONS,
+    Option,
+    PolicySpec,
+)
 from anarres_adapters.common.errors import UsageError
-from anarres_adapters.formats.harbor.arguments import add_option, options_of
+from anarres_adapters.formats.harbor.arguments import key_value_option, options_of
 from anarres_adapters.formats.harbor.facts import Agent
 from anarres_adapters.policies import openai
 
 OWN = ("max_steps", *openai.SAMPLING, "model", "agent_option")
-UNRECORDED = openai.UNRECORDED
 _OUR_AGENT = "anarres_adapters.formats.harbor.agent:ShellAgent"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    openai.add_arguments(parser)
-    parser.add_argument("--model", type=_model, help="the model of a harbor: agent, as Harbor names it")
-    add_option(parser, "--agent-option", "an option of a harbor: agent")
 
 
 def refuse(policy: PolicySpec, arguments: Arguments) -> None:
@@ -64,3 +62,10 @@ def _model(word: str) -> str:
     if "://" in word:
         raise argparse.ArgumentTypeError("takes a name, never an address. Set that in the environment")
     return word
+
+
+OPTIONS = (
+    *MODEL_OPTIONS,
+    Option("--model", "the model of a harbor: agent, as Harbor names it", _model),
+    key_value_option("--agent-option", "an option of a harbor: agent"),
+)

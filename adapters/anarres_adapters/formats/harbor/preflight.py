@@ -8,7 +8,7 @@ from typing import Any
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.common.requirements import release, require_version
 from anarres_adapters.formats.harbor.facts import Unavailable
-from anarres_adapters.formats.harbor.source import INSTALL
+from anarres_adapters.formats.harbor.format import INSTALL
 from anarres_adapters.worker import watch
 from anarres_adapters.worker.installed import version_of
 from anarres_adapters.worker.isolation import emit

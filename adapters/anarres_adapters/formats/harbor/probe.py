@@ -1,6 +1,5 @@
 """Probing Harbor tasks: an attempt is one trial."""
 
-import argparse
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
@@ -9,10 +8,12 @@ from anarres_adapters.api.measuring import (
     Outcome,
     OwnCoordinate,
     Plan,
+    Prober,
     ProbeRequest,
     Qualification,
     derived_seed,
 )
+from anarres_adapters.api.options import Option
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.harbor import arguments as shared
@@ -21,18 +22,11 @@ from anarres_adapters.formats.harbor import policies, probe_run
 if TYPE_CHECKING:
     from anarres_adapters.formats.harbor.examination import Usual
 
-COST_UNIT = "generated tokens"
-COORDINATES = (OwnCoordinate("pass_rate", "passed", "share"),)
-QUALIFIED_WITH = shared.SHARED
-UNRECORDED = policies.UNRECORDED
-identify = shared.identify
-interchange = probe_run.files
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    shared.add_arguments(parser)
-    policies.add_arguments(parser)
-    parser.add_argument("--interchange", choices=["probe-run"], help="write that format, not a profile input")
+_OPTIONS = (
+    *shared.OPTIONS,
+    *policies.OPTIONS,
+    Option("--interchange", "write that format, not a profile input", choices=["probe-run"]),
+)
 
 
 def refuse(request: ProbeRequest) -> None:
@@ -67,3 +61,14 @@ def attempt(
         )
         for each in attempts
     ]
+
+
+PROBER = Prober(
+    options=_OPTIONS,
+    validate=refuse,
+    plan=plan,
+    attempt=attempt,
+    cost_unit="generated tokens",
+    coordinates=[OwnCoordinate("pass_rate", "passed", "share")],
+    interchange=probe_run.files,
+)

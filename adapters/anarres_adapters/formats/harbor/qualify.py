@@ -1,10 +1,10 @@
 """Qualifying Harbor tasks: static faults, then trials. What the trials show is stored by task."""
 
-import argparse
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from anarres_adapters.api.measuring import Arguments, Check, PolicyName, Qualification, Verdict, at_least
+from anarres_adapters.api.measuring import Arguments, Check, Qualification, Qualifier, Verdict
+from anarres_adapters.api.options import GROUP_SIZE, MAX_STEPS, SEED, Option, PolicyName, at_least
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError, UsageError
 from anarres_adapters.formats.harbor import arguments as shared
@@ -15,28 +15,17 @@ from anarres_adapters.formats.harbor.tasks import Listing, Task, task_in
 if TYPE_CHECKING:
     from anarres_adapters.formats.harbor.examination import Examined
 
-UNRECORDED = policies.UNRECORDED
-identify = shared.identify
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    shared.add_arguments(parser)
-    parser.add_argument("--repeats", type=at_least(1, 100), default=3, help="trials of oracle, and of nop")
-    parser.add_argument(
-        "--changed-since", metavar="REF", help="take only the tasks touched since this git ref"
-    )
-    parser.add_argument(
-        "--policy",
-        type=PolicyName,
-        help="also try each sound task with this, to admit it or put it in reserve",
-    )
-    parser.add_argument("--policy-revision", metavar="REVISION", help="which version of that policy it is")
-    parser.add_argument("--group-size", type=at_least(2, 1000), default=4, help="its attempts at each task")
-    parser.add_argument(
-        "--max-steps", type=at_least(1), help="its commands (default: until the task's time limit)"
-    )
-    parser.add_argument("--seed", type=at_least(0, 2**63 - 1), default=0, help="what its seeds derive from")
-    policies.add_arguments(parser)
+_OPTIONS = (
+    *shared.OPTIONS,
+    Option("--repeats", "trials of oracle, and of nop", at_least(1, 100), 3),
+    Option("--changed-since", "take only the tasks touched since this git ref", metavar="REF"),
+    Option("--policy", "also try each sound task with this, to admit it or put it in reserve", PolicyName),
+    Option("--policy-revision", "which version of that policy it is", metavar="REVISION"),
+    GROUP_SIZE._replace(help="its attempts at each task", type=at_least(2, 1000)),
+    MAX_STEPS._replace(help="its commands (default: until the task's time limit)"),
+    SEED._replace(help="what its seeds derive from"),
+    *policies.OPTIONS,
+)
 
 
 def refuse(arguments: Arguments) -> None:
@@ -57,7 +46,9 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
     tasks = chosen(session, listing.tasks(), arguments)
     faults = {task.id: static_faults(task, arguments["sandbox"]) for task in tasks}
     fit = [task for task in tasks if verdict(task.id, faults[task.id])["status"] == "sound"]
-    recorded = {name: arguments[name] for name in shared.SHARED if name != "only"} | identify(arguments)
+    recorded = {name: arguments[name] for name in shared.SHARED if name != "only"} | shared.identify(
+        arguments
+    )
     examined, obstacle = _examine_all(session, fit, arguments, recorded)
     for name, found in examined.items():
         faults[name] += (Fault(*fault) for fault in found["faults"])
@@ -174,3 +165,6 @@ def _coverage(
             "severity": "warning",
             "summary": "--rootfs stands in for it, with no network and no limit on resources",
         }
+
+
+QUALIFIER = Qualifier(options=_OPTIONS, validate=refuse, qualify=qualify)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from anarres_adapters.api.measuring import Arguments, PolicySpec
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.formats.openenv import actions
 from anarres_adapters.formats.openenv.connection import Connection, Step
 from anarres_adapters.formats.openenv.contract import Contract

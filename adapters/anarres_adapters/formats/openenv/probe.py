@@ -1,6 +1,5 @@
 """Probing an OpenEnv package. A task is a reset seed, and each shard has a server of its own."""
 
-import argparse
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +8,12 @@ from anarres_adapters.api.measuring import (
     Outcome,
     OwnCoordinate,
     Plan,
+    Prober,
     ProbeRequest,
     Qualification,
     derived_seed,
 )
+from anarres_adapters.api.options import MODEL_OPTIONS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError, UsageError
 from anarres_adapters.formats.openenv.package import SCRIPT_JUDGED, package_of
@@ -20,16 +21,8 @@ from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.policies import openai
 from anarres_adapters.rollout.limits import DEFAULT_CAP
 
-COST_UNIT = "environment steps"
-UNRECORDED = openai.UNRECORDED
-QUALIFIED_WITH = ("timeout",)
-COORDINATES = (OwnCoordinate("malformed_share", "malformed", "share of attempts", "lower"),)
 _ENDLESS_CAP = 100
 _KINDS = ("random", "noop", "python", "openai")
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    openai.add_arguments(parser)
 
 
 def refuse(request: ProbeRequest) -> None:
@@ -67,7 +60,7 @@ def plan(session: Session, request: ProbeRequest, qualification: Qualification) 
             or _default_cap(qualification, is_model or tried["has_tools"]),
         },
         "carries_state": tried["carries_state"],
-        "cost_unit": "generated tokens" if is_model else COST_UNIT,
+        "cost_unit": "generated tokens" if is_model else PROBER.cost_unit,
     }
 
 
@@ -90,3 +83,12 @@ def attempt(
         for outcome in outcomes:
             outcome["start"] = None
     return outcomes
+
+
+PROBER: Prober[ProbeRequest] = Prober(
+    options=MODEL_OPTIONS,
+    validate=refuse,
+    plan=plan,
+    attempt=attempt,
+    coordinates=[OwnCoordinate("malformed_share", "malformed", "share of attempts", "lower")],
+)

@@ -1,10 +1,10 @@
 """Qualifying an OpenEnv package against its live server."""
 
-import argparse
 from typing import Any
 
 from anarres_adapters.api import rewards
-from anarres_adapters.api.measuring import Arguments, Check, Qualification, progress
+from anarres_adapters.api.measuring import Arguments, Check, Qualification, Qualifier, progress
+from anarres_adapters.api.options import episode_options
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.checks.env import qualify as qualifying
 from anarres_adapters.common.errors import AnarresError
@@ -15,10 +15,6 @@ from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.worker.failure_kind import FailureKind
 
 _ORACLE_KINDS = ("random", "noop", "python")
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    qualifying.add_episode_arguments(parser, "2,000, or 500 in a tool environment")
 
 
 def refuse(arguments: Arguments) -> None:
@@ -62,3 +58,8 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
         "rewards": {DEFAULT: rewards.union(met)},
         "transient": found["episodes_run"]["status"] == "fail",
     }
+
+
+QUALIFIER = Qualifier(
+    options=episode_options("2,000, or 500 in a tool environment"), validate=refuse, qualify=qualify
+)

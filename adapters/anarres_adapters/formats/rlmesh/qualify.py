@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 from anarres_adapters.api.protocol import Source
-from anarres_adapters.checks.env import qualify as qualifying
 from anarres_adapters.rollout.variants import Variant
 
 
@@ -29,8 +28,3 @@ def open_variants(source: Source) -> dict[str, Variant]:
         name: Variant(partial(make, name), "\n".join(lines), f"{target}(", params.get(name, {}))
         for name in makers
     }
-
-
-add_arguments = qualifying.add_arguments
-refuse = qualifying.refuse
-qualify = partial(qualifying.qualify, open_variants)

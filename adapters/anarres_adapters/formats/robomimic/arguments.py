@@ -2,23 +2,24 @@
 
 import argparse
 
+from anarres_adapters.api.options import (
+    Option,
+)
 from anarres_adapters.common.modules import is_module_name
 
 
-def add_arguments(parser: argparse.ArgumentParser, mask_help: str, key_help: str) -> None:
-    parser.add_argument(
-        "--mask", action="append", default=[], metavar="NAME", help=f"{mask_help}; may be repeated"
-    )
-    parser.add_argument(
-        "--obs-key", action="append", default=[], metavar="KEY", help=f"{key_help}; may be repeated"
-    )
-    parser.add_argument(
-        "--import",
-        type=_module,
-        action="append",
-        default=[],
-        metavar="MODULE",
-        help="a module that registers the dataset's environment with robosuite; may be repeated",
+def options(mask_help: str, key_help: str) -> tuple[Option, ...]:
+    return (
+        Option("--mask", mask_help, metavar="NAME", repeats=True),
+        Option("--obs-key", key_help, metavar="KEY", repeats=True),
+        Option(
+            "--import",
+            "a module that registers the dataset's environment with robosuite",
+            _module,
+            metavar="MODULE",
+            repeats=True,
+            forwarded=True,
+        ),
     )
 
 

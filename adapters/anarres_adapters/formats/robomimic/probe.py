@@ -1,6 +1,5 @@
 """Probing a dataset: a task is a demo's first state, and an attempt a policy's episode from there."""
 
-import argparse
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +9,12 @@ from anarres_adapters.api.measuring import (
     Outcome,
     OwnCoordinate,
     Plan,
+    Prober,
     ProbeRequest,
     Qualification,
     derived_seed,
 )
+from anarres_adapters.api.options import POLICY_OPTIONS, TASKS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.robomimic import arguments as shared
@@ -22,21 +23,16 @@ from anarres_adapters.policies import arguments as policy_arguments
 if TYPE_CHECKING:
     from anarres_adapters.formats.robomimic.demos import Layout
 
-COST_UNIT = "environment steps"
-COORDINATES = (OwnCoordinate("success_rate", "success", "share"),)
-QUALIFIED_WITH = ("import", "timeout")
 _SHARD_SIZE = 8
 _SIMULATOR = ("robosuite",)
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    shared.add_arguments(
-        parser,
+_OPTIONS = (
+    TASKS._replace(default=16),
+    *shared.options(
         "start only from this mask's demos",
         "an observation to give the policy (default: all that are recorded, but images)",
-    )
-    policy_arguments.add_arguments(parser)
-    parser.set_defaults(tasks=16)
+    ),
+    *POLICY_OPTIONS,
+)
 
 
 def refuse(request: ProbeRequest) -> None:
@@ -120,3 +116,12 @@ def attempt(
         preload=_SIMULATOR,
         timeout=request["arguments"]["timeout"],
     )
+
+
+PROBER = Prober(
+    options=_OPTIONS,
+    validate=refuse,
+    plan=plan,
+    attempt=attempt,
+    coordinates=[OwnCoordinate("success_rate", "success", "share")],
+)

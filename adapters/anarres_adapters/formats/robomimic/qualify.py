@@ -1,29 +1,24 @@
 """Qualifying a dataset: every demo is read, and some are replayed."""
 
-import argparse
-
-from anarres_adapters.api.measuring import Arguments, Qualification, at_least, number_within
+from anarres_adapters.api.measuring import Arguments, Qualification, Qualifier
+from anarres_adapters.api.options import Option, at_least, number_within
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.robomimic import arguments as shared
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    shared.add_arguments(
-        parser,
-        "a mask that must be there, and whose demos to replay",
-        "an observation key that must be there",
-    )
-    parser.add_argument(
-        "--replays", type=at_least(0), default=10, metavar="N", help="demos to replay; 0 starts no simulator"
-    )
-    parser.add_argument(
+_OPTIONS = (
+    *shared.options(
+        "a mask that must be there, and whose demos to replay", "an observation key that must be there"
+    ),
+    Option("--replays", "demos to replay; 0 starts no simulator", at_least(0), 10, "N"),
+    Option(
         "--replay-success",
-        type=number_within(0, 1),
-        default=0.9,
-        metavar="SHARE",
-        help="the share of replays that must succeed; above it a miss is a warning",
-    )
+        "the share of replays that must succeed; above it a miss is a warning",
+        number_within(0, 1),
+        0.9,
+        "SHARE",
+    ),
+)
 
 
 def qualify(session: Session, arguments: Arguments) -> Qualification:
@@ -55,3 +50,6 @@ def qualify(session: Session, arguments: Arguments) -> Qualification:
         "extra": {"dataset": dataset, "replays": played.replays or {}},
         "transient": played.transient,
     }
+
+
+QUALIFIER = Qualifier(options=_OPTIONS, qualify=qualify)

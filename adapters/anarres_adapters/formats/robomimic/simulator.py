@@ -15,9 +15,9 @@ from anarres_adapters.common import introspection
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.robomimic import values
 from anarres_adapters.formats.robomimic.dialects import DIALECTS
+from anarres_adapters.formats.robomimic.format import SIMULATOR, dataset_path
 from anarres_adapters.formats.robomimic.header import Header, env_kwargs
 from anarres_adapters.formats.robomimic.opening import open_dataset
-from anarres_adapters.formats.robomimic.source import SIMULATOR, dataset_path
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import emit

@@ -10,10 +10,10 @@ from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.robomimic.demos import Demo, Depth, Layout, read_demo
 from anarres_adapters.formats.robomimic.dialects import DIALECTS
+from anarres_adapters.formats.robomimic.format import dataset_path
 from anarres_adapters.formats.robomimic.header import Header, read_header
 from anarres_adapters.formats.robomimic.links import decoded, links, member
 from anarres_adapters.formats.robomimic.opening import open_dataset
-from anarres_adapters.formats.robomimic.source import dataset_path
 from anarres_adapters.worker.heartbeat import beat
 from anarres_adapters.worker.isolation import isolated
 

@@ -14,7 +14,10 @@ from anarres.measure.policy import Policy, as_it_is, find_policy
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.project.revision import content_revision
-from anarres_adapters.api.measuring import Arguments, CodeName, PathName, PolicyName, at_least
+from anarres_adapters.api import options
+from anarres_adapters.api.format import Format
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.api.options import CodeName, Option, PathName, PolicyName
 from anarres_adapters.policies.names import is_code
 from anarres_adapters.worker.secrets.redaction import recorded_argument
 
@@ -29,6 +32,8 @@ class Parsed(NamedTuple):
     """Those that can change a result, with each path replaced by what it identifies."""
     given: frozenset[str]
     """Those that are not at their default."""
+    forwarded: frozenset[str]
+    """Those of `given` that a probe passes on to its qualification."""
 
 
 class _Parser(ArgumentParser):
@@ -36,65 +41,39 @@ class _Parser(ArgumentParser):
         raise UsageError(f"{sentence(message)} To see the adapter's arguments, run `{self.prog} --help`.")
 
 
-class _Defaults(argparse.HelpFormatter):
-    def _get_help_string(self, action: argparse.Action) -> str:
-        shows = (
-            action.nargs != 0 and action.default not in (None, [], {}) and "default" not in str(action.help)
-        )
-        return f"{action.help} (default: %(default)s)" if shows else str(action.help)
+def options_of(adapter: Format, operation: Operation) -> dict[str, Option]:
+    """By name: the common options, then the format's, which may replace them."""
+    if operation == "probe":
+        common = [options.TASKS, options.GROUP_SIZE, options.MAX_STEPS, options.SEED, options.TIMEOUT]
+        own = adapter.prober().options
+    else:  # a qualification that timed out is not stored, so the limit changes none that is
+        common, own = [options.TIMEOUT._replace(recorded="never")], adapter.qualifier().options
+    return {option.name: option for option in (*common, options.JOBS, *own)}
+
+
+def add_option(parser: argparse.ArgumentParser, option: Option) -> None:
+    flags = ["-j", option.flag] if option is options.JOBS else [option.flag]
+    if option.type is bool:
+        parser.add_argument(*flags, action="store_true", help=option.help)
+        return
+    text = f"{option.help}; may be repeated" if option.repeats else option.help
+    parser.add_argument(
+        *flags,
+        action="append" if option.repeats else "store",
+        type=option.type,
+        default=[] if option.repeats else option.default,
+        choices=option.choices,
+        metavar=option.metavar,
+        help=text if option.default in (None, {}) else f"{text} (default: %(default)s)",
+    )
 
 
 @functools.cache
-def _parser(module: Any, operation: Operation) -> _Parser:
-    parser = _Parser(
-        f"anarres {operation} SOURCE --", add_help=False, allow_abbrev=False, formatter_class=_Defaults
-    )
-    if operation == "probe":
-        parser.add_argument(
-            "--tasks",
-            type=at_least(1, 1_000_000),
-            default=64,
-            help="how many tasks; unless you give this, a rare reward may draw more",
-        )
-        parser.add_argument(
-            "--group-size", type=at_least(1, 1_000_000), default=4, help="attempts at each task"
-        )
-        parser.add_argument(
-            "--max-steps",
-            type=at_least(1),
-            help="where an attempt is cut short (default: the environment's own limit)",
-        )
-        parser.add_argument(
-            "--seed", type=at_least(0, 2**63 - 1), default=0, help="what all seeds derive from"
-        )
-    parser.add_argument(
-        "--timeout",
-        type=_seconds,
-        metavar="SECONDS",
-        help="the longest wait for any progress (default: the `timeout` setting)",
-    )
-    add_jobs(parser)
-    module.add_arguments(parser)
+def _parser(adapter: Format, operation: Operation) -> _Parser:
+    parser = _Parser(f"anarres {operation} SOURCE --", add_help=False, allow_abbrev=False)
+    for option in options_of(adapter, operation).values():
+        add_option(parser, option)
     return parser
-
-
-def add_jobs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-j",
-        "--jobs",
-        type=at_least(1, 256),
-        metavar="N",
-        help="processes at once; it changes no result (default: one for each processor)",
-    )
-
-
-def _seconds(word: str) -> float:
-    try:
-        if 0 < float(word) < 1e9:
-            return float(word)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"must be a positive number of seconds, not {word}")
 
 
 def require_text(*words: str) -> None:
@@ -105,19 +84,19 @@ def require_text(*words: str) -> None:
 
 
 def help_text(environment: Environment, operation: Operation) -> str:
-    return _parser(environment.adapter.module(operation), operation).format_help()
+    return _parser(environment.adapter, operation).format_help()
 
 
 def parse(environment: Environment, operation: Operation, *stages: tuple[Sequence[str], Path]) -> Parsed:
     """Each stage is some words and the folder that their paths start from. Later words win."""
-    project, module = environment.project, environment.adapter.module(operation)
-    parser = _parser(module, operation)
+    project, declared = environment.project, options_of(environment.adapter, operation)
+    parser = _parser(environment.adapter, operation)
     namespace = argparse.Namespace()
     for words, folder in stages:
         require_text(*words)
         _, unknown = parser.parse_known_args(list(words), namespace)
         if unknown:
-            close = suggestion(unknown[0].partition("=")[0], parser._option_string_actions)
+            close = suggestion(unknown[0].partition("=")[0], [each.flag for each in declared.values()])
             parser.error(f"the {environment.manifest.adapter} adapter takes no `{unknown[0]}`.{close}")
         for name, value in vars(namespace).items():
             setattr(namespace, name, _each(functools.partial(_anchored, project, folder), value))
@@ -131,19 +110,15 @@ def parse(environment: Environment, operation: Operation, *stages: tuple[Sequenc
     values["timeout_is_given"] = values["timeout"] is not None
     values["timeout"] = values["timeout"] or environment.settings.timeout
     values["unchecked"] = list(environment.settings.unchecked)
-    unrecorded = (
-        "jobs",
-        *getattr(module, "UNRECORDED", ()),
-        *(["timeout"] if operation == "qualify" else []),
-    )
-    own = module.identify(values, str(project.root)) if hasattr(module, "identify") else {}
-    recorded = {
-        name: own[name] if name in own else _each(functools.partial(_identity, project), value)
-        for name, value in anchored.items()
-        if name not in unrecorded
-    }
     given = frozenset(name for name, value in anchored.items() if value != parser.get_default(name))
-    return Parsed(values, recorded, given)
+    recorded = {
+        name: option.identify(values)
+        if option.identify
+        else _each(functools.partial(_identity, project), anchored[name])
+        for name, option in declared.items()
+        if option.recorded == "always" or (option.recorded == "if given" and name in given)
+    }
+    return Parsed(values, recorded, given, frozenset(name for name in given if declared[name].forwarded))
 
 
 def _each(function: Any, value: Any) -> Any:

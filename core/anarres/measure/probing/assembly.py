@@ -1,6 +1,7 @@
 """Adding a probe's attempts up to a profile input."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from anarres.measure import statistics
 from anarres.measure.early_ends import EARLY_ENDS
 from anarres.measure.probing.limits import failed_check, limit_checks
 from anarres.measure.probing.shards import placeless
-from anarres_adapters.api.measuring import Check, Plan
+from anarres_adapters.api.measuring import Check, OwnCoordinate, Plan
 from anarres_adapters.api.rewards import RewardRange
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def table(rows: list[dict[str, Any]]) -> pa.Table:
 
 def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
     manifest, arguments, attempts = probe.environment.manifest, probe.arguments, table(rows)
-    cost_unit = probe.plan.get("cost_unit", probe.module.COST_UNIT)
+    cost_unit = probe.plan.get("cost_unit", probe.prober.cost_unit)
     checks = [
         *probe.qualification["checks"],
         *probe.plan.get("checks", []),
@@ -57,7 +58,7 @@ def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
         *limit_checks(rows),
     ]
     known = probe.known_rewards(probe.plan)
-    coordinates = _coordinates(probe.module, attempts, cost_unit, known)
+    coordinates = _coordinates(probe.prober.coordinates, attempts, cost_unit, known)
     if _are_copies(probe.plan, rows):
         coordinates = [{k: v for k, v in each.items() if k != "uncertainty"} for each in coordinates]
         checks.append(failed_check("attempts_independent", _COPIES))
@@ -93,12 +94,12 @@ def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _coordinates(
-    module: Any, attempts: pa.Table, cost_unit: str, known: RewardRange | None
+    extra: Sequence[OwnCoordinate], attempts: pa.Table, cost_unit: str, known: RewardRange | None
 ) -> list[dict[str, Any]]:
     shared = statistics.coordinates(attempts, reward_unit="reward", cost_unit=cost_unit, known=known)
     own = (
         statistics.column_coordinate(attempts, **coordinate._asdict())
-        for coordinate in getattr(module, "COORDINATES", ())
+        for coordinate in extra
         if coordinate.column in attempts.column_names
     )
     return [*shared, *filter(None, own)]

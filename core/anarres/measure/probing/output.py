@@ -37,19 +37,18 @@ _LEADING = (PROFILE_INPUT_FILE, PROBE_RUN_FILE)
 
 def contents(probe: Probe, profile_input: dict[str, Any], rows: list[dict[str, Any]]) -> Mapping[str, bytes]:
     """The folder's files, by name."""
-    if hasattr(probe.module, "interchange"):
-        manifest = probe.environment.manifest
-        identity = {
-            "environment_id": manifest.environment_id,
-            "policy_id": probe.policy.spec["name"],
-            "policy_revision": probe.policy.revision,
-            "source_license": manifest.license,
-            "source_revision": manifest.revision,
-            "source_uri": manifest.uri,
-        }
-        own: Mapping[str, bytes] | None = probe.module.interchange(probe.request, identity, probe.plan, rows)
-        if own is not None:
-            return own
+    manifest = probe.environment.manifest
+    identity = {
+        "environment_id": manifest.environment_id,
+        "policy_id": probe.policy.spec["name"],
+        "policy_revision": probe.policy.revision,
+        "source_license": manifest.license,
+        "source_revision": manifest.revision,
+        "source_uri": manifest.uri,
+    }
+    own = probe.prober.interchange(probe.request, identity, probe.plan, rows)
+    if own is not None:
+        return own
     buffer = pa.BufferOutputStream()
     parquet.write_table(table(rows), buffer)
     return {

@@ -48,22 +48,20 @@ class Probe:
         """Paths in `words` start from `folder`, by default the project's root."""
         self.environment = environment
         self.session, remark = opened(environment)
-        self.module = environment.adapter.module("probe")
+        self.prober = environment.adapter.prober()
         self.arguments = parse(environment, "probe", (words, folder or environment.project.root))
         self.policy = open_policy(self.session, policy)
         require_text(self.policy.spec["name"], self.policy.revision)
         self.remarks = [text for text in (remark, self.policy.remark) if text]
         self.request: ProbeRequest = {"policy": self.policy.spec, "arguments": self.arguments.values}
-        self.module.refuse(self.request)
+        self.prober.validate(self.request)
 
         settings = qualification.arguments_of(environment)
-        passed_on = self.arguments.given.intersection(getattr(self.module, "QUALIFIED_WITH", ()))
+        passed_on = self.arguments.forwarded
         self._qualify = settings._replace(
-            values=settings.values | {name: self.arguments.values[name] for name in {*passed_on, "jobs"}},
-            recorded={
-                name: self.arguments.recorded.get(name, value) if name in passed_on else value
-                for name, value in settings.recorded.items()
-            },
+            values=settings.values | {name: self.arguments.values[name] for name in passed_on},
+            recorded=settings.recorded
+            | {name: self.arguments.recorded[name] for name in passed_on - {"timeout", "jobs"}},
         )
         # Not `cached_property`, whose one lock before Python 3.12 would make all probes wait for each other.
         self._qualification: Qualification | None = None
@@ -115,7 +113,7 @@ class Probe:
     def _sized_plan(self) -> Plan:
         """With more tasks if the count is left to us and a pilot shows that a few would carry the mean."""
         values = self.arguments.values
-        plan: Plan = self.module.plan(self.session, self.request, self.qualification)
+        plan: Plan = self.prober.plan(self.session, self.request, self.qualification)
         survey, known = plan.get("survey"), self.known_rewards(plan)
         attempts = len(plan["tasks"]) * values["group_size"]
         if not (self._may_grow and survey and known and sizing.needs_pilot(survey, known, attempts)):
@@ -130,7 +128,7 @@ class Probe:
         if count == len(tasks):
             return plan
         larger: ProbeRequest = {**self.request, "arguments": values | {"tasks": count}}
-        grown: Plan = self.module.plan(self.session, larger, self.qualification)
+        grown: Plan = self.prober.plan(self.session, larger, self.qualification)
         met = rewards.union([survey["rewards"], grown["survey"]["rewards"], rewards.of_attempts(pilot)])
         grown["survey"] = {**survey, "rewards": met}
         return grown
@@ -168,7 +166,7 @@ class Probe:
         recorded = {name: value for name, value in self.arguments.recorded.items() if name != "tasks"}
         return self.session.remember(
             ["shard", self._policy_key, recorded, setup, attempts],
-            lambda: shards.run(self.module, self.session, self.request, setup, attempts),
+            lambda: shards.run(self.prober, self.session, self.request, setup, attempts),
         )
 
     def rows(self, progress: Progress | None = None) -> list[dict[str, Any]]:

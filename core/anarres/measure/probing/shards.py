@@ -10,8 +10,8 @@ from anarres.runner.session import Session
 from anarres_adapters.api.measuring import (
     Attempt,
     Outcome,
+    Prober,
     ProbeRequest,
-    Probing,
     derived_seed,
     failed,
     progress,
@@ -29,14 +29,18 @@ def attempt_at(tasks: Sequence[dict[str, Any]], group_size: int, seed: int, posi
 
 
 def run(
-    module: Probing, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+    prober: Prober[ProbeRequest],
+    session: Session,
+    request: ProbeRequest,
+    setup: Any,
+    attempts: Sequence[Attempt],
 ) -> list[Outcome]:
     try:
-        outcomes = list(module.attempt(session, request, setup, attempts))
+        outcomes = list(prober.attempt(session, request, setup, attempts))
     except WorkerError as error:
         session.spoil()
         return (
-            [failed(str(error))] if len(attempts) == 1 else _alone(module, session, request, setup, attempts)
+            [failed(str(error))] if len(attempts) == 1 else _alone(prober, session, request, setup, attempts)
         )
     if any(outcome["ending"] == "failed" for outcome in outcomes):
         session.spoil()
@@ -44,7 +48,11 @@ def run(
 
 
 def _alone(
-    module: Probing, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+    prober: Prober[ProbeRequest],
+    session: Session,
+    request: ProbeRequest,
+    setup: Any,
+    attempts: Sequence[Attempt],
 ) -> list[Outcome]:
     outcomes = [failed("not tried, since the attempts before it all hung")] * len(attempts)
     hangs = 0
@@ -52,7 +60,7 @@ def _alone(
     for index in sorted(range(len(attempts)), key=lambda index: attempts[index]["sample_index"]):
         began = time.monotonic()
         try:
-            (outcomes[index],) = module.attempt(session, request, setup, [attempts[index]])
+            (outcomes[index],) = prober.attempt(session, request, setup, [attempts[index]])
             hangs = 0
         except WorkerError as error:
             outcomes[index] = failed(str(error))

@@ -1,41 +1,63 @@
-"""Where a Gymnasium source is."""
+"""The Gymnasium format."""
 
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from anarres_adapters.api.protocol import Descriptor, Source
+from anarres_adapters.api.format import Descriptor, Format
+from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
 from anarres_adapters.common import modules
 from anarres_adapters.common.errors import AnarresError
 
-DESCRIPTOR = Descriptor(
-    name="gymnasium",
-    version="1",
-    domain="control",
-    source_formats=("gymnasium",),
-    capabilities=("describe", "policy-probe", "source-qualification"),
-    preload=("anarres_adapters.formats.gymnasium.preload", "numpy.random"),
-)
+if TYPE_CHECKING:
+    from anarres_adapters.api.measuring import Prober, Qualifier
+
 SCHEME = "gymnasium://"
 _NOT_SOURCES = ("setup", "conftest", "noxfile", "tests", "test", "docs", "examples", "scripts")
 
 
-def locate(uri: str, folder: str) -> Source:
-    if "://" in uri:
-        return _locate_id(uri, folder)
-    path = os.path.normpath(os.path.join(folder, uri))
-    source = Source(uri=uri, path=path, module=None, name=None, import_roots=[modules.import_root(folder)])
-    if os.path.exists(path) and not path.endswith(".json"):
-        source["module"], root = modules.name_of(_module_in(path))
-        source["import_roots"] = list(dict.fromkeys([root, *source["import_roots"]]))
-    return source
+class GymnasiumFormat(Format):
+    descriptor = Descriptor("gymnasium", version="1", domain="control", source_formats=("gymnasium",))
+    preload = ("anarres_adapters.formats.gymnasium.preload", "numpy.random")
 
+    def locate(self, uri: str, folder: str) -> Source:
+        if "://" in uri:
+            return _locate_id(uri, folder)
+        path = os.path.normpath(os.path.join(folder, uri))
+        source = Source(
+            uri=uri, path=path, module=None, name=None, import_roots=[modules.import_root(folder)]
+        )
+        if os.path.exists(path) and not path.endswith(".json"):
+            source["module"], root = modules.name_of(_module_in(path))
+            source["import_roots"] = list(dict.fromkeys([root, *source["import_roots"]]))
+        return source
 
-def uri_within(folder: str) -> str:
-    """Of several modules, the only one that calls `register`; else the folder, to stand or fall as it is."""
-    found = [] if modules.is_package(folder) else _modules_of(folder)
-    registering = list(filter(_registers, found)) if len(found) > 1 else []
-    return os.path.relpath(registering[0], folder) if len(registering) == 1 else "."
+    def default_uri(self, folder: str) -> str:
+        """Of several modules, the only one that calls `register`; else the folder."""
+        found = [] if modules.is_package(folder) else _modules_of(folder)
+        registering = list(filter(_registers, found)) if len(found) > 1 else []
+        return os.path.relpath(registering[0], folder) if len(registering) == 1 else "."
+
+    def check_installed(self, session: Session) -> None:
+        session.call(_load, session.source)
+
+    def describe(self, session: Session, request: DescribeRequest) -> Gathered:
+        from anarres_adapters.formats.gymnasium.describe import describe
+
+        return describe(session, request)
+
+    def qualifier(self) -> "Qualifier[Any]":
+        from anarres_adapters.checks.env.qualify import qualifier
+        from anarres_adapters.formats.gymnasium.qualify import open_variants
+
+        return qualifier(open_variants)
+
+    def prober(self) -> "Prober[Any]":
+        from anarres_adapters.formats.gymnasium.qualify import open_variants
+        from anarres_adapters.rollout.probing import prober
+
+        return prober(open_variants)
 
 
 def _registers(module: str) -> bool:
@@ -43,7 +65,7 @@ def _registers(module: str) -> bool:
     return any(re.search(rb"\bregister\(", file.read_bytes()) for file in files if file.is_file())
 
 
-def confirm(source: Source) -> None:
+def _load(source: Source) -> None:
     from anarres_adapters.formats.gymnasium import registry
 
     registry.load(source)
@@ -94,3 +116,6 @@ def _importable(folder: str) -> list[str]:
         if name.removesuffix(".py") not in _NOT_SOURCES and not name.startswith((".", "test_"))
         if (path := os.path.join(folder, name)).endswith(".py") or modules.is_package(path)
     ]
+
+
+FORMAT = GymnasiumFormat()

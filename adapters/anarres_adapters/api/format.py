@@ -1,0 +1,71 @@
+"""`Format`: all that is particular to one kind of source.
+
+Everything here runs in our process. Whatever touches users' code or a format's own libraries goes through
+`Session.call`, which runs a function in the environment's interpreter. A warm `check` imports each
+format's `format.py`, so its methods import the rest of the folder only when they are called.
+
+Nothing that a format returns may hold an absolute path, a time, a key or an endpoint: it is stored, and
+most of it is hashed into a record.
+"""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
+
+if TYPE_CHECKING:
+    from anarres_adapters.api.measuring import Prober, Qualifier
+
+
+class Descriptor(NamedTuple):
+    """What a manifest must agree with, and `adapter list` shows."""
+
+    name: str
+    version: str
+    domain: str
+    source_formats: tuple[str, ...]
+    capabilities: tuple[str, ...] = ("describe", "policy-probe", "source-qualification")
+
+
+class Format(ABC):
+    descriptor: Descriptor
+    preload: tuple[str, ...] = ()
+    """Libraries that a worker imports once, before it forks a process for each call."""
+    executable: str | None = None
+    """A third party's program; None for a built-in format."""
+
+    @property
+    def built_in(self) -> bool:
+        return self.executable is None
+
+    @abstractmethod
+    def locate(self, uri: str, folder: str) -> Source:
+        """Resolve a URI from the manifest's folder, running nothing. A local path need not exist.
+
+        Raises `AnarresError` for a URI that this format cannot have.
+        """
+
+    def default_uri(self, folder: str) -> str:
+        """What `init` writes when it is given no URI."""
+        return "."
+
+    def check_installed(self, session: Session) -> None:  # noqa: B027 - optional
+        """For `init`: raise unless the installed package has what the URI names."""
+
+    def missing_packages(self, python: str) -> list[str]:
+        """For `inspect`: a sentence on each package that the interpreter lacks."""
+        return []
+
+    @abstractmethod
+    def describe(self, session: Session, request: DescribeRequest) -> Gathered:
+        """The source as it is now, for a snapshot."""
+
+    def exact_pieces(self, session: Session) -> dict[str, Any] | None:
+        """The envelope's pieces for `anarres describe`, where they differ from a snapshot's."""
+        return None
+
+    @abstractmethod
+    def qualifier(self) -> "Qualifier[Any]": ...
+
+    @abstractmethod
+    def prober(self) -> "Prober[Any]": ...
