@@ -47,16 +47,6 @@ def of_attempts(outcomes: Iterable[Any]) -> RewardRange:
     )
 
 
-def declared(env: Any) -> RewardRange:
-    """The `reward_range` of the outermost layer that has one; Gymnasium's default is unbounded."""
-    while not hasattr(env, "reward_range") and "env" in getattr(env, "__dict__", {}):
-        env = env.env
-    try:
-        return reward_range(map(float, env.reward_range))
-    except (AttributeError, TypeError, ValueError):
-        return reward_range()
-
-
 def _extremes(values: Iterable[float]) -> list[float]:
     # A bound such as the largest float32 stands for "none".
     finite = [value + 0.0 for value in values if math.isfinite(value) and abs(value) < 1e30]

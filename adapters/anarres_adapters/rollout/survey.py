@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from anarres_adapters.api import rewards
+from anarres_adapters.api.env import Env
 from anarres_adapters.api.measuring import Attempt, Outcome, derived_seed
 from anarres_adapters.policies.policy import Scripted
 from anarres_adapters.rollout.attempts import play
@@ -16,12 +16,13 @@ EPISODES_PER_ATTEMPT = 8
 _FIRST_EPISODES = 4
 
 
-def survey(make: Callable[[], Any], attempts: int, steps: int, seed: int) -> rewards.Survey:
+def survey(make: Callable[[], Env], attempts: int, steps: int, seed: int) -> rewards.Survey:
     """It stops early where `steps` would not go as far as the probe's own `attempts` do."""
     first_seed, env = derived_seed(seed, "survey"), make()
-    policy, declared = Scripted(partial(actions.sampler, env.action_space)), rewards.declared(env)
+    policy = Scripted(partial(actions.sampler, env.native.action_space))
+    declared = rewards.reward_range(env.reward_range)
 
-    def played(env: Any, numbers: range, max_steps: int) -> list[Outcome]:
+    def played(env: Env, numbers: range, max_steps: int) -> list[Outcome]:
         episodes: list[Attempt] = [
             {"task": {"reset_seed": first_seed + n}, "sample_index": 0, "seed": derived_seed(first_seed, n)}
             for n in numbers

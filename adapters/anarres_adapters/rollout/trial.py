@@ -18,6 +18,7 @@ from anarres_adapters.policies.seeding import global_states, seed_globals
 from anarres_adapters.rollout import survey, variants
 from anarres_adapters.rollout.attempts import play
 from anarres_adapters.rollout.episodes import interference
+from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.rollout.values import fingerprint
 from anarres_adapters.spaces import sampling as actions
 from anarres_adapters.spaces.tensors import in_kind
@@ -98,7 +99,8 @@ def _try(variant: variants.Configured, request: ProbeRequest, variant_count: int
     attempts = -(-arguments["tasks"] // variant_count) * arguments["group_size"]
     steps = survey.STEPS // variant_count
     ((_, surveyed),) = isolated(
-        partial(survey.survey, attempts=attempts, steps=steps, seed=arguments["seed"]), [variant.make]
+        partial(survey.survey, attempts=attempts, steps=steps, seed=arguments["seed"]),
+        [lambda: GymEnv(variant.make())],
     )
     return {"manner": manner, "preload": preload, "carries_state": carries, "survey": surveyed.value}
 
@@ -169,4 +171,11 @@ def play_variant(
     env = make()
     policy = load(request["policy"], env, request["arguments"], attempts[0]["seed"])
     policy.lanes = min(policy.lanes, manner["lanes"])
-    return play(make, env, policy, attempts, request["arguments"]["max_steps"], manner["uses_globals"])
+    return play(
+        lambda: GymEnv(make()),
+        GymEnv(env),
+        policy,
+        attempts,
+        request["arguments"]["max_steps"],
+        manner["uses_globals"],
+    )

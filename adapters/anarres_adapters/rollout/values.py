@@ -9,13 +9,13 @@ from typing import Any
 from anarres_adapters.common.errors import AnarresError
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def leaves(value: Any) -> Iterator[Any]:
     if isinstance(value, Mapping):
         for key in sorted(value, key=str):
-            yield from _leaves(value[key])
+            yield from leaves(value[key])
     elif isinstance(value, (tuple, list)):
         for item in value:
-            yield from _leaves(item)
+            yield from leaves(item)
     else:
         yield value
 
@@ -23,7 +23,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 def fingerprint(value: Any) -> str:
     """Equal for values that are equal bit for bit, in any process."""
     hashed = hashlib.blake2b(digest_size=8)
-    for leaf in _leaves(value):
+    for leaf in leaves(value):
         if hasattr(leaf, "tobytes") and leaf.dtype != object:
             hashed.update(leaf.tobytes())
         elif hasattr(leaf, "tolist"):
@@ -37,7 +37,7 @@ def fingerprint(value: Any) -> str:
 
 
 def holds_nan(value: Any) -> bool:
-    for leaf in _leaves(value):
+    for leaf in leaves(value):
         if isinstance(leaf, float):
             if math.isnan(leaf):
                 return True
@@ -66,7 +66,7 @@ def success(info: Any) -> bool | None:
     if isinstance(info, Mapping):
         for key in ("is_success", "success"):
             if key in info:
-                said = list(_leaves(info[key]))
+                said = list(leaves(info[key]))
                 is_one = len(said) == 1 and math.prod(getattr(said[0], "shape", ())) == 1
                 return bool(said[0]) if is_one else None
     return None

@@ -15,6 +15,7 @@ from anarres_adapters.policies.carryover import carries_state
 from anarres_adapters.policies.load import load
 from anarres_adapters.policies.policy import Misfit, NonFinite
 from anarres_adapters.rollout.attempts import play
+from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.worker.failure import of_exception
 
 _IMAGE = "_image"
@@ -137,4 +138,11 @@ def play_shard(source: Source, setup: Setup, request: ProbeRequest, attempts: li
     policy.lanes = 1  # another simulator takes longer to build than batching saves
     max_steps = request["arguments"]["max_steps"]
     # robosuite's sensor noise and delays come from NumPy's global generator.
-    return play(lambda: DemoStarts(source, setup, names), env, policy, placed, max_steps, uses_globals=True)
+    return play(
+        lambda: GymEnv(DemoStarts(source, setup, names)),
+        GymEnv(env),
+        policy,
+        placed,
+        max_steps,
+        uses_globals=True,
+    )

@@ -1,0 +1,87 @@
+"""The `Env` shape: an environment that is played a step at a time.
+
+A format implements `reset` and `step`. The episode loop, the checks and the traces are written against these.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypedDict
+
+from anarres_adapters.common.errors import AnarresError
+
+AGENT = "agent"
+"""The name of the only agent of a single-agent environment."""
+DEFAULT_MAX_STEPS = 10_000
+"""Where an episode is cut if the environment declares no longer limit, since it may never end."""
+
+
+class _Task(TypedDict):
+    reset_seed: int
+
+
+class Task(_Task, total=False):
+    """What decides how an episode starts."""
+
+    task_id: str
+    variant: str
+    options: Mapping[str, Any]
+    """More arguments for the environment's own reset."""
+
+
+class Step(NamedTuple):
+    """What a reset or a step returns. Values are as the environment gave them, so that checks see faults."""
+
+    observation: Any
+    """What `agent` sees."""
+    rewards: Mapping[str, Any]
+    """By agent. One that is left out earned nothing."""
+    terminated: bool = False
+    truncated: bool = False
+    success: bool | None = None
+    """None if the environment does not say."""
+    legal_actions: Any = None
+    """A mask or a list of what `agent` may do next; None if the environment does not say."""
+    info: Mapping[str, Any] = {}
+    agent: str = AGENT
+    """Who acts next."""
+
+
+class Env(ABC):
+    """One instance of an environment."""
+
+    agent = AGENT
+    """The agent whose return is measured."""
+    step_limit: int | None = None
+    """The longest episode that it declares."""
+    reward_range: tuple[float, ...] = ()
+    """The least and greatest reward for a step, if it declares them."""
+
+    @abstractmethod
+    def reset(self, task: Task) -> Step: ...
+
+    @abstractmethod
+    def step(self, action: Any) -> Step: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @property
+    def native(self) -> Any:
+        """The format's own object, which has the spaces that policies are fitted to."""
+        return self
+
+    def comparable(self, observation: Any) -> Any:
+        """The part of an observation that the task and the actions should decide."""
+        return observation
+
+    def max_steps(self, given: int | None) -> int:
+        """Where to cut an episode: at `given`, or else no earlier than the environment's own limit."""
+        return max(DEFAULT_MAX_STEPS, self.step_limit or 0) if given is None else given
+
+
+class EnvError(AnarresError):
+    """A served environment reported a failure. After `close`, the next `reset` gets a fresh instance."""
+
+
+class InvalidAction(Exception):
+    """The environment refused an action. That is the policy's failure, and the episode can go on."""

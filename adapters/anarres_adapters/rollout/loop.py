@@ -1,0 +1,146 @@
+"""The episode loop. Probes, the reward survey, checks and oracles all play through `play_episodes`."""
+
+import math
+import reprlib
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
+
+from anarres_adapters.api.env import Env, Step, Task
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.policies.policy import Policy
+from anarres_adapters.worker.heartbeat import INTERVAL, beat
+
+Stage = Literal["reset", "policy", "step"]
+
+
+class Episode:
+    """An episode to play and, once it is played, how it went. Subclasses change how it starts and stops."""
+
+    env: Env
+    last: Step
+    step: Callable[[Any], Step]
+    should_stop: Callable[[Step], bool]
+    """Sees the reset's result and each step's."""
+
+    def __init__(self, task: Task, policy_seed: int, max_steps: int | None) -> None:
+        self.task, self.policy_seed, self.max_steps = task, policy_seed, max_steps
+        self.slot = self.steps = 0
+        self.reward, self.least, self.greatest = 0.0, math.inf, -math.inf
+        """The return, and the extremes of the steps' rewards."""
+        self.error: Exception | None = None
+        self.failed_in: Stage | None = None
+        self.should_stop = lambda step: False
+
+    @property
+    def ended(self) -> bool:
+        """Whether the environment ended it."""
+        return self.failed_in != "reset" and bool(self.last.terminated or self.last.truncated)
+
+    def reset(self, env: Env) -> Step:
+        return env.reset(self.task)
+
+    def fail(self, stage: Stage, error: Exception) -> None:
+        self.failed_in, self.error = stage, error
+
+
+def play_episode(env: Env, policy: Policy, episode: Episode) -> None:
+    for _ in play_episodes(lambda slot: env, policy, [episode]):
+        pass
+
+
+def play_episodes(  # noqa: C901  (inlined for speed)
+    env_in: Callable[[int], Env],
+    policy: Policy,
+    episodes: Iterable[Episode],
+    slots: int = 1,
+    heartbeat: Callable[[], None] = beat,
+) -> Iterator[Episode]:
+    """Play up to `slots` episodes at once, with one call of the policy for a step of them all.
+
+    `env_in` gives a slot's instance. An episode is yielded when it is over, before its slot takes the next.
+    What the environment or the policy raises ends that episode, and is its `error`.
+    """
+    waiting = iter(episodes)
+    running: dict[int, Episode] = {}
+
+    def refill(slot: int) -> Iterator[Episode]:
+        for episode in waiting:
+            if _begin(episode, slot, env_in, policy):
+                running[slot] = episode
+                return
+            yield episode
+            heartbeat()
+        running.pop(slot, None)
+
+    for slot in range(slots):
+        yield from refill(slot)
+    act, now = policy.act, time.monotonic
+    beat_at = now() + INTERVAL
+    while running:
+        numbers, batch, is_unchanged = list(running), list(running.values()), True
+        only = batch[0] if len(batch) == 1 else None
+        while is_unchanged:
+            try:
+                seen = (only.last.observation,) if only else [each.last.observation for each in batch]
+                actions = act(numbers, seen)
+            except Exception as error:
+                if only is None:
+                    # The core then tries each attempt alone, which shows whose observation it was. It would
+                    # take a space mismatch, raised as it is, for a refusal of the whole probe.
+                    raise RuntimeError("the policy failed on a batch") from error
+                only.fail("policy", error)
+                policy.end(only.slot)
+                yield only
+                yield from refill(only.slot)
+                break
+            for episode, action in ((only, actions[0]),) if only else zip(batch, actions, strict=True):
+                try:
+                    step = episode.last = episode.step(action)
+                    reward = step.rewards.get(episode.env.agent, 0.0)
+                    if type(reward) is not float:
+                        reward = one_number(reward)
+                    episode.reward += reward
+                    if not episode.least <= reward <= episode.greatest:
+                        episode.least = min(episode.least, reward)
+                        episode.greatest = max(episode.greatest, reward)
+                    episode.steps += 1
+                    is_over = bool(episode.should_stop(step) or step.terminated or step.truncated)
+                except Exception as error:
+                    episode.fail("step", error)
+                    is_over = True
+                if is_over or episode.steps == episode.max_steps:
+                    is_unchanged = False
+                    policy.end(episode.slot)
+                    yield episode
+                    yield from refill(episode.slot)
+                if now() > beat_at:
+                    heartbeat()
+                    beat_at = now() + INTERVAL
+
+
+def _begin(episode: Episode, slot: int, env_in: Callable[[int], Env], policy: Policy) -> bool:
+    """Reset the environment and the policy. False if the episode is over already."""
+    episode.slot = slot
+    stage: Stage = "reset"
+    try:
+        env = episode.env = env_in(slot)
+        episode.step, episode.max_steps = env.step, env.max_steps(episode.max_steps)
+        episode.last = episode.reset(env)
+        if episode.should_stop(episode.last) or episode.ended or not episode.max_steps:
+            return False
+        stage = "policy"
+        policy.begin(slot, episode.policy_seed)
+    except Exception as error:
+        episode.fail(stage, error)
+    return episode.error is None
+
+
+def one_number(reward: Any) -> float:
+    try:
+        return float(reward)
+    except (TypeError, ValueError):
+        raise AnarresError(
+            f"the reward is {reprlib.repr(reward)}, not one number. Several objectives or agents need "
+            "a wrapper that makes them one: give it as --wrapper MODULE:NAME"
+        ) from None
