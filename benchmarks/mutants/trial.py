@@ -14,7 +14,7 @@ from pathlib import Path
 
 import gymnasium
 
-from anarres.gate.drift.traces import compare_traces, plan_of
+from anarres_adapters.drift.traces import compare_traces, plan_of
 from anarres_adapters.traces.trace import trace
 from anarres_adapters.worker.isolation import isolated
 from benchmarks.mutants import brute_force, edits

@@ -148,5 +148,5 @@ def finding(target: Target, change: Change) -> Finding:
     path = target.lock if target.lock and change.entries else target.envelope
     place = target.session.project.relative(target.declared_in if change.severity == "error" else path)
     return Finding(
-        target.id, change.severity, change.rule, place, change.message, None, tuple(change.entries)
+        target.id, change.severity, change.rule, place, change.message, None, change.entries, change.key
     )

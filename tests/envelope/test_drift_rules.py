@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 import anarres
 from anarres.errors import AnarresError
 from anarres.gate.drift import compare as all_rules
-from anarres.gate.drift import gymnasium as gymnasium_rules
-from anarres.gate.drift import traces
 from anarres.gate.drift.compare import compare
 from anarres.gate.envelope import checked_envelope, ordered_envelope
 from anarres.gate.snapshot import Snapshot
+from anarres_adapters.drift import traces
 from anarres_adapters.envelope.catalog import pieces_of
+from anarres_adapters.formats.gymnasium.drift import DRIFT as GYMNASIUM
+from anarres_adapters.formats.rlmesh.drift import DRIFT as RLMESH
 from anarres_adapters.spaces.export import env_spec, whole_space
 from tests.envelope.specimens import SPACES, env_with
 from tests.envelope.test_same_bytes_as_rlmesh import Branched, Chunked
@@ -37,8 +38,8 @@ def registered(observations, **facts):
     return Snapshot(ordered_envelope("env", pieces_of(specs)), entries)
 
 
-def said(old, new, adapter="gymnasium"):
-    return [(change.severity, change.message) for change in compare(old, new, adapter)]
+def said(old, new, rules=GYMNASIUM):
+    return [(change.severity, change.message) for change in compare(old, new, rules)]
 
 
 def only_envelope(snapshot):
@@ -97,7 +98,7 @@ def test_two_envelopes_alone_give_the_same_finding(old, new, words):
 def test_spaces_drift_exactly_when_they_differ(one, other):
     old, new = registered({"A-v0": one}), registered({"A-v0": other})
     assert said(old, copy.deepcopy(old)) == []
-    changes = compare(old, new, "gymnasium")
+    changes = compare(old, new, GYMNASIUM)
     assert {change.rule for change in changes} == ({"observation-space"} if old != new else set())
 
 
@@ -119,7 +120,7 @@ def test_one_cause_in_many_ids_is_one_finding_that_lists_them_all():
     old, new = (
         registered({f"Grid{size}-v0": Box(0, 1, (size, depth)) for size in range(1, 189)}) for depth in (3, 4)
     )
-    [change] = compare(old, new, "gymnasium")
+    [change] = compare(old, new, GYMNASIUM)
     assert len(change.entries) == 188
     assert "likewise 185 more" in change.message
 
@@ -133,7 +134,7 @@ def test_one_cause_in_many_keys_is_one_finding():
 def test_an_edited_envelope_is_noticed_though_the_lock_file_agrees():
     now = registered({"A-v0": Discrete(2)})
     edited = Snapshot(registered({"A-v0": Discrete(3)}).envelope, now.entries)
-    assert [change.rule for change in compare(edited, now, "gymnasium")] == ["observation-space"]
+    assert [change.rule for change in compare(edited, now, GYMNASIUM)] == ["observation-space"]
 
 
 CLIP = {"name": "ClipReward", "kwargs": {"high": 1}}
@@ -156,7 +157,7 @@ CLIP = {"name": "ClipReward", "kwargs": {"high": 1}}
     ],
 )
 def test_lock_entries(key, old, new, rule, words):
-    [change] = compare(*(registered({"A-v0": BOX}, **{key: value}) for value in (old, new)), "gymnasium")
+    [change] = compare(*(registered({"A-v0": BOX}, **{key: value}) for value in (old, new)), GYMNASIUM)
     assert (change.rule, change.entries) == (rule, ("A-v0",))
     assert words in change.message
 
@@ -177,7 +178,7 @@ def test_a_lock_file_that_did_not_record_options_is_not_drift():
 )
 def test_an_object_may_move_or_gain_attributes_and_nothing_else(new, rule):
     sides = (registered({"A-v0": BOX}, kwargs={"a": it}) for it in ({"<arm.Config>": {"gain": 1}}, new))
-    assert [change.rule for change in compare(*sides, "gymnasium")] == [rule]
+    assert [change.rule for change in compare(*sides, GYMNASIUM)] == [rule]
 
 
 def test_a_vector_of_another_size_is_one_finding_without_its_trace():
@@ -186,7 +187,7 @@ def test_a_vector_of_another_size_is_one_finding_without_its_trace():
         envelope = ordered_envelope("env", {"env_spec": env_spec(env_with(BOX)) | {"num_envs": size}})
         return Snapshot(envelope, {"make()": {"trace": {"version": 1, "episodes": [episode]}}})
 
-    assert [change.rule for change in compare(vector(2), vector(3), "rlmesh")] == ["num-envs"]
+    assert [change.rule for change in compare(vector(2), vector(3), RLMESH)] == ["num-envs"]
     assert [it.rule for it in compare(vector(2), vector(2)._replace(entries=vector(3).entries))] == [
         "trace-observation"
     ]
@@ -357,7 +358,7 @@ def test_a_damaged_envelope_is_refused_or_compared_and_never_a_traceback(place, 
 def test_the_docs_list_exactly_the_rules():
     page = (REPOSITORY / "docs" / "drift-rules.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `([a-z-]+)` \| (error|breaking|behavior|compatible|info) \| (.+) \|$", page, re.M)
-    assert rows == [tuple(rule) for rule in (*all_rules.RULES, *gymnasium_rules.RULES, *traces.RULES)]
+    assert rows == [tuple(rule) for rule in (*all_rules.RULES, *GYMNASIUM.documented, *traces.RULES)]
 
 
 class Metres(Box):

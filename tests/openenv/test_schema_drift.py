@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from anarres.gate.drift import openenv
 from anarres.gate.drift.entries import compare_entries
+from anarres_adapters.formats.openenv.drift import DRIFT
 from tests.workspace import REPOSITORY
 
 Colour = Enum("Colour", {"red": "red", "blue": "blue"})
@@ -37,7 +37,7 @@ def schema(config=None, **fields):
 
 
 def changes(old, new):
-    return list(compare_entries({"make()": old}, {"make()": new}, "openenv", set()))
+    return list(compare_entries({"make()": old}, {"make()": new}, DRIFT, set()))
 
 
 def drift(part, old, new):
@@ -203,5 +203,5 @@ def test_a_mangled_lock_gives_findings_and_no_exception(old, new):
 
 def test_the_docs_list_every_rule():
     page = Path(REPOSITORY, "docs/openenv.md").read_text(encoding="utf-8")
-    for rule in openenv.RULES:
+    for rule in DRIFT.documented:
         assert f"| `{rule.name}` | {rule.severity} | {rule.when} |" in page

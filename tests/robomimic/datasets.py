@@ -12,6 +12,7 @@ from anarres.gate.drift.compare import compare
 from anarres.measure.qualification import qualify
 from anarres.project import init as adoption
 from anarres.project.project import Project
+from anarres_adapters.formats.robomimic.drift import DRIFT
 
 CONTROLLER = {"type": "BASIC", "body_parts": {"right": {"type": "OSC_POSE", "kp": 150}}}
 ENV_ARGS = {
@@ -137,4 +138,4 @@ class Dataset:
             return environment_target(environment).describe().snapshot
 
     def drift(self, before):
-        return [(c.severity, c.rule, c.message) for c in compare(before, self.describe(), "robomimic")]
+        return [(c.severity, c.rule, c.message) for c in compare(before, self.describe(), DRIFT)]

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from anarres.gate.drift.traces import compare_traces, plan_of
+from anarres_adapters.drift.traces import compare_traces, plan_of
 from anarres_adapters.traces.trace import trace
 
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anarres.gate.drift.traces import BETWEEN_PROCESSES, RULES, compare_traces, plan_of, remarks
+from anarres_adapters.drift.traces import BETWEEN_PROCESSES, RULES, compare_traces, plan_of, remarks
 from anarres_adapters.traces.trace import trace
 from tests.traces.specimens import Chaos, Corridor, corridor, drift, record
 from tests.traces.test_summaries import JSON

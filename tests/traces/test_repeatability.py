@@ -8,7 +8,7 @@ from time import perf_counter
 import numpy as np
 import pytest
 
-from anarres.gate.drift.traces import plan_of, remarks
+from anarres_adapters.drift.traces import plan_of, remarks
 from tests.traces.specimens import Corridor, corridor, drift, record
 
 

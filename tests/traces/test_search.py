@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from anarres.gate.drift.traces import plan_of, remarks
 from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.drift.traces import plan_of, remarks
 from anarres_adapters.policies.python import PythonPolicy
 from tests.traces.specimens import Corridor, Lock, corridor, drift, record
 

@@ -105,7 +105,7 @@ def test_plain_values_are_traced_and_compared_without_numpy():
     program = """
 import sys
 sys.modules["numpy"] = sys.modules["gymnasium"] = None
-from anarres.gate.drift.traces import compare_traces, plan_of
+from anarres_adapters.drift.traces import compare_traces, plan_of
 from anarres_adapters.traces.trace import trace
 
 class Words:

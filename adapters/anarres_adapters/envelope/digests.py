@@ -2,7 +2,7 @@
 
 A SHA-256 changes with the last bit of any float, which varies between CPUs and NumPy versions. So a value
 with floats in it is recorded as `{"<digest>": {"exact": SHA256, ...}}`, with more members that can be
-compared within a tolerance. `anarres.gate.drift.values.same` compares them.
+compared within a tolerance. `anarres_adapters.drift.values.same` compares them.
 """
 
 import hashlib

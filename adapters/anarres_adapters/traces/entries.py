@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from anarres_adapters.api.lock import FailedEntry
 from anarres_adapters.api.protocol import DescribeRequest, deadline_of
 from anarres_adapters.envelope.values import stable
 from anarres_adapters.spaces.export import closing, env_spec, is_vector, whole_space
@@ -61,8 +62,12 @@ def gather_entries(
     )
 
 
-def failed_entry(error: BaseException) -> dict[str, Any]:
-    return {"error": redacted(failure.of_exception(error)), "error_kind": failure_kind.of_exception(error)}
+def failed_entry(error: BaseException) -> FailedEntry:
+    kind = failure_kind.of_exception(error)
+    failed: FailedEntry = {"error": redacted(failure.of_exception(error)), "error_kind": kind}
+    if kind == "missing":  # one cause, however many modules import it
+        failed["error_subject"] = redacted(f"{type(error).__name__}: {error}")
+    return failed
 
 
 def _failed(cause: str) -> dict[str, Any]:

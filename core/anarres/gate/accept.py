@@ -7,17 +7,17 @@ from typing import NamedTuple
 from anarres.errors import AnarresError, NewerFormat
 from anarres.gate import drafts
 from anarres.gate.describe import Target
+from anarres.gate.drift.causes import finished
 from anarres.gate.drift.compare import compare
 from anarres.gate.drift.stand_ins import IN_CLEAR
-from anarres.gate.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
-from anarres.gate.drift.values import same
 from anarres.gate.finding import Change
 from anarres.gate.snapshot import Snapshot, sides
 from anarres.gate.splice import splice
-from anarres.gate.verdict import Verdict, about, is_excused, verdict
+from anarres.gate.verdict import Drift, is_excused, verdict
+from anarres_adapters.api.lock import Entry
+from anarres_adapters.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
+from anarres_adapters.drift.values import same
 
-_MANY_TRACES = ("gymnasium", "rlmesh")
-"""The formats whose search can take minutes, so that what cannot be built is looked for first."""
 _REWRITE = (REPEATABLE.name, IN_CLEAR.name)
 """The rules whose findings are no drift, and yet call for a new snapshot."""
 
@@ -53,7 +53,7 @@ def approve(target: Target, only: Sequence[str] = (), search: bool = False) -> A
     if renewed := [
         name for name in sorted(chosen - stale) if search and _trace(snapshot, name) != _trace(base, name)
     ]:
-        changes = [*changes, about(renewed, Change("info", "trace-searched", "has a new trace"))]
+        changes = [*changes, finished(Change("info", "trace-searched", "has a new trace"), renewed)]
     if len(committed) > 1:
         changes, snapshot = _with_theirs(target, committed[1], changes, snapshot)
     return Approval(changes, snapshot)
@@ -74,7 +74,7 @@ def _committed(target: Target) -> list[Snapshot]:
 def _first(target: Target, only: Sequence[str]) -> Approval:
     if only:
         raise NothingChosen(f"{target.id} has no snapshot to change a part of.")
-    if target.settings.gate == "behavior" and target.adapter in _MANY_TRACES:
+    if target.settings.gate == "behavior" and target.drift_rules.many_traces:
         changes = verdict(target, None, target.describe(only=[])).changes
         if _has_error(changes):
             return Approval(changes, None)
@@ -97,10 +97,10 @@ def _chosen(target: Target, only: Sequence[str], names: list[str]) -> set[str]:
     return chosen
 
 
-def _narrowed(target: Target, base: Snapshot, now: Snapshot, wanted: list[Change]) -> Verdict:
+def _narrowed(target: Target, base: Snapshot, now: Snapshot, wanted: list[Change]) -> Drift:
     """Findings that name only the chosen entries."""
     errors = [change for change in wanted if change.severity == "error"]
-    return Verdict(errors or compare(base, now, target.adapter), now)
+    return Drift(errors or compare(base, now, target.drift_rules), now)
 
 
 def _has_error(changes: Iterable[Change]) -> bool:
@@ -136,8 +136,8 @@ def _searched(target: Target, base: Snapshot, snapshot: Snapshot, names: Collect
         return snapshot
     fresh = drafts.search(target, base, traced)
     for name in traced:
-        if name in fresh.failures and not is_excused(target, base, fresh, name):
-            raise AnarresError(f"the search for a trace of `{name}` failed: {fresh.failures[name]}")
+        if (failure := fresh.failures.get(name)) and not is_excused(target, base, name, failure):
+            raise AnarresError(f"the search for a trace of `{name}` failed: {failure['error']}")
     found = {name: fresh.snapshot.entries[name] for name in traced if name in fresh.snapshot.entries}
     return _repeated(target, Snapshot(snapshot.envelope, snapshot.entries | found), found)
 
@@ -146,7 +146,7 @@ def _trace(snapshot: Snapshot, name: str) -> object:
     return snapshot.entries.get(name, {}).get("trace")
 
 
-def _facts(entry: dict[str, object]) -> dict[str, object]:
+def _facts(entry: Entry) -> Entry:
     return {key: value for key, value in entry.items() if key not in ("trace", "packages")}
 
 

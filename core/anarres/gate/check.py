@@ -28,7 +28,7 @@ def stored_drift(target: Target, budget: Budget | None = None) -> list[Change] |
     hit = target.session.recall(key) or (budget and target.session.recall([*key, budget.seconds]))
     if not hit:
         return None
-    return [Change(severity, rule, message, tuple(entries)) for severity, rule, message, entries in hit.value]
+    return [Change(*row)._replace(entries=tuple(row[3])) for row in hit.value]
 
 
 def drift(target: Target, budget: Budget | None = None) -> list[Change]:

@@ -1,32 +1,32 @@
 """Describing what is in the working tree: an environment, or a policy in the settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from anarres.errors import AnarresError
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.project.settings import PYPROJECT, EnvironmentSettings
 from anarres.repo.tree import ENVELOPE, LOCK
+from anarres.runner.registry import BUILT_IN, built_in
 from anarres.runner.session import Session, Subject
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Source
 from anarres_adapters.common import modules
 
 if TYPE_CHECKING:
     from anarres.gate.snapshot import Paths, Snapshot
-    from anarres_adapters.worker.failure_kind import FailureKind
+    from anarres_adapters.api.drift import DriftRules
+    from anarres_adapters.api.lock import Entries, FailedEntry
 
 
 class Fresh(NamedTuple):
     snapshot: "Snapshot"
     """Without the entries that could not be built."""
-    failures: dict[str, str]
+    failures: dict[str, "FailedEntry"]
     """Why, for each of those."""
     postponed: list[str]
-    failure_kinds: Mapping[str, "FailureKind"] = {}
-    """For the failures whose exception the worker saw."""
 
 
 class Target(NamedTuple):
@@ -48,6 +48,14 @@ class Target(NamedTuple):
 
         return Paths(self.envelope, self.lock)
 
+    @property
+    def drift_rules(self) -> "DriftRules":
+        from anarres_adapters.drift import env, third_party
+
+        if self.adapter not in BUILT_IN:
+            return third_party.DRIFT if self.adapter else env.DRIFT
+        return cast("DriftRules", built_in(self.adapter).module("drift").DRIFT)
+
     def excuses(self, name: str) -> bool:
         """Whether the settings say that this entry need not build on every machine."""
         return any(fnmatchcase(name, pattern) for pattern in self.settings.unchecked)
@@ -61,7 +69,7 @@ class Target(NamedTuple):
         budget: float | None = None,
     ) -> Fresh:
         """The target as it is now, replaying the traces of `committed`. See `DescribeRequest`."""
-        from anarres.gate.drift.traces import plan_of
+        from anarres_adapters.drift.traces import plan_of
 
         entries = committed.entries if committed else {}
         plans = {name: plan_of(entry["trace"]) for name, entry in entries.items() if "trace" in entry}
@@ -145,13 +153,12 @@ def fresh_of(gathered: Gathered) -> Fresh:
     return _fresh(ordered_envelope("env", gathered["pieces"]), gathered["entries"], gathered["postponed"])
 
 
-def _fresh(envelope: dict[str, Any], entries: dict[str, dict[str, Any]], postponed: list[str]) -> Fresh:
+def _fresh(envelope: dict[str, Any], entries: "Entries", postponed: list[str]) -> Fresh:
     from anarres.gate.snapshot import Snapshot
 
-    failures = {name: entry["error"] for name, entry in entries.items() if "error" in entry}
+    failures = {name: cast("FailedEntry", entry) for name, entry in entries.items() if "error" in entry}
     built = {name: entry for name, entry in entries.items() if name not in failures}
-    kinds = {name: entries[name]["error_kind"] for name in failures if "error_kind" in entries[name]}
-    return Fresh(Snapshot(envelope, built), failures, postponed, kinds)
+    return Fresh(Snapshot(envelope, built), failures, postponed)
 
 
 def _oracle(environment: Environment) -> dict[str, Any] | None:

@@ -9,10 +9,11 @@ from typing import Any
 
 from anarres.common import files
 from anarres.gate.describe import Fresh, Target
-from anarres.gate.drift.traces import compare_traces, plan_of
 from anarres.gate.snapshot import Snapshot
 from anarres.runner.session import Session
 from anarres.store.results import key_of
+from anarres_adapters.api.lock import Entries, Trace
+from anarres_adapters.drift.traces import compare_traces, plan_of
 
 
 def search(target: Target, committed: Snapshot | None = None, only: Sequence[str] | None = None) -> Fresh:
@@ -22,7 +23,7 @@ def search(target: Target, committed: Snapshot | None = None, only: Sequence[str
     # With other code or another oracle, a search may find more than a draft did.
     folder, state = _folder(target), key_of([target.session.content(), target.settings.qualify])[:16]
     drafts = {name: trace for name, trace in _drafts(folder, state) if only is None or name in only}
-    kept: dict[str, dict[str, Any]] = {}
+    kept: Entries = {}
     if drafts:
         plans = Snapshot({}, {name: {"trace": trace} for name, trace in drafts.items()})
         replayed = target.describe(plans, only=list(drafts))
@@ -48,7 +49,7 @@ def _folder(target: Target) -> Path:
     return project.generated / "drafts" / key_of(project.relative(target.envelope))[:16]
 
 
-def _drafts(folder: Path, state: str) -> Iterator[tuple[str, Any]]:
+def _drafts(folder: Path, state: str) -> Iterator[tuple[str, Trace]]:
     for path in folder.glob(f"{state}-*"):
         with contextlib.suppress(OSError, ValueError, TypeError):  # a damaged one is searched for again
             name, trace = json.loads(path.read_bytes())

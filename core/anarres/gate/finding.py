@@ -1,19 +1,13 @@
-"""What the gate has to say, one cause at a time."""
+"""What the gate reports. The hooks reach the formats' types only through here."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple, get_args
 
-Severity = Literal["error", "breaking", "behavior", "compatible", "info"]
-SEVERITIES: tuple[Severity, ...] = ("error", "breaking", "behavior", "compatible", "info")
+from anarres_adapters.api.drift import Change, Severity
 
+__all__ = ["SEVERITIES", "Change", "Finding", "Severity"]
 
-class Change(NamedTuple):
-    """A difference between two snapshots, as a drift rule sees it."""
-
-    severity: Severity
-    rule: str
-    message: str
-    entries: tuple[str, ...] = ()
-    """The ids, branches, tasks or demos that it concerns; empty when it concerns the whole source."""
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+"""The most severe first."""
 
 
 class Finding(NamedTuple):
@@ -25,3 +19,5 @@ class Finding(NamedTuple):
     message: str
     line: int | None = None
     entries: tuple[str, ...] = ()
+    key: str = ""
+    """As in `Change`."""

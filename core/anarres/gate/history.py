@@ -28,4 +28,4 @@ def approved_between(target: Target, earlier: Texts) -> list[Change]:
             traces = {name: replayed[name]["trace"] for name in retraced if "trace" in replayed.get(name, ())}
             entries = {name: new.entries[name] | {"trace": trace} for name, trace in traces.items()}
             new = Snapshot(new.envelope, new.entries | entries)
-    return [change for change in compare(old, new, target.adapter) if change.severity != "info"]
+    return [change for change in compare(old, new, target.drift_rules) if change.severity != "info"]

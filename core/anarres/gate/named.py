@@ -82,7 +82,8 @@ def _loose_session(project: Project, source: Source) -> Session:
 
 
 def _from_fresh(fresh: Fresh) -> Described:
-    return Described(to_json(fresh.snapshot.envelope).decode(), fresh.failures)
+    causes = {name: failure["error"] for name, failure in fresh.failures.items()}
+    return Described(to_json(fresh.snapshot.envelope).decode(), causes)
 
 
 def _from_pieces(kind: str, pieces: dict[str, Any]) -> Described:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from anarres.common import files
 from anarres.common.canonical import to_json
 from anarres.errors import AnarresError, NewerFormat
-from anarres.gate.drift.values import identical
 from anarres.gate.envelope import checked_envelope
+from anarres_adapters.api.lock import Entries
+from anarres_adapters.drift.values import identical
 
 LOCK_VERSION = "anarres-ci.lock.v1"
 _WIDTH = 110
@@ -22,7 +23,7 @@ _CONFLICT = re.compile(
 
 class Snapshot(NamedTuple):
     envelope: dict[str, Any]
-    entries: dict[str, dict[str, Any]]
+    entries: Entries
     """The lock file's facts by id, branch, task or demo."""
 
 
@@ -108,7 +109,7 @@ def _holds(path: Path, text: str) -> bool:
         return False
 
 
-def _entries(text: str, path: Path) -> dict[str, dict[str, Any]]:
+def _entries(text: str, path: Path) -> Entries:
     match files.parse_json(text, path):
         case {"schema_version": str(version)} if re.fullmatch(r"anarres-ci\.lock\.v\d+", version) and (
             version != LOCK_VERSION

@@ -48,5 +48,5 @@ def description(environment: Environment) -> dict[str, Any]:
     environment.refuse(environment.issues())
     target = environment_target(environment)
     fresh = target.describe(None if target.paths.missing() else target.paths.read())
-    failures = {name: {"error": cause} for name, cause in fresh.failures.items()}
+    failures = {name: {"error": failure["error"]} for name, failure in fresh.failures.items()}
     return {"envelope": fresh.snapshot.envelope, "entries": fresh.snapshot.entries | failures}

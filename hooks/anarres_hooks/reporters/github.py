@@ -10,12 +10,6 @@ from anarres.gate.finding import SEVERITIES, Finding
 from anarres.repo.tree import LOCK
 
 _SHOWN_A_LEVEL = 10  # GitHub drops a step's further annotations
-_KEYS = {
-    "observation": "observation_space",
-    "action": "action_space",
-    "trace": "trace",
-    "step": "max_episode_steps",
-}
 
 
 def log(lines: Iterable[str]) -> None:
@@ -48,12 +42,12 @@ def _property(text: str) -> str:
 
 
 def _line(finding: Finding, top: Path) -> int:
-    """In a lock file, the line of the first entry concerned, or of the key in it that the rule is about."""
+    """In a lock file, the line of the first entry concerned, or of the key in it that changed."""
     path = top / finding.path
     if finding.line or not finding.entries or path.name != LOCK or not path.is_file():
         return finding.line or 1
     entry = list(_entry_lines(path, finding.entries[0]))
-    key = f'"{_KEYS.get(finding.rule.partition("-")[0])}":'
+    key = f'"{finding.key}":'
     return next((number for number, line in entry if key in line), entry[0][0] if entry else 1)
 
 

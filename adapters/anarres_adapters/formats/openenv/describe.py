@@ -49,7 +49,7 @@ def gather(package: Package, request: DescribeRequest) -> Gathered:
     try:
         return _gather(package, request)
     except (Exception, SystemExit) as error:
-        return _not_built(failed_entry(error), runtime())
+        return _not_built(dict(failed_entry(error)), runtime())
 
 
 def _not_built(entry: dict[str, Any], runtime: dict[str, Any]) -> Gathered:

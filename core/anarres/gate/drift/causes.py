@@ -1,39 +1,40 @@
-"""One cause, one finding: changes that many entries share are said once."""
+"""One cause, one finding: a change that many entries share is reported once."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
-from anarres.gate.drift.values import NAMED, listed
 from anarres.gate.finding import SEVERITIES, Change
+from anarres_adapters.drift.values import NAMED, listed
 from anarres_adapters.envelope.names import DEFAULT
 
 
 def by_cause(changes: Iterable[Change]) -> list[Change]:
-    """The gravest first, each message beginning with the entries that it concerns."""
-    causes: dict[tuple[str, ...], tuple[Change, dict[str, list[str]]]] = {}
+    """The most severe first, each message beginning with the entries that it concerns.
+
+    One edit changes the same subject in many entries, though by different amounts.
+    """
+    causes: dict[Hashable, list[Change]] = {}
     for change in changes:
-        _, wordings = causes.setdefault(_cause(change), (change, {}))
-        wordings.setdefault(change.message, []).extend(change.entries)
-    merged = [_merged(first, wordings) for first, wordings in causes.values()]
-    return sorted(merged, key=lambda change: SEVERITIES.index(change.severity))
+        causes.setdefault((change.rule, change.subject) if change.entries else change, []).append(change)
+    return sorted(map(_merged, causes.values()), key=lambda change: SEVERITIES.index(change.severity))
 
 
-def said_of(names: list[str], message: str) -> str:
-    return message if names in ([], [DEFAULT]) else f"{listed(names)}: {message}"
+def finished(change: Change, entries: Sequence[str]) -> Change:
+    """A change that `entries` share, as a sentence that names them."""
+    return change._replace(message=f"{_prefixed(entries, change.message)}.", entries=tuple(entries))
 
 
-def _cause(change: Change) -> tuple[str, ...]:
-    """One edit moves the same thing in many entries, though by different amounts."""
-    if not change.entries:
-        return change.rule, "", change.message
-    subject = "" if change.rule.startswith("trace-") else change.message.partition(": ")[0]
-    return change.rule, subject
+def _prefixed(entries: Sequence[str], message: str) -> str:
+    return message if list(entries) in ([], [DEFAULT]) else f"{listed(entries)}: {message}"
 
 
-def _merged(first: Change, wordings: dict[str, list[str]]) -> Change:
-    entries = tuple(dict.fromkeys(name for names in wordings.values() for name in names))
-    spelled = list(wordings.items())[:NAMED]
-    clauses = [said_of(names, message) for message, names in spelled]
-    others = len(entries) - len({name for _, names in spelled for name in names})
-    if len(wordings) > NAMED:
-        clauses.append(f"likewise {others:,} more" if others else "and more of the kind")
-    return first._replace(message="; ".join(clauses), entries=entries)
+def _merged(changes: list[Change]) -> Change:
+    clauses: dict[str, list[str]] = {}
+    for change in changes:
+        clauses.setdefault(change.message, []).extend(change.entries)
+    entries = tuple(dict.fromkeys(name for names in clauses.values() for name in names))
+    shown = list(clauses.items())[:NAMED]
+    parts = [_prefixed(names, message) for message, names in shown]
+    others = len(entries) - len({name for _, names in shown for name in names})
+    if len(clauses) > NAMED:
+        parts.append(f"likewise {others:,} more" if others else "and more of the kind")
+    return changes[0]._replace(message="; ".join(parts), entries=entries)

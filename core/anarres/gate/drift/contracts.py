@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from anarres.gate.drift import spaces
 from anarres.gate.drift.badges import compare_badges
-from anarres.gate.drift.rule import Rule, about
-from anarres.gate.drift.values import arrow, details, guarded, same, unknown_changes
 from anarres.gate.drift.variants import catalog_of
 from anarres.gate.envelope_shape import is_badge
-from anarres.gate.finding import Change
+from anarres_adapters.api.drift import Change, Rule
+from anarres_adapters.drift import spaces
+from anarres_adapters.drift.values import arrow, details, guarded, same, unknown_changes
 from anarres_adapters.envelope.names import DEFAULT, branch_name
 from anarres_adapters.spaces.export import whole_from_spec
 
@@ -23,6 +22,8 @@ DEFAULT_MOVED = Rule("branch-default", "breaking", "another branch is the defaul
 ADDED = Rule("branch-added", "compatible", "a contract branch is new")
 RULES = (spaces.OBSERVATION, spaces.ACTION, NUM_ENVS, TAGS, REMOVED, DEFAULT_MOVED, ADDED)
 
+SPACES = "spaces"
+"""The subject of a change in whether the spaces can be described at all."""
 _PIECES = ("env_spec", "env_tags")
 
 Envelope = dict[str, Any]
@@ -94,11 +95,13 @@ def compare_branches(old: Envelope, new: Envelope, pairing: Pairing) -> Iterator
         yield compare_badges("contract branches", *errors)
         return
     if not pairing.by_id:
-        yield from about(REMOVED.change("branch removed"), *(n for n in pairing.old if n not in pairing.new))
-        yield from about(ADDED.change("branch added"), *(n for n in pairing.new if n not in pairing.old))
+        yield from REMOVED.says("branch removed").about(
+            name for name in pairing.old if name not in pairing.new
+        )
+        yield from ADDED.says("branch added").about(name for name in pairing.new if name not in pairing.old)
         was, now = (branch_name(_default_branch(side).get("params", {})) for side in (old, new))
         if pairing.renamed.get(was, was) != now:
-            yield DEFAULT_MOVED.change(f"default branch: `{was}` → `{now}`")
+            yield DEFAULT_MOVED.change("default branch", f"`{was}` → `{now}`")
     yield from unknown_changes("env_contracts", table_of(old), table_of(new), ("discriminants", "branches"))
     # The top level repeats the default branch, unless somebody has edited one of them.
     if any(table_of(side) and _top_level(side) != _top_level(_default_branch(side)) for side in (old, new)):
@@ -118,9 +121,9 @@ def compare_declaration(rule: Rule, subject: str, old: Any, new: Any) -> Iterato
     if is_badge(old) or is_badge(new):
         yield compare_badges(subject, *(side["error"] if is_badge(side) else None for side in (old, new)))
     elif (old is None) != (new is None):
-        yield rule.change(f"{subject}: {'added' if old is None else 'removed'}")
+        yield rule.change(subject, "added" if old is None else "removed")
     elif not same(old, new):
-        yield rule.change(f"{subject}: {details(old, new)}")
+        yield rule.change(subject, details(old, new))
 
 
 def _compare_specs(old: dict[str, Any] | None, new: dict[str, Any] | None) -> Iterator[Change]:
@@ -128,13 +131,13 @@ def _compare_specs(old: dict[str, Any] | None, new: dict[str, Any] | None) -> It
         return
     if old is None or new is None or is_badge(old) or is_badge(new):
         errors = (side.get("error") if side else "there is no env_spec" for side in (old, new))
-        yield compare_badges("spaces", *errors)
+        yield compare_badges(SPACES, *errors)
         return
     for key in spaces.BY_KEY:
         if old[key] != new[key]:
             yield from guarded(partial(_compare_space, key), key, old[key], new[key])
     if old.get("num_envs") != new.get("num_envs"):
-        yield NUM_ENVS.change(f"num_envs: {arrow(old.get('num_envs'), new.get('num_envs'))}")
+        yield NUM_ENVS.change("num_envs", arrow(old.get("num_envs"), new.get("num_envs")))
     yield from unknown_changes("env_spec", old, new, (*spaces.BY_KEY, "num_envs"))
 
 

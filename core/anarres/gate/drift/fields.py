@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres.gate.drift.contracts import compare_declaration
-from anarres.gate.drift.rule import Rule
-from anarres.gate.drift.values import arrow, details, listed, unknown_changes
 from anarres.gate.envelope import FIELDS
-from anarres.gate.finding import Change
+from anarres_adapters.api.drift import Change, Rule
+from anarres_adapters.drift.values import arrow, details, listed, unknown_changes
 
 KIND = Rule("kind", "breaking", "an environment became a model, or the reverse")
 MODEL_SPEC = Rule("model-spec", "breaking", "anything about a model's inputs or outputs changed")
@@ -24,17 +23,17 @@ _KNOWN = ("schema_version", "kind", "generated_at", *FIELDS["env"], *FIELDS["mod
 def compare_fields(old: dict[str, Any], new: dict[str, Any]) -> Iterator[Change]:
     yield from compare_declaration(MODEL_SPEC, "model spec", old.get("model_spec"), new.get("model_spec"))
     if old.get("native_chunk") != new.get("native_chunk"):
-        yield CHUNK.change(f"native_chunk: {arrow(old.get('native_chunk'), new.get('native_chunk'))}")
+        yield CHUNK.change("native_chunk", arrow(old.get("native_chunk"), new.get("native_chunk")))
     before, after = set(old.get("corners") or ()), set(new.get("corners") or ())
     if before - after:
-        yield CORNER_REMOVED.change(f"{listed(sorted(before - after))}: removed")
+        yield CORNER_REMOVED.change(listed(sorted(before - after)), "removed")
     if after - before:
-        yield CORNER_ADDED.change(f"{listed(sorted(after - before))}: added")
+        yield CORNER_ADDED.change(listed(sorted(after - before)), "added")
     was, now = old.get("target") or {}, new.get("target") or {}
     if not (was.get("entrypoint") and now.get("entrypoint")):  # null says only that a class was handed over
         was, now = was | {"entrypoint": None}, now | {"entrypoint": None}
     if was != now:
-        yield TARGET.change(f"target: {details(was, now)}")
+        yield TARGET.change("target", details(was, now))
     if (was := old.get("runtime") or {}) != (now := new.get("runtime") or {}):
-        yield RUNTIME.change(f"runtime: {details(was, now)}")
+        yield RUNTIME.change("runtime", details(was, now))
     yield from unknown_changes("field", old, new, _KNOWN)

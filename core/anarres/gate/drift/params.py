@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from anarres.gate.drift.rule import Rule
-from anarres.gate.drift.values import (
+from anarres_adapters.api.drift import Change, Rule
+from anarres_adapters.drift.values import (
+    EXTENDED,
     arrow,
     details,
     differing_keys,
@@ -16,7 +17,6 @@ from anarres.gate.drift.values import (
     show,
     unknown_changes,
 )
-from anarres.gate.finding import Change
 
 REMOVED = Rule("param-removed", "breaking", "a parameter is gone")
 REQUIRED = Rule("param-required", "breaking", "a parameter is newly required")
@@ -31,17 +31,16 @@ DESCRIBED = Rule(
     "compatible",
     "only descriptions, groups, order or tier changed, or a type was spelled out",
 )
-EXTENDED = Rule(
-    "value-extended",
-    "compatible",
-    "an object among defaults or arguments gained attributes, or its class moved",
-)
 RULES = (REMOVED, REQUIRED, DEFAULT, NARROWED, ADDED, WIDENED, DESCRIBED, EXTENDED)
 
 _FIELDS = ("name", "type", "required", "default", "choices", "description", "group", "dim", "unit")
 _KNOWN = (*_FIELDS, "annotated", "declared")
 
 Param = dict[str, Any]
+
+
+def subject_of(name: str) -> str:
+    return f"parameter `{name}`"
 
 
 def by_name(params: dict[str, Any]) -> dict[str, Param]:
@@ -64,24 +63,24 @@ def with_observation_renamed(old: dict[str, Any], new: dict[str, Any]) -> dict[s
 def compare_params(old: dict[str, Any], new: dict[str, Any], discriminants: Collection[str]) -> list[Change]:
     """The choices of `discriminants` are left to the rules for branches."""
     before, after = by_name(old), by_name(new)
-    changes = [REMOVED.change(f"parameter `{name}`: removed") for name in before if name not in after]
+    changes = [REMOVED.change(subject_of(name), "removed") for name in before if name not in after]
     for name, param in after.items():
-        subject = f"parameter `{name}`"
+        subject = subject_of(name)
         if name in before:
             changes += _compare_param(subject, before[name], param, name in discriminants)
         elif param.get("required"):
-            changes.append(REQUIRED.change(f"{subject}: added, and required"))
+            changes.append(REQUIRED.change(subject, "added, and required"))
         else:
-            changes.append(ADDED.change(f"{subject}: added, with the default {show(param.get('default'))}"))
+            changes.append(ADDED.change(subject, f"added, with the default {show(param.get('default'))}"))
     specs = [params.get("param_spec") or {} for params in (old, new)]
     was, now = (spec.get("extra") or "passthrough" for spec in specs)
     if was != now:
         rule = WIDENED if now == "passthrough" else NARROWED
-        changes.append(rule.change(f"undeclared parameters: {was} → {now}"))
+        changes.append(rule.change("undeclared parameters", f"{was} → {now}"))
     changes += unknown_changes("params", old, new, ("param_spec", "signature_tier"))
     changes += unknown_changes("param_spec", specs[0], specs[1], ("params", "extra"))
     if not changes and list(before) != list(after):
-        changes.append(DESCRIBED.change(f"order of parameters: {arrow(list(before), list(after))}"))
+        changes.append(DESCRIBED.change("order of parameters", arrow(list(before), list(after))))
     return changes
 
 
@@ -100,7 +99,7 @@ def _compare_param(subject: str, old: Param, new: Param, is_discriminant: bool) 
             found.append((DESCRIBED, f"{key} {arrow(old.get(key), new.get(key))}"))
         elif key == "declared" and not found:
             found.append((DESCRIBED, "now declared" if new[key] else "no longer declared"))
-    changes = [rule.change(f"{subject}: {what}") for rule, what in found]
+    changes = [rule.change(subject, what) for rule, what in found]
     return [*changes, *unknown_changes(subject, old, new, _KNOWN)]
 
 

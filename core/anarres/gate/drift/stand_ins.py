@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from anarres.gate.drift.rule import Rule
-from anarres.gate.finding import Change
+from anarres_adapters.api.drift import Change, Rule
 from anarres_adapters.worker.secrets.redaction import STAND_IN, tag_of
 
 OTHER_KEY = Rule("other-key", "info", "a hidden setting was approved under another user's key")
@@ -21,7 +20,7 @@ def respelled(old: Any, new: Any) -> tuple[Any, list[Change]]:
         IN_CLEAR: "the snapshot may hold the value of {}. `anarres accept` takes it out; if it is a secret, "
         "replace it, since git keeps the old file",
     }
-    return old, [rule.change(texts[rule].format(label)) for rule, label in sorted(found)]
+    return old, [rule.says(texts[rule].format(label)) for rule, label in sorted(found)]
 
 
 def _respell(old: Any, new: Any, found: set[tuple[Rule, str]]) -> Any:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres.gate.drift.badges import compare_badges
-from anarres.gate.drift.params import EXTENDED, by_name
-from anarres.gate.drift.rule import Rule, about
-from anarres.gate.drift.values import (
+from anarres.gate.drift.params import by_name
+from anarres_adapters.api.drift import Change, Rule
+from anarres_adapters.drift.values import (
+    EXTENDED,
     details,
     differing_keys,
     is_extension,
@@ -16,7 +17,6 @@ from anarres.gate.drift.values import (
     show,
     unknown_changes,
 )
-from anarres.gate.finding import Change
 
 REMOVED = Rule("variant-removed", "breaking", "an id or variant is gone from the catalog")
 REBOUND = Rule("variant-params", "breaking", "a variant binds other parameters")
@@ -48,23 +48,23 @@ def compare_variants(old: Envelope, new: Envelope) -> Iterator[Change]:
 
 def _catalog(old: Envelope, new: Envelope) -> list[Change]:
     before, after = catalog_of(old), catalog_of(new)
-    changes = about(REMOVED.change("removed"), *(name for name in before if name not in after))
-    changes += about(ADDED.change("added"), *(name for name in after if name not in before))
+    changes = REMOVED.says("removed").about(name for name in before if name not in after)
+    changes += ADDED.says("added").about(name for name in after if name not in before)
     for name, item in after.items():
         if before.get(name, item) != item:
             changes += [change._replace(entries=(name,)) for change in _variant(before[name], item)]
     if not changes and list(before) != list(after):
-        changes.append(DESCRIBED.change("catalog: reordered"))
+        changes.append(DESCRIBED.change("catalog", "reordered"))
     return changes
 
 
 def _variant(old: dict[str, Any], new: dict[str, Any]) -> Iterator[Change]:
     if not same(was := old.get("params") or {}, now := new.get("params") or {}):
-        yield (EXTENDED if is_extension(was, now) else REBOUND).change(f"params: {details(was, now)}")
+        yield (EXTENDED if is_extension(was, now) else REBOUND).change("params", details(was, now))
     was, now = old.get("metadata") or {}, new.get("metadata") or {}
     for key in differing_keys(was, now):
         rule = INSTRUCTION if key == "instruction" else DESCRIBED
-        yield rule.change(f"metadata `{key}`: {details(was.get(key), now.get(key))}")
+        yield rule.change(f"metadata `{key}`", details(was.get(key), now.get(key)))
     if old.get("error") != new.get("error"):
         yield compare_badges("variant", old.get("error"), new.get("error"))
     yield from unknown_changes("variant", old, new, ("id", "params", "metadata", "error"))
@@ -80,9 +80,9 @@ def _variations(old: Envelope, new: Envelope) -> Iterator[Change]:
         lost, gained = missing_from(was or [], now or []), missing_from(now or [], was or [])
         if now is None or lost:
             what = "removed" if now is None else f"{listed(lost, show)} removed"
-            yield AXIS_NARROWED.change(f"variation `{axis}`: {what}")
+            yield AXIS_NARROWED.change(f"variation `{axis}`", what)
         if was is None or gained:
             what = "added" if was is None else f"{listed(gained, show)} added"
-            yield AXIS_WIDENED.change(f"variation `{axis}`: {what}")
+            yield AXIS_WIDENED.change(f"variation `{axis}`", what)
         elif now is not None and not lost:
-            yield DESCRIBED.change(f"variation `{axis}`: reordered")
+            yield DESCRIBED.change(f"variation `{axis}`", "reordered")

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from anarres.gate.drift import spaces, traces
-from anarres.gate.drift.rule import EntryRule, Rule
-from anarres.gate.drift.schemas import Kind, differences
-from anarres.gate.drift.values import UNKNOWN, arrow, unknown_changes
-from anarres.gate.finding import Change
+from anarres_adapters.api.drift import Change, DriftRules, KeyRule, Rule
+from anarres_adapters.drift import spaces, traces
+from anarres_adapters.drift.values import UNKNOWN, arrow, unknown_changes
+from anarres_adapters.formats.openenv.schema_diff import Kind, differences
 from anarres_adapters.formats.openenv.schemas import Schema
 
 ACTION_NARROWED = Rule(
@@ -38,7 +37,7 @@ TOOL_ADDED = Rule("tool-added", "compatible", "a tool is new")
 RANGE_DECLARED = Rule("reward-range-declared", "compatible", "a reward range is declared where none was")
 REWORDED = Rule("schema-reworded", "compatible", "a description, title or example changed")
 
-RULES = (
+_RULES = (
     ACTION_NARROWED,
     OBSERVATION_WIDENED,
     DEFAULT,
@@ -78,7 +77,7 @@ def _compare(old: Schema, new: Schema, name: str, rules: Mapping[Kind, Rule]) ->
     for kind, path, what in differences(old, new, name):
         said.setdefault((rules[kind], path), []).append(what)
     for (rule, path), whats in said.items():
-        yield rule.change(f"`{path}`: {', '.join(whats)}")
+        yield rule.change(f"`{path}`", ", ".join(whats))
 
 
 def _schemas(old: dict[str, Schema], new: dict[str, Schema]) -> Iterator[Change]:
@@ -94,13 +93,13 @@ def _tools(old: dict[str, Any] | None, new: dict[str, Any] | None) -> Iterator[C
     old, new = old or {}, new or {}
     for name in sorted(old.keys() | new.keys()):
         if name not in new:
-            yield TOOL_REMOVED.change(f"tool `{name}`: removed")
+            yield TOOL_REMOVED.change(f"tool `{name}`", "removed")
         elif name not in old:
-            yield TOOL_ADDED.change(f"tool `{name}`: added")
+            yield TOOL_ADDED.change(f"tool `{name}`", "added")
         else:
             was, now = old[name], new[name]
             if was["description"] != now["description"]:
-                yield REWORDED.change(f"tool `{name}`: another description")
+                yield REWORDED.change(f"tool `{name}`", "another description")
             yield from _compare(was["input_schema"], now["input_schema"], f"{name}()", _SENT)
             yield from unknown_changes(f"tool `{name}`", was, now, ("description", "input_schema"))
 
@@ -111,21 +110,23 @@ def _space(key: str, old: spaces.Whole | None, new: spaces.Whole | None) -> list
 
 
 def _reward_range(old: Any, new: Any) -> list[Change]:
-    return [(RANGE_DECLARED if old is None else REWARD_RANGE).change(f"reward range: {arrow(old, new)}")]
+    return [(RANGE_DECLARED if old is None else REWARD_RANGE).change("reward range", arrow(old, new))]
 
 
-ENTRY_RULES: dict[str, EntryRule] = {
+_BY_KEY: dict[str, KeyRule] = {
     "schemas": _schemas,
     "tools": _tools,
     "reward_range": _reward_range,
     **{key: partial(_space, key) for key in spaces.BY_KEY},
-    **traces.ENTRY_RULES,
+    "trace": traces.compare_traces,
 }
 
 _REPLAY = (traces.OBSERVATION, traces.REWARD, traces.ENDING)
-EFFECTS = {
+_EFFECTS = {
     ACTION_NARROWED: (spaces.ACTION, *_REPLAY),
     TOOL_REMOVED: _REPLAY,
     OBSERVATION_WIDENED: (spaces.OBSERVATION, traces.OBSERVATION),
     spaces.OBSERVATION: (traces.OBSERVATION,),
 }
+
+DRIFT = DriftRules(_RULES, _BY_KEY, _EFFECTS, spaces_source="schemas")

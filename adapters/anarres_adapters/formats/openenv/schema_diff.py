@@ -4,7 +4,16 @@ import math
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from anarres.gate.drift.values import ABSENT, arrow, details, differing_keys, listed, missing_from, same, show
+from anarres_adapters.drift.values import (
+    ABSENT,
+    arrow,
+    details,
+    differing_keys,
+    listed,
+    missing_from,
+    same,
+    show,
+)
 from anarres_adapters.formats.openenv.schemas import WORDING, Schema, alternatives, whole_bounds
 
 Kind = Literal[

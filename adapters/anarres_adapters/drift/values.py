@@ -5,12 +5,16 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
-from anarres.gate.drift.rounding import Precision, aligned_runs, is_close, precision_of, sketches_agree
-from anarres.gate.drift.rule import Rule
-from anarres.gate.finding import Change
+from anarres_adapters.api.drift import Change, KeyRule, Rule
+from anarres_adapters.drift.rounding import Precision, aligned_runs, is_close, precision_of, sketches_agree
 from anarres_adapters.envelope import digests
 
 UNKNOWN = Rule("unknown-change", "breaking", "anything changed that no other rule knows")
+EXTENDED = Rule(
+    "value-extended",
+    "compatible",
+    "an object among defaults or arguments gained attributes, or its class moved",
+)
 ABSENT: Any = type("Absent", (), {})()
 NAMED = 3
 """How many of a kind a message spells out before it counts the rest."""
@@ -195,12 +199,12 @@ def unknown_changes(
     """The members of two objects that differ and are not `known`. Null is the same as absent."""
     for key in differing_keys(old, new, known):
         if old.get(key) is not None or new.get(key) is not None:
-            yield UNKNOWN.change(f"{subject} `{key}`: {details(old.get(key, ABSENT), new.get(key, ABSENT))}")
+            yield UNKNOWN.change(f"{subject} `{key}`", details(old.get(key, ABSENT), new.get(key, ABSENT)))
 
 
-def guarded(rule: Callable[[Any, Any], Iterable[Change]], subject: str, old: Any, new: Any) -> list[Change]:
-    """A rule's changes. Values that a hand has put out of the rule's shape are still a change."""
+def guarded(rule: KeyRule, subject: str, old: Any, new: Any) -> list[Change]:
+    """A rule's changes. Values that were edited out of the shape that it expects are still a change."""
     try:
         return list(rule(old, new))
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
-        return [UNKNOWN.change(f"{subject}: {details(old, new)}")]
+        return [UNKNOWN.change(subject, details(old, new))]

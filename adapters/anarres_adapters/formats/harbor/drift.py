@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from anarres.gate.drift.rule import EntryRule, Rule
-from anarres.gate.drift.values import UNKNOWN, arrow, differing_keys, listed, show
-from anarres.gate.finding import Change
+from anarres_adapters.api.drift import Change, DriftRules, KeyRule, Rule
+from anarres_adapters.drift.values import UNKNOWN, arrow, differing_keys, listed, show
 
 NAME = Rule("task-name", "breaking", "a task's package name, by which datasets list it, changed or is gone")
 STEPS = Rule("task-steps", "behavior", "a step was added, removed, renamed or moved")
@@ -23,7 +22,7 @@ RESOURCES = Rule("task-resources", "behavior", "processors, memory, storage or a
 NETWORK = Rule("task-network", "behavior", "a network mode or the allowed hosts changed")
 SOLUTION = Rule("task-solution", "compatible", "the solution changed, which no policy sees")
 DESCRIPTION = Rule("task-description", "compatible", "`[metadata]` or the rest of `[task]` changed")
-RULES = (
+_RULES = (
     NAME,
     STEPS,
     INSTRUCTION,
@@ -36,19 +35,18 @@ RULES = (
     SOLUTION,
     DESCRIPTION,
 )
-OPTIONAL_INTERFACE = {"name", "steps"}
 
 
 def _name(old: Any, new: Any) -> Iterator[Change]:
-    yield (DESCRIPTION if old is None else NAME).change(f"name: {arrow(old, new)}")
+    yield (DESCRIPTION if old is None else NAME).change("name", arrow(old, new))
 
 
 def _steps(old: Any, new: Any) -> Iterator[Change]:
-    yield STEPS.change(f"steps: {arrow(old, new)}")
+    yield STEPS.change("steps", arrow(old, new))
 
 
 def _digest(rule: Rule, part: str, old: Any, new: Any) -> Iterator[Change]:
-    yield rule.change(f"{part} {'added' if old is None else 'removed' if new is None else 'changed'}")
+    yield rule.says(f"{part} {'added' if old is None else 'removed' if new is None else 'changed'}", part)
 
 
 def _values(rule: Rule, part: str, old: Any, new: Any) -> Iterator[Change]:
@@ -56,10 +54,10 @@ def _values(rule: Rule, part: str, old: Any, new: Any) -> Iterator[Change]:
         f"`{key}` " + " → ".join(show(side[key]) if key in side else "default" for side in (old, new))
         for key in differing_keys(old, new)
     ]
-    yield rule.change(f"{part}: {listed(moves, str)}")
+    yield rule.change(part, listed(moves, str))
 
 
-ENTRY_RULES: dict[str, EntryRule] = {
+_BY_KEY: dict[str, KeyRule] = {
     "name": _name,
     "steps": _steps,
     "instruction": partial(_digest, INSTRUCTION, "instruction"),
@@ -73,3 +71,5 @@ ENTRY_RULES: dict[str, EntryRule] = {
     "resources": partial(_values, RESOURCES, "resources"),
     "network": partial(_values, NETWORK, "network"),
 }
+
+DRIFT = DriftRules(_RULES, _BY_KEY, optional_interface={"name", "steps"})

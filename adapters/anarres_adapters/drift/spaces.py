@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from anarres.gate.drift.rounding import Precision, precision_of
-from anarres.gate.drift.rule import Rule
-from anarres.gate.drift.values import (
+from anarres_adapters.api.drift import Change, Rule
+from anarres_adapters.drift.rounding import Precision, precision_of
+from anarres_adapters.drift.values import (
     ABSENT,
     arrow,
     details,
@@ -16,7 +16,6 @@ from anarres.gate.drift.values import (
     missing_from,
     show,
 )
-from anarres.gate.finding import Change
 from anarres_adapters.spaces.space_spec import KINDS
 
 OBSERVATION = Rule("observation-space", "breaking", "anything about the observation space changed")
@@ -38,7 +37,7 @@ def compare_spaces(key: str, old: Whole, new: Whole) -> Iterator[Change]:
         parts[what].append(path)
     for what, paths in parts.items():
         named = "" if paths == [""] else " " + listed(paths, lambda path: f"`{path}`" if path else "itself")
-        yield BY_KEY[key].change(f"{key.removesuffix('_space')}{named}: {what}")
+        yield BY_KEY[key].change(f"{key.removesuffix('_space')}{named}", what)
 
 
 def _differences(old: Whole, new: Whole, path: str) -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Drift in the lock entry of an environment with Gymnasium's interface: an id, a branch or a variant."""
+"""Drift in the lock entry of an `Env`: an id, a branch or a variant."""
 
 import itertools
 import re
@@ -6,10 +6,10 @@ from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from anarres.gate.drift import spaces, traces
-from anarres.gate.drift.params import EXTENDED
-from anarres.gate.drift.rule import EntryRule, Rule
-from anarres.gate.drift.values import (
+from anarres_adapters.api.drift import Change, DriftRules, KeyRule, Rule
+from anarres_adapters.drift import spaces, traces
+from anarres_adapters.drift.values import (
+    EXTENDED,
     arrow,
     details,
     differing_keys,
@@ -18,7 +18,6 @@ from anarres.gate.drift.values import (
     missing_from,
     show,
 )
-from anarres.gate.finding import Change
 
 KWARG_CHANGED = Rule("kwarg-changed", "breaking", "a registered keyword argument or a default changed")
 KWARG_REMOVED = Rule("kwarg-removed", "breaking", "a keyword argument is gone")
@@ -33,7 +32,7 @@ KWARG_ADDED = Rule("kwarg-added", "compatible", "a keyword argument is new")
 OPTION_ADDED = Rule(
     "option-added", "compatible", "a render mode, a reset option or a choice of a keyword argument is new"
 )
-RULES = (
+_RULES = (
     KWARG_CHANGED,
     KWARG_REMOVED,
     OPTION_REMOVED,
@@ -46,26 +45,26 @@ RULES = (
 )
 
 
-def _scalar(rule: Rule, subject: str) -> EntryRule:
-    return lambda old, new: [rule.change(f"{subject}: {arrow(old, new)}")]
+def _scalar(rule: Rule, subject: str) -> KeyRule:
+    return lambda old, new: [rule.change(subject, arrow(old, new))]
 
 
 def _kwargs(old: dict[str, Any] | None, new: dict[str, Any] | None) -> Iterator[Change]:
     old, new = old or {}, new or {}
     for name in differing_keys(old, new):
         if name not in new:
-            yield KWARG_REMOVED.change(f"argument `{name}`: removed")
+            yield KWARG_REMOVED.change(f"argument `{name}`", "removed")
         elif name not in old:
-            yield KWARG_ADDED.change(f"argument `{name}`: added, with the value {show(new[name])}")
+            yield KWARG_ADDED.change(f"argument `{name}`", f"added, with the value {show(new[name])}")
         else:
             rule = EXTENDED if is_extension(old[name], new[name]) else KWARG_CHANGED
-            yield rule.change(f"argument `{name}`: {details(old[name], new[name])}")
+            yield rule.change(f"argument `{name}`", details(old[name], new[name]))
 
 
 def _options(subject: str, old: list[Any] | None, new: list[Any] | None) -> Iterator[Change]:
     """None where they were not recorded, which says nothing about them."""
     if old is not None and new is not None and (moves := lost_and_gained(old, new)):
-        yield (OPTION_REMOVED if missing_from(old, new) else OPTION_ADDED).change(f"{subject}: {moves}")
+        yield (OPTION_REMOVED if missing_from(old, new) else OPTION_ADDED).change(subject, moves)
 
 
 def _choices(old: dict[str, list[Any]] | None, new: dict[str, list[Any]] | None) -> Iterator[Change]:
@@ -76,15 +75,15 @@ def _choices(old: dict[str, list[Any]] | None, new: dict[str, list[Any]] | None)
 def _wrappers(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> Iterator[Change]:
     was, now = (", ".join(wrapper["name"] for wrapper in side) or "none" for side in (old, new))
     if was != now:
-        yield WRAPPERS.change(f"wrappers: {was} → {now}")
+        yield WRAPPERS.change("wrappers", f"{was} → {now}")
         return
     for before, after in zip(old, new, strict=True):
         if differing_keys(before, after):
             rule = EXTENDED if is_extension(before, after) else WRAPPERS
-            yield rule.change(f"wrapper `{after['name']}`: {details(before['kwargs'], after['kwargs'])}")
+            yield rule.change(f"wrapper `{after['name']}`", details(before["kwargs"], after["kwargs"]))
 
 
-ENTRY_RULES: dict[str, EntryRule] = {
+_BY_KEY: dict[str, KeyRule] = {
     **{key: partial(spaces.compare_spaces, key) for key in spaces.BY_KEY},
     "kwargs": _kwargs,
     "choices": _choices,
@@ -94,18 +93,20 @@ ENTRY_RULES: dict[str, EntryRule] = {
     "reward_threshold": _scalar(THRESHOLD, "reward threshold"),
     "nondeterministic": _scalar(NONDETERMINISTIC, "nondeterministic"),
     "wrappers": _wrappers,
-    **traces.ENTRY_RULES,
+    "trace": traces.compare_traces,
 }
 
-EFFECTS = {
+_EFFECTS = {
     spaces.ACTION: (traces.OBSERVATION, traces.REWARD, traces.ENDING, traces.INCOMPARABLE),
     spaces.OBSERVATION: (traces.OBSERVATION,),
     STEP_LIMIT: (traces.ENDING,),
 }
 
+DRIFT = DriftRules(_RULES, _BY_KEY, _EFFECTS, many_traces=True)
+
 
 def next_version(ids: Sequence[str], taken: Container[str]) -> str:
-    """Gymnasium's convention: an id never changes its meaning."""
+    """Advice for ids that end in `-vN`, which never change their meaning."""
     match = re.fullmatch(r"(.+)-v(\d{1,9})", ids[0])
     if match is None:
         return "If others use it, give it a new `-vN` and leave the old one as it was."

@@ -4,17 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from anarres.gate.drift.rule import EntryRule, Rule
-from anarres.gate.drift.values import arrow, differing_keys, listed
-from anarres.gate.finding import Change
+from anarres_adapters.api.drift import Change, DriftRules, KeyRule, Rule
+from anarres_adapters.drift.values import arrow, differing_keys, listed
 from anarres_adapters.formats.robomimic.names import unpacked
 
 ARRAY = Rule(
     "array-changed", "breaking", "an array outside the spaces is gone, or has another shape or dtype"
 )
 UNLIKE = Rule("demo-layout", "breaking", "a demo's keys, shapes or dtypes newly differ from the other demos'")
-ENTRY_REMOVED = Rule("demo-removed", "behavior", "a demo is gone")
-ENTRY_ADDED = Rule("demo-added", "behavior", "a demo is new")
+DEMO_REMOVED = Rule("demo-removed", "behavior", "a demo is gone")
+DEMO_ADDED = Rule("demo-added", "behavior", "a demo is new")
 LENGTH = Rule("demo-length", "behavior", "a demo has another number of steps")
 CONTENT = Rule("demo-changed", "behavior", "a demo's values or attributes changed")
 MEMBERS = Rule("mask-members", "behavior", "a mask lists other demos")
@@ -29,11 +28,11 @@ ARRAY_ADDED = Rule("array-added", "compatible", "an array outside the spaces is 
 ALIKE = Rule("demo-layout-mended", "compatible", "a demo that was unlike the others no longer is")
 DIGESTED = Rule("dataset-digests", "compatible", "content is newly covered, as after `gate` was changed")
 
-RULES = (
+_RULES = (
     ARRAY,
     UNLIKE,
-    ENTRY_REMOVED,
-    ENTRY_ADDED,
+    DEMO_REMOVED,
+    DEMO_ADDED,
     LENGTH,
     CONTENT,
     MEMBERS,
@@ -44,26 +43,24 @@ RULES = (
     ALIKE,
     DIGESTED,
 )
-EFFECTS = {LENGTH: (CONTENT,), DIGESTED: (SIMULATOR, ATTRIBUTE)}
-CONTENT_ONLY = {"steps", "digests"}
 
 
 def _arrays(old: dict[str, str], new: dict[str, str]) -> Iterator[Change]:
     for key in differing_keys(old, new):
         if key not in old:
-            yield ARRAY_ADDED.change(f"array `{key}`: added, as {new[key]}")
+            yield ARRAY_ADDED.change(f"array `{key}`", f"added, as {new[key]}")
         else:
-            yield ARRAY.change(f"array `{key}`: {f'{old[key]} → {new[key]}' if key in new else 'removed'}")
+            yield ARRAY.change(f"array `{key}`", f"{f'{old[key]} → {new[key]}' if key in new else 'removed'}")
 
 
 def _unlike(old: dict[str, list[str]] | None, new: dict[str, list[str]] | None) -> Iterator[Change]:
     before, after = old or {}, new or {}
     for how in differing_keys(before, after):
-        mended, fresh = _lost_and_gained(before.get(how), after.get(how))
+        fixed, fresh = _lost_and_gained(before.get(how), after.get(how))
         if fresh:
-            yield UNLIKE.change(f"{how} in {listed(fresh)}, unlike in the other demos")
-        if mended:
-            yield ALIKE.change(f"it is no longer so that {how} in {listed(mended)} alone")
+            yield UNLIKE.says(f"{how} in {listed(fresh)}, unlike in the other demos", how)
+        if fixed:
+            yield ALIKE.says(f"it is no longer so that {how} in {listed(fixed)} alone", how)
 
 
 def _lost_and_gained(old: list[str] | None, new: list[str] | None) -> tuple[list[str], list[str]]:
@@ -73,39 +70,39 @@ def _lost_and_gained(old: list[str] | None, new: list[str] | None) -> tuple[list
 
 def _members(old: list[str] | None, new: list[str] | None) -> Iterator[Change]:
     if old is None:
-        yield DIGESTED.change("content: now covered")
+        yield DIGESTED.change("content", "now covered")
         return
     moves = zip(("lost", "gained"), _lost_and_gained(old, new), strict=True)
     if words := [f"{verb} {listed(names)}" for verb, names in moves if names]:
-        yield MEMBERS.change(f"the mask {', and '.join(words)}")
+        yield MEMBERS.says(f"the mask {', and '.join(words)}")
 
 
 def _steps(old: Any, new: Any) -> Iterator[Change]:
-    yield LENGTH.change(f"steps: {arrow(old, new)}")
+    yield LENGTH.change("steps", arrow(old, new))
 
 
 def _digests(old: dict[str, str], new: dict[str, str]) -> Iterator[Change]:
     parts = sorted(differing_keys(old, new), key=lambda part: part.startswith("@"))
-    yield CONTENT.change(f"changed: {listed([part.removeprefix('@') for part in parts])}")
+    yield CONTENT.change("changed", listed([part.removeprefix("@") for part in parts]))
 
 
 def _simulator(old: Any, new: Any) -> Iterator[Change]:
-    yield SIMULATOR.change(f"recorded with the simulator's version {arrow(old, new)}")
+    yield SIMULATOR.says(f"recorded with the simulator's version {arrow(old, new)}")
 
 
 def _settings(old: list[str] | None, new: list[str]) -> Iterator[Change]:
     """One that is gone is a parameter that is gone, and reported as that."""
     if old is None:
-        yield DIGESTED.change("content: now covered")
+        yield DIGESTED.change("content", "now covered")
     elif added := [name for name in new if name not in old]:
-        yield SETTING.change(f"`env_args` now sets {listed(added)}")
+        yield SETTING.says(f"`env_args` now sets {listed(added)}")
 
 
 def _attributes(old: dict[str, str] | None, new: dict[str, str]) -> Iterator[Change]:
-    yield ATTRIBUTE.change(f"attributes changed: {listed(differing_keys(old or {}, new))}")
+    yield ATTRIBUTE.change("attributes changed", f"{listed(differing_keys(old or {}, new))}")
 
 
-ENTRY_RULES: dict[str, EntryRule] = {
+_BY_KEY: dict[str, KeyRule] = {
     "arrays": _arrays,
     "unlike": _unlike,
     "members": _members,
@@ -115,3 +112,12 @@ ENTRY_RULES: dict[str, EntryRule] = {
     "settings": _settings,
     "attributes": _attributes,
 }
+
+DRIFT = DriftRules(
+    _RULES,
+    _BY_KEY,
+    effects={LENGTH: (CONTENT,), DIGESTED: (SIMULATOR, ATTRIBUTE)},
+    added=DEMO_ADDED,
+    removed=DEMO_REMOVED,
+    content_only={"steps", "digests"},
+)

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from anarres.gate.drift.rule import EntryRule, Rule
-from anarres.gate.finding import Change
+from anarres_adapters.api.drift import Change, Rule
 from anarres_adapters.traces import episode
 from anarres_adapters.traces.difference import LOOSEST, TOLERANCE, Difference, differences
 from anarres_adapters.traces.episode import ABSENT, MISFIT, UNFINISHED, VERSION, Episode
@@ -61,49 +60,44 @@ def compare_traces(old: Any, new: Any) -> list[Change]:
     if old == new and (old is None or _untraced(old) or plan_of(old)):
         return []
     if old is None:
-        return [] if _untraced(new) else [ADDED.change("its behaviour is now traced")]
+        return [] if _untraced(new) else [ADDED.says("its behaviour is now traced")]
     if _untraced(old):
         settled = new is not None and not _untraced(new) and old["untraced"] != BETWEEN_PROCESSES
-        return [REPEATABLE.change("was untraced, and now seems repeatable")] if settled else []
+        return [REPEATABLE.says("was untraced, and now seems repeatable")] if settled else []
     if new is None:
-        return [REMOVED.change("its behaviour is no longer traced")]
+        return [REMOVED.says("its behaviour is no longer traced")]
     if _untraced(new):
-        return [UNREPEATABLE.change(f"the trace stopped being repeatable: {new['untraced']}")]
+        return [UNREPEATABLE.says(f"the trace stopped being repeatable: {new['untraced']}")]
     try:
         return _compare(old, new)
     except ValueError as error:
-        return [INCOMPARABLE.change(f"the trace cannot be read, so behaviour was not compared: {error}")]
+        return [INCOMPARABLE.says(f"the trace cannot be read, so behaviour was not compared: {error}")]
 
 
 def remarks(trace: Any) -> list[Change]:
     """What a trace leaves unchecked."""
     if _untraced(trace):
-        return [UNTRACED.change(f"untraced, so its behaviour is not checked: {trace['untraced']}")]
+        return [UNTRACED.says(f"untraced, so its behaviour is not checked: {trace['untraced']}")]
     try:
         episodes = _episodes(trace)
     except ValueError:
         return []
     found = []
     if not episode.saw_reward(episodes) and any(played.steps for played in episodes):
-        found.append(NO_REWARD.change("the trace saw no reward, so a change to rewards may go unnoticed"))
+        found.append(NO_REWARD.says("the trace saw no reward, so a change to rewards may go unnoticed"))
     if all(played.ending == UNFINISHED and "terminated" not in played.signals for played in episodes):
-        found.append(
-            NO_ENDING.change("the trace saw no episode end, so a change to endings may go unnoticed")
-        )
+        found.append(NO_ENDING.says("the trace saw no episode end, so a change to endings may go unnoticed"))
     if trace.get("global_random"):
         found.append(
-            GLOBAL_RANDOM.change(
+            GLOBAL_RANDOM.says(
                 "draws from a global generator, which reset(seed=) does not seed; "
                 "it would be untraced if the trace did not seed that too"
             )
         )
     if failed := next((played for played in episodes if played.ending.startswith("raised")), None):
         where = _where(failed.script.seed, failed.steps)
-        found.append(RAISES.change(f"{failed.ending} {where}; nothing after that is checked"))
+        found.append(RAISES.says(f"{failed.ending} {where}; nothing after that is checked"))
     return found
-
-
-ENTRY_RULES: dict[str, EntryRule] = {"trace": compare_traces}
 
 
 def _untraced(trace: Any) -> bool:
@@ -124,7 +118,7 @@ def _episodes(trace: Any) -> list[Episode]:
 def _compare(old: Any, new: Any) -> list[Change]:
     before, after = _episodes(old), _episodes(new)
     if [played.script for played in before] != [played.script for played in after]:
-        return [INCOMPARABLE.change("the two traces have different seeds or actions")]
+        return [INCOMPARABLE.says("the two traces have different seeds or actions")]
     found = differences(before, after, old.get("tolerance", TOLERANCE))
     if not found:
         return []
@@ -132,8 +126,8 @@ def _compare(old: Any, new: Any) -> list[Change]:
     rule, what = _explain(first)
     if new.get("global_random") and not old.get("global_random"):
         cause = "it draws from a global generator, which reset(seed=) does not seed"
-        return [UNREPEATABLE.change(f"the trace stopped being repeatable: {cause}; {what}")]
-    return [rule.change(what)]
+        return [UNREPEATABLE.says(f"the trace stopped being repeatable: {cause}; {what}")]
+    return [rule.says(what)]
 
 
 def _explain(difference: Difference) -> tuple[Rule, str]:

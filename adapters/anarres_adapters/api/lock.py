@@ -1,0 +1,58 @@
+"""The entries of a lock file, and the traces in them."""
+
+from typing import Any, Literal, TypedDict
+
+Entry = dict[str, Any]
+"""The facts about one id, branch, task or demo.
+
+Each format has keys of its own, and a committed file may have been edited, so rules check what they read. The
+gate itself reads two keys: `trace`, and `packages` for the versions that the entry ran on.
+"""
+Entries = dict[str, Entry]
+
+StoredEpisode = dict[str, int | str]
+"""`seed`, `actions`, `ending`, and a line of tokens for each signal."""
+
+
+class StoredScript(TypedDict):
+    seed: int
+    actions: str
+
+
+class _Conditions(TypedDict, total=False):
+    global_random: Literal[True]
+    """The environment draws from a global generator."""
+    tolerance: float
+    """Present where it is not the usual one."""
+
+
+class Trace(_Conditions):
+    version: int
+    episodes: list[StoredEpisode]
+
+
+class Untraced(TypedDict):
+    """In place of a trace, for an environment that is not repeatable."""
+
+    untraced: str
+
+
+class TracePlan(_Conditions):
+    """What it takes to replay a trace."""
+
+    episodes: list[StoredScript]
+    checksum: int
+    """Of what the episodes gave. Only a replay that misses it is played again to test repeatability."""
+
+
+class _Failed(TypedDict):
+    error: str
+
+
+class FailedEntry(_Failed, total=False):
+    """In place of an entry that could not be built. It is never written to a lock file."""
+
+    error_kind: Literal["missing", "bug", "unknown"]
+    """Present if the worker saw the exception."""
+    error_subject: str
+    """What this machine lacks. Entries that lack the same thing make one finding."""
