@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
 
 if TYPE_CHECKING:
+    from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
 
 
@@ -63,6 +64,10 @@ class Format(ABC):
     def exact_pieces(self, session: Session) -> dict[str, Any] | None:
         """The envelope's pieces for `anarres describe`, where they differ from a snapshot's."""
         return None
+
+    @abstractmethod
+    def drift_rules(self) -> "DriftRules":
+        """How two versions of one of its lock entries are compared."""
 
     @abstractmethod
     def qualifier(self) -> "Qualifier[Any]": ...

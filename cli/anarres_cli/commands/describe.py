@@ -10,6 +10,7 @@ from anarres.gate import named
 from anarres.gate.envelope import DESCRIBE_LABEL, checked_timestamp, stamped_text
 from anarres.project.lookup import ids
 from anarres.project.project import Project, has_store, root_of
+from anarres_adapters.formats import load_format
 from anarres_cli import options
 
 
@@ -51,7 +52,8 @@ def _described(project: Project, target: str, kind: str | None) -> named.Describ
     if os.path.exists(target):
         return named.of_environment(project.environment(Path(target).absolute()))
     if target.startswith("gymnasium://") or re.search(r"-v\d+$|\*", target):
-        return named.of_ids(project, "gymnasium://" + target.removeprefix("gymnasium://"))
+        uri = "gymnasium://" + target.removeprefix("gymnasium://")
+        return named.of_uri(project, load_format("gymnasium"), uri)
     known = ids(project)
     if target in known:
         return named.of_environment(project.environment(known[target]))

@@ -10,8 +10,8 @@ from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.project.settings import PYPROJECT, EnvironmentSettings
 from anarres.repo.tree import ENVELOPE, LOCK
-from anarres.runner.registry import BUILT_IN, built_in
 from anarres.runner.session import Session, Subject
+from anarres_adapters.api.format import Format
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Source
 from anarres_adapters.common import modules
 
@@ -36,7 +36,8 @@ class Target(NamedTuple):
     declared_in: Path
     envelope: Path
     lock: Path | None
-    adapter: str | None
+    adapter: Format | None
+    """None for a policy."""
     settings: EnvironmentSettings
     session: Session
     gather: Callable[[DescribeRequest], Fresh]
@@ -50,11 +51,9 @@ class Target(NamedTuple):
 
     @property
     def drift_rules(self) -> "DriftRules":
-        from anarres_adapters.drift import env, third_party
+        from anarres_adapters.drift import env
 
-        if self.adapter not in BUILT_IN:
-            return third_party.DRIFT if self.adapter else env.DRIFT
-        return cast("DriftRules", built_in(self.adapter).module("drift").DRIFT)
+        return self.adapter.drift_rules() if self.adapter else env.DRIFT
 
     def excuses(self, name: str) -> bool:
         """Whether the settings say that this entry need not build on every machine."""
@@ -105,7 +104,7 @@ def environment_target(environment: Environment) -> Target:
         manifest.path,
         folder / ENVELOPE,
         folder / LOCK,
-        manifest.adapter,
+        environment.adapter,
         environment.settings,
         session,
         gather,

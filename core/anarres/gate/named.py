@@ -1,4 +1,4 @@
-"""The canonical envelope of whatever is named: an environment, Gymnasium ids, or `MODULE:NAME`."""
+"""The envelope that `anarres describe` prints for an environment, a source's URI, or `MODULE:NAME`."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from anarres.gate.describe import Fresh, can_describe, environment_target, fresh
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.runner.session import Session, Subject
+from anarres_adapters.api.format import Format
 from anarres_adapters.api.protocol import DescribeRequest, Source
 from anarres_adapters.common import modules
 
@@ -46,13 +47,11 @@ def of_target(project: Project, target: str, kind: str | None, roots: Sequence[s
     return _remembered(session, kind, gather)
 
 
-def of_ids(project: Project, uri: str) -> Described:
-    from anarres_adapters.formats.gymnasium.format import FORMAT
-
-    session = _loose_session(project, FORMAT.locate(uri, os.getcwd()))
+def of_uri(project: Project, adapter: Format, uri: str) -> Described:
+    session = _loose_session(project, adapter.locate(uri, os.getcwd()))
 
     def gather() -> Described:
-        return _from_fresh(fresh_of(FORMAT.describe(session, _INTERFACE_ONLY)))
+        return _from_fresh(fresh_of(adapter.describe(session, _INTERFACE_ONLY)))
 
     return _remembered(session, "env", gather)
 

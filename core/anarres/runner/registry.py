@@ -2,13 +2,16 @@
 
 import functools
 import os
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from anarres.errors import AnarresError, suggestion
 from anarres.runner.interpreters import on_path
 from anarres_adapters.api.format import Descriptor, Format
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
 from anarres_adapters.formats import FORMATS, load_format
+
+if TYPE_CHECKING:
+    from anarres_adapters.api.drift import DriftRules
 
 BUILT_IN = tuple(FORMATS)
 PREFIX = "anarres-"
@@ -26,6 +29,12 @@ class ExecutableFormat(Format):
 
     def describe(self, session: Session, request: DescribeRequest) -> Gathered:
         raise TypeError("an executable is called through `anarres.runner.external`")
+
+    def drift_rules(self) -> "DriftRules":
+        from anarres_adapters.drift.third_party import DRIFT
+
+        name = self.descriptor.name  # one that replaces a built-in format prints that format's entries
+        return load_format(name).drift_rules() if name in BUILT_IN else DRIFT
 
     def qualifier(self) -> NoReturn:
         raise TypeError("an executable parses its own options")

@@ -11,6 +11,7 @@ from anarres_adapters.common import modules
 from anarres_adapters.common.errors import AnarresError
 
 if TYPE_CHECKING:
+    from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
 
 SCHEME = "gymnasium://"
@@ -46,6 +47,11 @@ class GymnasiumFormat(Format):
         from anarres_adapters.formats.gymnasium.describe import describe
 
         return describe(session, request)
+
+    def drift_rules(self) -> "DriftRules":
+        from anarres_adapters.formats.gymnasium.drift import DRIFT
+
+        return DRIFT
 
     def qualifier(self) -> "Qualifier[Any]":
         from anarres_adapters.checks.env.qualify import qualifier

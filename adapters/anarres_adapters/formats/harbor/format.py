@@ -8,6 +8,7 @@ from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, So
 from anarres_adapters.common.errors import AnarresError
 
 if TYPE_CHECKING:
+    from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
 
 INSTALL = (
@@ -41,6 +42,11 @@ class HarborFormat(Format):
         from anarres_adapters.formats.harbor.describe import describe
 
         return describe(session, request)
+
+    def drift_rules(self) -> "DriftRules":
+        from anarres_adapters.formats.harbor.drift import DRIFT
+
+        return DRIFT
 
     def qualifier(self) -> "Qualifier[Any]":
         from anarres_adapters.formats.harbor.qualify import QUALIFIER

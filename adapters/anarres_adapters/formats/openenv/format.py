@@ -9,6 +9,7 @@ from anarres_adapters.common import modules
 from anarres_adapters.common.errors import AnarresError
 
 if TYPE_CHECKING:
+    from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
 
 PACKAGE_FILE = "openenv.yaml"
@@ -48,6 +49,11 @@ class OpenEnvFormat(Format):
         from anarres_adapters.formats.openenv.describe import describe
 
         return describe(session, request)
+
+    def drift_rules(self) -> "DriftRules":
+        from anarres_adapters.formats.openenv.drift import DRIFT
+
+        return DRIFT
 
     def qualifier(self) -> "Qualifier[Any]":
         from anarres_adapters.formats.openenv.qualify import QUALIFIER

@@ -8,6 +8,7 @@ from anarres_adapters.common import modules
 from anarres_adapters.common.errors import AnarresError
 
 if TYPE_CHECKING:
+    from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
 
 SCHEME = "python://"
@@ -36,6 +37,11 @@ class RLMeshFormat(Format):
         from anarres_adapters.formats.rlmesh.describe import gather_exactly
 
         return session.call(gather_exactly, session.source)
+
+    def drift_rules(self) -> "DriftRules":
+        from anarres_adapters.formats.rlmesh.drift import DRIFT
+
+        return DRIFT
 
     def qualifier(self) -> "Qualifier[Any]":
         from anarres_adapters.checks.env.qualify import qualifier

@@ -9,6 +9,7 @@ from anarres_adapters.common import modules
 from anarres_adapters.common.errors import AnarresError
 
 if TYPE_CHECKING:
+    from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
 
 # robosuite's own requirements let in a MuJoCo that it cannot run on.
@@ -47,6 +48,11 @@ class RobomimicFormat(Format):
         from anarres_adapters.formats.robomimic.describe import describe
 
         return describe(session, request)
+
+    def drift_rules(self) -> "DriftRules":
+        from anarres_adapters.formats.robomimic.drift import DRIFT
+
+        return DRIFT
 
     def qualifier(self) -> "Qualifier[Any]":
         from anarres_adapters.formats.robomimic.qualify import QUALIFIER
