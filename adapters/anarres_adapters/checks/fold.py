@@ -1,11 +1,11 @@
 """The one fold from problems to a result for each check and a verdict for each subject."""
 
-import argparse
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from anarres_adapters.api.measuring import Check, Verdict
+from anarres_adapters.api.options import WAIVE, Option
 from anarres_adapters.api.problem import Problem, Severity, not_run
 from anarres_adapters.worker.secrets.redaction import redacted
 
@@ -26,6 +26,10 @@ class Rule(NamedTuple):
     """The verdict on a subject that it could not be made on; None if that subject can still be sound."""
     waivable: bool = True
     """False if a failure keeps the other checks from running."""
+    kinds: tuple[str, ...] = ()
+    """The `Problem.kind`s that it reports."""
+    optional: bool = False
+    """It is left out of the report if nothing reported on it."""
 
 
 Rules = Mapping[str, Rule]
@@ -35,15 +39,8 @@ def waivable(rules: Rules) -> list[str]:
     return [check_id for check_id, rule in rules.items() if rule.waivable and rule.severity == "error"]
 
 
-def add_waive_argument(parser: argparse.ArgumentParser, rules: Rules) -> None:
-    parser.add_argument(
-        "--waive",
-        action="append",
-        default=[],
-        choices=waivable(rules),
-        metavar="CHECK",
-        help="make this check's failure a warning; may be repeated",
-    )
+def waive_option(rules: Rules) -> Option:
+    return WAIVE._replace(choices=waivable(rules))
 
 
 class Fold:
@@ -65,16 +62,19 @@ class Fold:
 
         `label` formats a subject's name in summaries; an empty one leaves the names out.
         """
-        return [self._check(check_id, label) for check_id in self._rules]
+        shown = (name for name, rule in self._rules.items() if self._by_check[name] or not rule.optional)
+        return [self._check(check_id, label) for check_id in shown]
 
     def verdict(self, subject: str, reason_if_sound: str = "checks_passed") -> Verdict:
-        """The subject's first error decides."""
+        """The subject's first error decides. If all its errors are waived, the verdict says so."""
         problems = self._by_subject[subject]
         if errors := [each for each in problems if _is_error(each) and each.check_id not in self._waived]:
             return _verdict(subject, self._rules[errors[0].check_id].if_failed, errors)
         for problem in problems:
             if problem.status == "unknown" and (status := self._rules[problem.check_id].if_unknown):
                 return _verdict(subject, status, [problem])
+        if waived := list(filter(_is_error, problems)):
+            return {**_verdict(subject, "sound", waived), "reason": "waived"}
         return {"task_id": subject, "status": "sound", "reason": reason_if_sound, "detail": ""}
 
     def _check(self, check_id: str, label: str) -> Check:
@@ -132,7 +132,9 @@ def _summary(problems: Iterable[Problem], label: str) -> str:
 
 
 def _verdict(
-    subject: str, status: Literal["repair", "quarantine", "not_tried", "reserve"], causes: Sequence[Problem]
+    subject: str,
+    status: Literal["sound", "repair", "quarantine", "not_tried", "reserve"],
+    causes: Sequence[Problem],
 ) -> Verdict:
     detail = "\n".join(each.message if each.detail is None else each.detail for each in causes)
     reason = causes[0].kind or causes[0].check_id

@@ -9,5 +9,9 @@ class UsageError(AnarresError):
     """Bad arguments; the command exits 2."""
 
 
+class Unavailable(AnarresError):
+    """This machine lacks a package, sandbox or simulator, which is no fault of the source or the options."""
+
+
 class WorkerError(AnarresError):
     """Users' code raised, exited, crashed or hung."""
