@@ -7,10 +7,10 @@ from typing import Any
 import dagster as dg
 
 from anarres.errors import AnarresError, suggestion
+from anarres.pipeline.graph import looked_up, stages_of
 from anarres.pipeline.layout import Layout
-from anarres.pipeline.results import Results
 from anarres.project.project import Project
-from dagster_anarres.assets import assets_of, from_disk
+from dagster_anarres.assets import assets_of, report_from_disk
 from dagster_anarres.sensor import sensor_of
 
 JOB = "anarres_all"
@@ -28,31 +28,25 @@ def build_definitions(
         raise AnarresError(f"`workers` is {workers}. Give 1 or more.")
     with _opened(project) as opened:
         opened.workers.close()  # whatever would need a worker counts as stale
-        look = Results.look(Layout(opened))
-        steps = look.gated(look.layout.steps())
-        if not steps:
+        stages = looked_up(stages_of(Layout(opened)))
+        if not stages:
             return dg.Definitions()
-        if workers == 1:
-            assets = assets_of(look, steps, lambda context: from_disk(context, opened.root, steps))
-        else:
-            from dagster_anarres.spread import spread_assets
-
-            assets = spread_assets(look, steps, workers)
+        assets = assets_of(stages, report_from_disk, workers)
+    defined = {stage.name for stage in stages if stage.applies}
     job = dg.define_asset_job(JOB, [assets], executor_def=executor, description="Every step of every panel.")
     return dg.Definitions(
-        [assets], jobs=[job], sensors=[sensor_of(opened.root, steps, job)], executor=executor
+        [assets], jobs=[job], sensors=[sensor_of(opened.root, defined, job)], executor=executor
     )
 
 
 def load_result(project: str | PathLike[str], key: dg.AssetKey) -> dict[str, Any]:
     """The value of one of our assets for the files as they are now, from the store."""
     with _opened(project) as opened:
-        look = Results(Layout(opened))
-        steps = {step.name: step for step in look.layout.steps()}
+        stages = {stage.name: stage for stage in stages_of(Layout(opened))}
         name = "/".join(key.path[1:])
-        if name not in steps:
-            raise AnarresError(f"{opened.root} has no asset `{name}`.{suggestion(name, steps)}")
-        found = look[steps[name]]
+        if name not in stages:
+            raise AnarresError(f"{opened.root} has no asset `{name}`.{suggestion(name, stages)}")
+        found = stages[name].result
     if found.value is None:
         raise AnarresError(f"{name} has no result: {found.reason or 'it is stale. Materialise it first.'}")
     return dict(found.value)

@@ -10,15 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import dagster as dg
-import yaml
-from dagster._check import CheckError
-from dagster._core.instance.ref import InstanceRef
 from sqlalchemy.exc import DBAPIError
 
 from anarres.common import files
 from anarres.errors import AnarresError
 from anarres.pipeline import ledger
-from dagster_anarres.event_log import quicker
 
 UNFINISHED = [
     dg.DagsterRunStatus.NOT_STARTED,
@@ -54,8 +50,7 @@ def home(generated: Path) -> Path:
 def open_instance(generated: Path) -> Iterator[dg.DagsterInstance]:
     folder = home(generated)
     try:
-        reference = InstanceRef.from_dir(str(folder), overrides={"telemetry": {"enabled": False}})
-        with dg.DagsterInstance.from_ref(quicker(reference)) as instance:
+        with _opened(folder) as instance:
             _fail_orphans(instance)
             yield instance
     except (DBAPIError, sqlite3.Error) as error:
@@ -63,7 +58,14 @@ def open_instance(generated: Path) -> Iterator[dg.DagsterInstance]:
             f"Dagster's history in {files.shown(folder)} cannot be used: {getattr(error, 'orig', error)}. "
             "If it is damaged, move that folder away; the results are in the store, and stay."
         ) from None
-    except (dg.DagsterInvalidConfigError, CheckError, yaml.YAMLError, UnicodeError) as error:
+
+
+def _opened(folder: Path) -> dg.DagsterInstance:
+    try:
+        return dg.DagsterInstance.local_temp(str(folder), overrides={"telemetry": {"enabled": False}})
+    except (DBAPIError, sqlite3.Error):
+        raise
+    except Exception as error:  # Dagster has no public class for much that a dagster.yaml can get wrong
         raise AnarresError(f"{files.shown(folder)}/dagster.yaml: {error}. Correct it.") from None
 
 
@@ -88,7 +90,7 @@ def _create(folder: Path) -> None:
     scratch = tempfile.mkdtemp(prefix=".", suffix=".anarres-tmp", dir=folder.parent)
     try:
         Path(scratch, "dagster.yaml").write_text(_SETTINGS, encoding="utf-8")
-        with dg.DagsterInstance.from_config(scratch) as instance:
+        with dg.DagsterInstance.local_temp(scratch) as instance:
             instance.all_instigator_state()
         os.rename(scratch, folder)
     except OSError:

@@ -2,25 +2,27 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
+from anarres.pipeline.graph import looked_up, stages_of
 from anarres.pipeline.layout import Layout
 from anarres.pipeline.ledger import Ledger, due
-from anarres.pipeline.results import Results
-from anarres.pipeline.step import Step, version_of
+from anarres.pipeline.stage import AnyStage, version_of
 from anarres.project.project import Project
 from anarres.store.results import key_of
 from dagster_anarres.instance import UNFINISHED
-from dagster_anarres.keys import asset_key, check_key, is_asset
+from dagster_anarres.specs import asset_key, check_key
 
 NAME = "anarres_changes"
 
 
-def sensor_of(root: Path, defined: Sequence[Step], job: Any) -> dg.SensorDefinition:
+def sensor_of(root: Path, defined: Collection[str], job: Any) -> dg.SensorDefinition:
+    """`defined` names the stages that the loaded definitions have."""
+
     @dg.sensor(
         name=NAME,
         job=job,
@@ -34,32 +36,31 @@ def sensor_of(root: Path, defined: Sequence[Step], job: Any) -> dg.SensorDefinit
             return dg.SkipReason("Its last run has not finished.")
         with Project(root) as project:
             files = _file_times(project)
-            look, ledger = Results.look(Layout(project)), Ledger(project)
-            pending = _pending(look, ledger, defined, context.instance)
-            # A failure stays stale, and is not tried again until a file changes. The facts add those that
-            # git ignores, such as a checkpoint.
-            tries = {version_of([s.name, look[s].version, files, ledger.facts_now(look, s)]) for s in pending}
+            ledger = Ledger(project)
+            stages = looked_up([stage for stage in stages_of(Layout(project)) if stage.name in defined])
+            pending = _pending(stages, ledger, context.instance)
+            # A failure stays stale, and is not tried again until a file changes. Its dependencies add
+            # those that git ignores, such as a checkpoint.
+            tries = {
+                version_of([s.name, s.result.version, files, ledger.dependencies_now(s)]) for s in pending
+            }
         tried = (context.cursor or "").split()
         context.update_cursor(" ".join(sorted(tries)) or "-")  # Dagster would not keep an empty one
         if tries.issubset(tried):
             return dg.SkipReason("What is stale has been tried as it is." if pending else "Nothing is stale.")
         return dg.RunRequest(
-            asset_selection=[asset_key(step) for step in filter(is_asset, pending)],
-            asset_check_keys=[key for step in pending if (key := check_key(step))],
+            asset_selection=[asset_key(stage) for stage in pending if stage.is_asset],
+            asset_check_keys=[key for stage in pending if (key := check_key(stage))],
         )
 
     return changes
 
 
-def _pending(
-    look: Results, ledger: Ledger, defined: Sequence[Step], instance: dg.DagsterInstance
-) -> list[Step]:
-    known = set(defined)
-    steps = [step for step in look.layout.steps() if step in known]
-    keys = {step: asset_key(step) for step in steps if is_asset(step) and look[step].value is not None}
+def _pending(stages: Sequence[AnyStage], ledger: Ledger, instance: dg.DagsterInstance) -> list[AnyStage]:
+    keys = {stage: asset_key(stage) for stage in stages if stage.is_asset and stage.value is not None}
     latest = instance.get_latest_materialization_code_versions(keys.values())
-    materialized = {step: latest[key] or "" for step, key in keys.items()}
-    return due(look, steps, ledger.versions(steps) | materialized)
+    materialized = {stage: latest[key] or "" for stage, key in keys.items()}
+    return due(stages, ledger.versions(stages) | materialized)
 
 
 def _file_times(project: Project) -> str:

@@ -1,52 +1,52 @@
-"""The assets and checks of some steps, as Dagster is told of them."""
+"""Stages as Dagster's assets and checks."""
 
 from collections.abc import Sequence
 
 import dagster as dg
 
-from anarres.pipeline.results import Results
-from anarres.pipeline.step import Kind, Step
-from anarres.pipeline.verdicts import ungated
-from dagster_anarres.keys import CHECKS, asset_key, group, is_asset
+from anarres.pipeline.stage import AnyStage
+from anarres.pipeline.stages import DriftStage
 
-_DESCRIPTIONS: dict[Kind, str] = {
-    "manifest": "What the environment is, and its pin.",
-    "qualification": "Whether the source is sound.",
-    "measurement": "The attempts of one policy under one contract.",
-    "record": "The measurement's coordinates, under a digest.",
-    "comparison": "The panel's records, side by side.",
-}
+PREFIX = "anarres"
 
 
-def asset_specs(look: Results, steps: Sequence[Step]) -> list[dg.AssetSpec]:
+def asset_key(stage: AnyStage) -> dg.AssetKey:
+    return dg.AssetKey([PREFIX, *stage.asset.name.split("/")])
+
+
+def check_key(stage: AnyStage) -> dg.AssetCheckKey | None:
+    return dg.AssetCheckKey(asset_key(stage), stage.check.name) if stage.check else None
+
+
+def group_name(stage: AnyStage) -> str:
+    return stage.group.replace("-", "_")
+
+
+def asset_specs(stages: Sequence[AnyStage]) -> dict[AnyStage, dg.AssetSpec]:
     """An asset's code version is that of the result which the store has for the files as they are now.
 
     A materialisation is stamped with its own result's, so Dagster calls exactly the stale assets unsynced.
     Data versions alone would reach no further than an asset's children.
     """
-    return [
-        dg.AssetSpec(
-            asset_key(step),
-            deps=[asset_key(parent) for parent in look.layout.parents(step)],
-            description=_description(look, step),
-            group_name=group(step),
-            code_version=look[step].version,
-            tags={"anarres/kind": step.kind},
+    ungated = {s.asset: f"Not gated: {s.ungated}." for s in stages if isinstance(s, DriftStage) and s.ungated}
+    return {
+        stage: dg.AssetSpec(
+            asset_key(stage),
+            deps=list(map(asset_key, stage.parents)),
+            description=ungated.get(stage, stage.description),
+            group_name=group_name(stage),
+            code_version=stage.result.version,
+            tags={"anarres/kind": stage.kind},
             skippable=True,
         )
-        for step in filter(is_asset, steps)
-    ]
+        for stage in stages
+        if stage.is_asset
+    }
 
 
-def _description(look: Results, step: Step) -> str:
-    drift = Step("drift", step.owner)
-    cause = step.kind == "manifest" and ungated(drift, look[drift])
-    return f"Not gated: {cause}." if cause else _DESCRIPTIONS[step.kind]
-
-
-def check_specs(steps: Sequence[Step]) -> list[dg.AssetCheckSpec]:
-    return [
-        dg.AssetCheckSpec(check.name, asset=asset_key(step), description=check.description)
-        for step in steps
-        if (check := CHECKS.get(step.kind))
-    ]
+def check_specs(stages: Sequence[AnyStage]) -> dict[AnyStage, dg.AssetCheckSpec]:
+    return {
+        stage: dg.AssetCheckSpec(check.name, asset=asset_key(stage), description=check.description)
+        for stage in stages
+        if (check := stage.check) and stage.applies
+    }

@@ -45,7 +45,7 @@ def test_a_second_run_computes_nothing_and_imports_nothing_heavy(first_run):
     workspace, first = first_run
     done = workspace.execute(sys.executable, "-X", "importtime", "-m", "anarres_cli", "run")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "anarres.pipeline.results" in imported
+    assert "anarres.pipeline.stages" in imported
     assert not imported & {"dagster", "pydantic", "pydantic_core", "dataclasses", "numpy", "pyarrow"}
     assert "Nothing was recomputed" in done.stdout and "mean_return" in done.stdout
     again = workspace.json("run")

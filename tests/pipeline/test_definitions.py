@@ -116,7 +116,7 @@ def test_the_ui_withdraws_a_verdict_on_drift_that_an_edit_has_outdated(warm):
 
 
 def test_a_comparison_alone_says_what_it_waits_for_and_renews_the_records_that_it_names(warm, monkeypatch):
-    monkeypatch.setattr("anarres.pipeline.activity.SECONDS_A_LINE", 0.002)
+    monkeypatch.setattr("anarres.pipeline.graph.SECONDS_A_LINE", 0.002)
     warm.write("prizes.py", "FAR = 3.0\n")
     job = build_definitions(warm.root).resolve_job_def("anarres_all")
     with instance_of(warm) as instance:

@@ -7,12 +7,14 @@ import shlex
 from anarres.common.files import shown
 from anarres.common.terminal import note
 from anarres.pipeline.candidates import candidates, check, settle
-from anarres.pipeline.layout import Layout, Request, Trial
+from anarres.pipeline.graph import stages_of
+from anarres.pipeline.layout import Layout, PanelRequest, ProbeSetup
 from anarres.pipeline.report import Report
+from anarres.pipeline.stages import DriftStage
 from anarres.project.project import Project, has_store, root_of
 from anarres_adapters.policies.names import FORMS
 from anarres_cli import options
-from anarres_cli.commands.run import add_no_cache, run_steps, show
+from anarres_cli.commands.run import add_no_cache, run_stages, show
 
 TAKES_REST = True
 _PANEL = "compare"
@@ -39,26 +41,25 @@ def run(args: argparse.Namespace) -> int:
     root = root_of()
     # Where there is no cache yet, a command that is refused does not start one.
     with Project(root, args.python, cache=has_store(root) and not args.no_cache) as project:
-        trial = Trial(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", root))
+        setup = ProbeSetup(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", root))
         environments = candidates(project, args.sources, args.adapter, args.license, args.python)
         for environment in environments:
-            check(environment, trial)
+            check(environment, setup)
         for remark in filter(None, map(settle, environments)):
             note(remark)
     with Project(root, args.python) as project:  # a new look, since files may have been written
         manifests = [environment.manifest.path for environment in environments]
-        layout = Layout(project, {_PANEL: Request(["*"], trial)}, manifests)
-        steps = [step for step in layout.steps() if step.kind != "drift"]
-        found = run_steps(layout, steps, dry_run=False, no_cache=args.no_cache)
+        layout = Layout(project, {_PANEL: PanelRequest(["*"], setup)}, manifests)
+        stages = [stage for stage in stages_of(layout) if not isinstance(stage, DriftStage)]
+        found = run_stages(project, stages, dry_run=False, no_cache=args.no_cache)
     return show(found, args, _advice(found, project))
 
 
 def _advice(found: Report, project: Project) -> str:
-    if not found["ok"]:
+    comparison = found.panels[_PANEL]["comparison"] if found.ok else None
+    if comparison is None:
         return "put that right, and run this command again"
-    records = [
-        shown(project.root / each["path"]) for each in found["panels"][_PANEL]["comparison"]["candidates"]
-    ]
+    records = [shown(project.root / each["path"]) for each in comparison["candidates"]]
     if len(records) < 2:
         return "name a second source, to compare it with"
     return shlex.join(["anarres", "design", *records, "--html", "design.html"])

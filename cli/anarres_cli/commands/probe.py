@@ -9,8 +9,9 @@ from typing import Any
 from anarres.common.canonical import to_json
 from anarres.common.files import refuse_to_replace, shown
 from anarres.common.terminal import note, say, table
+from anarres.common.wording import number
 from anarres.compare.noise import estimate
-from anarres.compare.wording import number, qualifiers
+from anarres.compare.wording import qualifiers
 from anarres.errors import UsageError
 from anarres.measure.early_ends import EARLY_ENDS
 from anarres.measure.policy import BUILT_IN_REVISION, find_policy

@@ -9,8 +9,8 @@ from anarres.common.terminal import say
 from anarres.errors import AnarresError
 from anarres.gate.check import stored_drift
 from anarres.gate.describe import policy_target
+from anarres.pipeline.graph import looked_up, stages_of
 from anarres.pipeline.layout import Layout
-from anarres.pipeline.results import Results
 from anarres.project.project import Project
 from anarres.store import prune
 from anarres_adapters.api.options import at_least
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 def _in_use(layout: Layout, watched: prune.Watched) -> set[str]:
     project = layout.project
     project.store.backend = watched
-    Results.look(layout)
+    looked_up(stages_of(layout))
     for name in project.settings.policies:
         with contextlib.suppress(AnarresError):
             if target := policy_target(project, name):

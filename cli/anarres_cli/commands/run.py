@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from anarres.common.terminal import note, say
 from anarres.errors import AnarresError
+from anarres.pipeline.graph import looked_up, running, stages_of
 from anarres.pipeline.layout import Layout
 from anarres.pipeline.ledger import Ledger, due
-from anarres.pipeline.report import Report, render_plan, render_run, report
-from anarres.pipeline.results import Results
-from anarres.pipeline.step import Step
+from anarres.pipeline.report import Report
+from anarres.pipeline.stage import AnyStage
 from anarres.project.project import Project
 from anarres_cli import options
 
@@ -37,11 +37,11 @@ def run(args: argparse.Namespace) -> int:
     with Project.find(python=args.python) as project:
         require_environments(project)
         layout = Layout(project)
-        found = run_steps(layout, layout.steps(args.panels), args.dry_run, args.no_cache)
+        found = run_stages(project, stages_of(layout, args.panels), args.dry_run, args.no_cache)
     again = shlex.join(["anarres", "run", *args.panels, *(["--no-cache"] if args.no_cache else [])])
-    if not found["ok"]:
+    if not found.ok:
         advice = f"put that right, then {again}"
-    elif found["stale"]:
+    elif found.by_state["stale"]:
         advice = again
     elif not layout.panels:
         advice = "name a panel in pyproject.toml, as [tool.anarres.panels.NAME], or use anarres compare"
@@ -58,35 +58,33 @@ def require_environments(project: Project) -> None:
         )
 
 
-def run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool, no_cache: bool = False) -> Report:
+def run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, no_cache: bool = False) -> Report:
     if not no_cache:
-        return _run_steps(layout, steps, dry_run)
+        return _run_stages(project, stages, dry_run)
     from anarres.store.refresh import refreshing
 
-    with refreshing(layout.project.store, dry_run):
-        return _run_steps(layout, steps, dry_run, "--no-cache was given.")
+    with refreshing(project.store, dry_run):
+        return _run_stages(project, stages, dry_run, "--no-cache was given.")
 
 
-def _run_steps(layout: Layout, steps: Sequence[Step], dry_run: bool, reason: str = "") -> Report:
-    look, ledger = Results.look(layout, steps), Ledger(layout.project)
-    why = {step: reason or ledger.why(look, step) for step in steps if look[step].state == "stale"}
+def _run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, reason: str = "") -> Report:
+    ledger, run_id = Ledger(project), None
+    why = {stage: reason or ledger.why_stale(stage) for stage in looked_up(stages) if stage.is_stale}
     if dry_run:
-        return report(look, steps, why, None)
-    results, run_id = look, None
-    gated = look.gated(steps)
-    if pending := due(look, gated, ledger.versions(steps)):
-        results = look.computing()
-        with results.ahead(pending, _note_above_bar):  # the work begins while Dagster is still being imported
+        return Report(stages, why, None)
+    if pending := due((stage for stage in stages if stage.applies), ledger.versions(stages)):
+        with running(pending, _note_above_bar):  # the work begins while Dagster is still being imported
             if why:
-                note(f"{len(why):,} of {len(steps):,} steps are stale; materialising them through Dagster.")
+                note(f"{len(why):,} of {len(stages):,} steps are stale; materialising them through Dagster.")
             gc.disable()  # importing Dagster makes many objects that all stay, and no garbage
             from dagster_anarres.launch import materialize
 
             gc.freeze()
             gc.enable()
-            run_id = materialize(look, results, gated, pending)
-    results.copy_records(steps)
-    return report(results, steps, why, run_id)
+            run_id = materialize(project, stages, pending)
+    for stage in stages:
+        stage.write_records()
+    return Report(stages, why, run_id)
 
 
 def _note_above_bar(text: str) -> None:
@@ -98,7 +96,7 @@ def _note_above_bar(text: str) -> None:
 
 def show(found: Report, args: argparse.Namespace, advice: str) -> int:
     if args.json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(found.to_json(), indent=2))
     else:
-        say(f"{render_plan(found) if args.dry_run else render_run(found)}\nNext: {advice}")
-    return 0 if found["ok"] else 1
+        say(f"{found.render_plan() if args.dry_run else found.render_run()}\nNext: {advice}")
+    return 0 if found.ok else 1

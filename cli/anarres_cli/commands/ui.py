@@ -7,6 +7,7 @@ import sys
 import threading
 
 from anarres.common.terminal import note, say
+from anarres.pipeline.graph import stages_of
 from anarres.pipeline.layout import Layout
 from anarres.project.project import Project
 from anarres_adapters.api.options import at_least
@@ -24,13 +25,13 @@ def run(args: argparse.Namespace) -> int:
     import dagster_webserver  # noqa: F401 - its absence is reported here, with the extra that brings it
 
     from dagster_anarres.instance import open_instance
-    from dagster_anarres.keys import group
     from dagster_anarres.server import free_port, serving
+    from dagster_anarres.specs import group_name
     from dagster_anarres.watch import look_at, watch
 
     with Project.find() as project:
         require_environments(project)
-        groups = set(map(group, Layout(project).steps()))
+        groups = set(map(group_name, stages_of(Layout(project))))
     port = free_port(args.port)
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from anarres.common.wording import number
 from anarres.compare import wording
 from anarres.compare.axis import Axis, axis_over, extent
 from anarres.compare.svg import CHARACTER, FAINT, Drawing, color, shortened
@@ -47,7 +48,7 @@ def _interval_chart(comparison: dict[str, Any], coordinate: dict[str, Any]) -> D
     for index, (id, estimate) in enumerate(estimates):
         y = _TOP + _ROW * (index + 0.5)
         lower, value, upper = (axis.place(end, left, right) for end in extent(estimate))
-        shown = wording.number(estimate["value"])
+        shown = number(estimate["value"])
         chart.text(12, y + 4, shortened(id, _LONGEST_LABEL))
         chart.line(lower, y, upper, y, color(index), 2)
         chart.dot(value, y, 4, color(index), f"{id}: {shown} {wording.qualifiers(estimate)}")
@@ -101,13 +102,13 @@ def signal_against_coverage(comparison: dict[str, Any]) -> Drawing | None:
 def _point_labels(spots: list[tuple[float, float, int]]) -> dict[tuple[float, float], str]:
     """Numbers stand for names, and join the label to their left where they would overprint it."""
     labels: dict[tuple[float, float], str] = {}
-    for x, y, number in sorted(spots):
+    for x, y, index in sorted(spots):
         for (left, level), text in labels.items():
             if abs(y - level) < 12 and x - left < CHARACTER * (min(len(text), _LABEL) + 1):
-                labels[left, level] = f"{text}, {number}"
+                labels[left, level] = f"{text}, {index}"
                 break
         else:
-            labels[x, y] = str(number)
+            labels[x, y] = str(index)
     return labels
 
 
@@ -130,5 +131,5 @@ def _outcome_chart(candidate: dict[str, Any], ink: str) -> Drawing:
         x = ranks.place(rank, left, right)
         low, mean, high = (rewards.place(reward, bottom, top) for reward in outcome)
         chart.add("line", x1=x, y1=low, x2=x, y2=high, stroke=ink, stroke_width=3, stroke_opacity=0.35)
-        chart.dot(x, mean, 2.4, ink, "lowest {}, mean {}, highest {}".format(*map(wording.number, outcome)))
+        chart.dot(x, mean, 2.4, ink, "lowest {}, mean {}, highest {}".format(*map(number, outcome)))
     return chart

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres.common.schema import quoted
+from anarres.common.wording import listed
 from anarres.compare.candidate import Candidate
-from anarres.compare.wording import listed
 from anarres.measure.records.profile import blocks
 
 _CONTRACT_REVISION = "measurement_contract.revision"

@@ -4,6 +4,7 @@ import base64
 import re
 from typing import Any
 
+from anarres.common.wording import one_line
 from anarres.compare import wording
 from anarres.compare.chart import render_svg
 
@@ -27,7 +28,7 @@ def render_markdown_chart(comparison: dict[str, Any]) -> str:
 
 
 def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", wording.one_line(text))
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
 
 
 def _table(rows: list[list[str]]) -> str:

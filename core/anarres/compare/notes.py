@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from anarres.common.wording import listed, number, percent
 from anarres.compare.candidate import RHO, Candidate
-from anarres.compare.wording import early_end_remarks, listed, number, percent
+from anarres.compare.wording import early_end_remarks
 from anarres.measure.early_ends import EARLY_ENDS, early_ends
 from anarres.measure.records.outcomes import unpack_outcomes
 

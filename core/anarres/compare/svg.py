@@ -3,8 +3,8 @@
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from anarres.common.terminal import inert
+from anarres.common.wording import number
 from anarres.compare.axis import Axis
-from anarres.compare.wording import number
 
 CHARACTER = 7  # about the width of one, in pixels
 INK, FAINT, GRID = "#1c2430", "#5b6675", "#e3e7ec"

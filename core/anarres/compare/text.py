@@ -4,10 +4,10 @@ import textwrap
 from typing import Any
 
 from anarres.common.terminal import inert
+from anarres.common.wording import counted, number, one_line
 from anarres.compare import noise, wording
 from anarres.compare.axis import Axis, axis_over, extent
 from anarres.compare.candidate import Candidate
-from anarres.compare.wording import one_line
 
 _BAR = 32
 _WIDTH = 100
@@ -30,11 +30,11 @@ def render_record(record: dict[str, Any]) -> str:
     if candidate.is_profile:
         state = "ready" if record["ready"] else "not ready"
     else:
-        state = wording.counted(record["status_counts"])
+        state = counted(record["status_counts"])
     rows = [
         [
             name,
-            wording.number(c["value"]),
+            number(c["value"]),
             wording.qualifiers(noise.estimate(c, candidate.attributes)),
             one_line(c["unit"]),
         ]
@@ -47,7 +47,7 @@ def render_record(record: dict[str, Any]) -> str:
 def _coordinate(comparison: dict[str, Any], coordinate: dict[str, Any]) -> str:
     estimates = wording.estimates_of(comparison, coordinate["name"])
     axis = axis_over(value for _, estimate in estimates for value in extent(estimate))
-    rows = [[id, wording.number(e["value"]), _bar(e, axis), wording.qualifiers(e)] for id, e in estimates]
+    rows = [[id, number(e["value"]), _bar(e, axis), wording.qualifiers(e)] for id, e in estimates]
     width = max(len(row[1]) for row in rows)
     rows = [[id, value.rjust(max(width, 9)), *rest] for id, value, *rest in rows]
     title = one_line(f"{coordinate['name']} ({wording.caption(coordinate)})")

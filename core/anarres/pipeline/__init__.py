@@ -1,1 +1,1 @@
-"""Panels: which steps they take, which of those are stale and why, and their stored results."""
+"""Panels: the stages that they need, which of those are stale and why, and their stored results."""

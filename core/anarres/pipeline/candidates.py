@@ -9,8 +9,7 @@ from collections.abc import Iterator, Sequence
 from anarres.common.files import ignored_folder, shown
 from anarres.measure.policy import as_it_is
 from anarres.measure.probing.arguments import parse
-from anarres.pipeline.chain import policy_of
-from anarres.pipeline.layout import Trial
+from anarres.pipeline.layout import ProbeSetup
 from anarres.pipeline.sources import Named, Sources
 from anarres.project.environment import Environment
 from anarres.project.project import Project
@@ -61,14 +60,14 @@ def _ids(sources: Sequence[Named], taken: set[str]) -> Iterator[tuple[Named, str
         yield source, next(free, f"{source.names[0]}-{key_of([source.uri, str(source.folder)])[:6]}")
 
 
-def check(environment: Environment, trial: Trial) -> None:
+def check(environment: Environment, setup: ProbeSetup) -> None:
     """Raise for a slip in the manifest, the policy or the probe's arguments."""
     project = environment.project
     environment.refuse(environment.issues())
-    policy = policy_of(environment, trial)
+    policy = setup.policy_for(environment)
     if environment.adapter.built_in:
         as_it_is(project, policy)
-        parse(environment, "probe", (trial.args, project.root / trial.folder))
+        parse(environment, "probe", (setup.args, project.root / setup.folder))
 
 
 def settle(environment: Environment) -> str | None:

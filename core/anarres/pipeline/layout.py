@@ -1,25 +1,29 @@
-"""Which steps a project's manifests and panels call for. Only TOML is read, and no manifest can stop it."""
+"""A project's environments and panels, by their labels. Only TOML is read, and no manifest can stop it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from anarres.errors import AnarresError, suggestion
-from anarres.pipeline.labels import labels
-from anarres.pipeline.step import Step
+from anarres.errors import AnarresError, UsageError, suggestion
+from anarres.measure.policy import Policy, as_it_is, find_policy
 from anarres.project.discovery import discover
 from anarres.project.environment import Environment
 from anarres.project.manifest import MAX_SIZE, environment_id_in
 from anarres.project.project import Project
-from anarres.project.settings import PYPROJECT, Panel
+from anarres.project.settings import PYPROJECT
 from anarres.runner.registry import BUILT_IN
+from anarres.store.results import key_of
 from anarres_adapters.worker.secrets.redaction import recorded_argument
 
+K = TypeVar("K")
+_LONGEST = 48
 
-class Trial(NamedTuple):
-    """A policy and a contract. Panels that agree on both share their measurements."""
+
+class ProbeSetup(NamedTuple):
+    """A policy and the probe's arguments. Panels that agree on both share their measurements."""
 
     policy: str
     args: tuple[str, ...]
@@ -27,29 +31,53 @@ class Trial(NamedTuple):
     folder: str = "."
     """Where its paths start, from the project's root."""
 
-    def without_secrets(self) -> "Trial":
+    def without_secrets(self) -> "ProbeSetup":
         """As names and metadata may show it."""
         return self._replace(args=tuple(map(recorded_argument, self.args)))
 
+    def policy_for(self, environment: Environment) -> Policy:
+        """One that is named on the spot, without a revision, is taken as it is now."""
+        project = environment.project
+        policy = find_policy(project, self.policy, self.revision, project.root / self.folder)
+        if policy.setting is not None or policy.revision is not None:
+            return policy
+        cause = "has no content here"
+        try:
+            now = as_it_is(project, policy)
+        except UsageError:
+            if environment.adapter.built_in:  # a third party's policies have any name
+                raise
+        else:
+            if now.revision:
+                return policy._replace(revision=now.revision)
+            if now.spec["kind"] == "python":
+                cause = f"is in no module of {project.root} or its src/"
+        raise UsageError(
+            f"the policy `{policy.name}` {cause}, so its revision cannot be computed. If its name is right, "
+            "give its revision with --policy-revision, or under [tool.anarres.policies.NAME]."
+        )
+
 
 class Member(NamedTuple):
+    project: Project
     id: str
     path: Path
     environment: Environment | None
     problem: str = ""
     """Why there is no environment."""
+    label: str = ""
 
 
-class Request(NamedTuple):
+class PanelRequest(NamedTuple):
     """A panel as it was asked for."""
 
     patterns: Sequence[str]
-    trial: Trial
+    setup: ProbeSetup
 
 
-class Resolved(NamedTuple):
+class Panel(NamedTuple):
     name: str
-    trial: str
+    setup: str
     members: list[str]
     unmatched: dict[str, str]
     """Why, for each pattern that matches no environment."""
@@ -58,64 +86,41 @@ class Resolved(NamedTuple):
 
 
 class Layout:
-    """Members, trials and panels go by their labels."""
+    """Members, setups and panels go by their labels."""
 
     def __init__(
         self,
         project: Project,
-        requests: Mapping[str, Request] | None = None,
+        requests: Mapping[str, PanelRequest] | None = None,
         manifests: Sequence[Path] | None = None,
     ) -> None:
         """By default the panels of the settings, and all the project's manifests."""
         self.project = project
         if requests is None:
-            requests = {name: _request(panel) for name, panel in project.settings.panels.items()}
+            requests = {
+                name: PanelRequest(panel.environments, ProbeSetup(panel.policy, tuple(panel.args)))
+                for name, panel in project.settings.panels.items()
+            }
         members = _members(project, _own_manifests(project) if manifests is None else manifests)
-        owners = labels({name: name for name in members})
-        self.members = {owners[name]: member for name, member in members.items()}
-        shown = {request.trial: request.trial.without_secrets() for request in requests.values()}
-        names = labels({trial: _words(trial) for trial in shown.values()})
-        trials = {trial: names[shown[trial]] for trial in shown}
-        self.trials = {label: trial for trial, label in trials.items()}
+        owners = _labels({id: id for id in members})
+        self.members = {owners[id]: member._replace(label=owners[id]) for id, member in members.items()}
+        shown = {request.setup: request.setup.without_secrets() for request in requests.values()}
+        names = _labels({setup: _words(setup) for setup in shown.values()})
+        self.setups = {names[shown[setup]]: setup for setup in shown}
         self.panels = {
-            label: self._resolved(name, requests[name].patterns, trials[requests[name].trial], owners)
-            for name, label in labels({name: name for name in requests}).items()
+            label: self._panel(name, requests[name].patterns, names[shown[requests[name].setup]], owners)
+            for name, label in _labels({name: name for name in requests}).items()
         }
 
-    def steps(self, panels: Sequence[str] = ()) -> list[Step]:
-        """What the named panels take, or with none named every step there is; each after its parents."""
-        by_name = {panel.name: label for label, panel in self.panels.items()}
-        for name in panels:
-            if name not in by_name:
-                advice = suggestion(name, by_name) or f" Define it as [tool.anarres.panels.{name}]."
+    def panels_named(self, names: Sequence[str]) -> dict[str, Panel]:
+        labels = {panel.name: label for label, panel in self.panels.items()}
+        for name in names:
+            if name not in labels:
+                advice = suggestion(name, labels) or f" Define it as [tool.anarres.panels.{name}]."
                 raise AnarresError(f"{PYPROJECT} has no panel `{name}`.{advice}")
-        chosen = list(dict.fromkeys(by_name[name] for name in panels or by_name))
-        trials: dict[str, dict[str, None]] = {} if panels else {owner: {} for owner in self.members}
-        for panel in (self.panels[label] for label in chosen):
-            for owner in panel.members:
-                trials.setdefault(owner, {})[panel.trial] = None
-        steps = []
-        for owner, own in trials.items():
-            steps += [Step(kind, owner) for kind in ("manifest", "pin", "drift", "qualification")]
-            steps += [Step(kind, owner, trial) for trial in own for kind in ("measurement", "record")]
-        return steps + [Step("comparison", label) for label in chosen]
+        return {labels[name]: self.panels[labels[name]] for name in names}
 
-    def parents(self, step: Step) -> list[Step]:
-        match step.kind:
-            case "manifest":
-                return []
-            case "measurement":
-                return [Step("qualification", step.owner)]
-            case "record":
-                return [Step("measurement", step.owner, step.trial)]
-            case "comparison":
-                panel = self.panels[step.owner]
-                return [Step("record", owner, panel.trial) for owner in panel.members]
-        return [Step("manifest", step.owner)]
-
-    def _resolved(
-        self, name: str, patterns: Sequence[str], trial: str, owners: Mapping[str, str]
-    ) -> Resolved:
+    def _panel(self, name: str, patterns: Sequence[str], setup: str, owners: Mapping[str, str]) -> Panel:
         matches = {
             pattern: [pattern] if pattern in owners else [id for id in owners if fnmatchcase(id, pattern)]
             for pattern in patterns
@@ -134,16 +139,12 @@ class Layout:
             problem = (
                 f"only sources of one adapter can be compared, and {kinds}. Give each adapter its own panel."
             )
-            return Resolved(name, trial, [], unmatched, problem)
-        return Resolved(name, trial, members, unmatched)
+            return Panel(name, setup, [], unmatched, problem)
+        return Panel(name, setup, members, unmatched)
 
 
-def _request(panel: Panel) -> Request:
-    return Request(panel.environments, Trial(panel.policy, tuple(panel.args)))
-
-
-def _words(trial: Trial) -> str:
-    return " ".join([trial.policy, *(word.removeprefix("--") for word in trial.args)])
+def _words(setup: ProbeSetup) -> str:
+    return " ".join([setup.policy, *(word.removeprefix("--") for word in setup.args)])
 
 
 def _own_manifests(project: Project) -> list[Path]:
@@ -158,12 +159,12 @@ def _members(project: Project, manifests: Sequence[Path]) -> dict[str, Member]:
     for path in manifests:
         try:
             environment = project.environment(path)
-            member = Member(environment.id, path, environment)
+            member = Member(project, environment.id, path, environment)
         except AnarresError as error:
-            member = Member(_intended_id(path), path, None, str(error))
+            member = Member(project, _intended_id(path), path, None, str(error))
         if first := members.get(member.id):
             both = f"{project.relative(first.path)} and {project.relative(path)}"
-            member = Member(member.id, first.path, None, f"{both} have one id. Give each its own.")
+            member = Member(project, member.id, first.path, None, f"{both} have one id. Give each its own.")
         members[member.id] = member
     return members
 
@@ -174,3 +175,22 @@ def _intended_id(path: Path) -> str:
         if id := environment_id_in(file.read(MAX_SIZE)):
             return id
     return path.parent.name
+
+
+def _labels(texts: Mapping[K, str]) -> dict[K, str]:
+    """Distinct names that are safe in a file's name and an asset key: each text itself where it can be."""
+    found: dict[K, str] = {}
+    taken: set[str] = set()
+    plain = {key: re.sub(r"[^A-Za-z0-9_-]+", "_", text).strip("_") for key, text in texts.items()}
+    for key in sorted(texts, key=lambda key: (plain[key] != texts[key], texts[key])):
+        label = plain[key]
+        if not label or len(label) > _LONGEST or _folded(label) in taken:
+            label = f"{label[:_LONGEST]}_{key_of(key)[:6]}".lstrip("_")
+        taken.add(_folded(label))
+        found[key] = label
+    return found
+
+
+def _folded(label: str) -> str:
+    """Dagster reads a hyphen as an underscore, and macOS does not tell cases apart."""
+    return re.sub(r"[-_]+", "_", label).lower()

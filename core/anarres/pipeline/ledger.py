@@ -1,20 +1,25 @@
-"""What Dagster last heard of each step on this machine, and so what is due and why."""
+"""What Dagster last heard of each stage on this machine, and so what is due and why."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from anarres.common.memo import Memo
 from anarres.errors import AnarresError
-from anarres.pipeline import reasons
-from anarres.pipeline.results import Results
-from anarres.pipeline.step import Step
-from anarres.pipeline.verdicts import has_failed
+from anarres.pipeline.reasons import Dependencies
+from anarres.pipeline.stage import AnyStage
 from anarres.project.project import Project
 
 FILE = "materialized.json"
 _FORMAT = "2"
+
+
+class _Entry(TypedDict, total=False):
+    version: str
+    facts: Dependencies | None
+    failed: bool
+    instance: str | None
 
 
 def dagster_home(generated: Path) -> Path:
@@ -23,56 +28,54 @@ def dagster_home(generated: Path) -> Path:
 
 
 class Ledger:
-    """It never vouches for a result, which only the store does. Losing it costs one more report."""
+    """Only the store vouches for a result. Losing the ledger costs one more report to Dagster."""
 
     def __init__(self, project: Project) -> None:
         self._memo = Memo(project.generated / FILE)
         home = dagster_home(project.generated)
         self._instance = project.relative(home) if home.is_dir() else None
 
-    def versions(self, steps: Sequence[Step]) -> dict[Step, str]:
-        entries = {step: self._entry(step) for step in steps if self._instance}
-        return {step: e["version"] for step, e in entries.items() if e.get("instance") == self._instance}
+    def versions(self, stages: Iterable[AnyStage]) -> dict[AnyStage, str]:
+        entries = {stage: self._entry(stage) for stage in stages if self._instance}
+        return {stage: e["version"] for stage, e in entries.items() if e.get("instance") == self._instance}
 
-    def note(self, results: Results, step: Step) -> None:
-        found = results[step]
-        facts = self._entry(step).get("facts")
-        if found.value is not None:
-            facts = _facts(results, step, found.inputs)
-        entry = {"version": found.version, "facts": facts, "failed": has_failed(step, found)}
-        self._memo.put(step.name, _FORMAT, entry | {"instance": self._instance})
+    def note(self, stage: AnyStage) -> None:
+        found = stage.result
+        facts = self._entry(stage).get("facts") if found.value is None else _dependencies(stage, found.inputs)
+        entry = _Entry(version=found.version, facts=facts, failed=stage.has_failed, instance=self._instance)
+        self._memo.put(stage.name, _FORMAT, entry)
 
-    def why(self, look: Results, step: Step) -> str:
-        """For a step that is stale."""
-        entry = self._entry(step)
+    def why_stale(self, stage: AnyStage) -> str:
+        entry = self._entry(stage)
         if entry.get("failed"):
             return "Some or all of it failed last time, and what fails is always tried again."
-        return reasons.why(look, step, entry.get("facts"))
+        return stage.why_stale(entry.get("facts"))
 
-    def facts_now(self, look: Results, step: Step) -> reasons.Facts | None:
-        """The present state of all that a step is known to depend on."""
-        before = self._entry(step).get("facts")
-        return _facts(look, step, before["inputs"] if before else ())
+    def dependencies_now(self, stage: AnyStage) -> Dependencies | None:
+        """The present state of all that a stage is known to depend on."""
+        before = self._entry(stage).get("facts")
+        return _dependencies(stage, before["inputs"] if before else ())
 
     def save(self) -> None:
         self._memo.save()
 
-    def _entry(self, step: Step) -> dict[str, Any]:
-        return self._memo.get(step.name, _FORMAT) or {}
+    def _entry(self, stage: AnyStage) -> _Entry:
+        entry: _Entry | None = self._memo.get(stage.name, _FORMAT)
+        return entry or _Entry()
 
 
-def _facts(results: Results, step: Step, inputs: Iterable[str]) -> reasons.Facts | None:
+def _dependencies(stage: AnyStage, inputs: Collection[str]) -> Dependencies | None:
     try:
-        return reasons.facts(results, step, inputs) if step.kind in reasons.HAVE_FACTS else None
+        return stage.dependencies(inputs)
     except AnarresError:
         return None
 
 
-def due(look: Results, steps: Sequence[Step], reported: Mapping[Step, str]) -> list[Step]:
-    """The steps that are stale or other than was reported, and all that follow from those."""
-    found: dict[Step, None] = {}
-    for step in steps:
-        is_new = look[step].state == "stale" or look[step].version != reported.get(step)
-        if is_new or any(parent in found for parent in look.layout.parents(step)):
-            found[step] = None
+def due(stages: Iterable[AnyStage], reported: Mapping[AnyStage, str]) -> list[AnyStage]:
+    """The stages that are stale or differ from what was reported, and all that follow from those."""
+    found: dict[AnyStage, None] = {}
+    for stage in stages:
+        is_new = stage.is_stale or stage.result.version != reported.get(stage)
+        if is_new or any(parent in found for parent in stage.parents):
+            found[stage] = None
     return list(found)

@@ -1,79 +1,97 @@
 """What a run did or would do, as JSON and for the terminal."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
+from anarres.common.wording import listed
 from anarres.compare.text import render
-from anarres.compare.wording import listed
-from anarres.pipeline.results import Results
-from anarres.pipeline.step import Step
-from anarres.pipeline.verdicts import is_unverified, objection, ungated, warning
+from anarres.pipeline.stage import AnyStage, State
+from anarres.pipeline.stages import ComparisonStage, DriftStage, PanelResult, PinStage, QualificationStage
 
-Report = dict[str, Any]
+_REPORTED: tuple[State, ...] = ("computed", "reused", "stale", "failed", "skipped")
 
 
-def report(results: Results, steps: Sequence[Step], why: Mapping[Step, str], run_id: str | None) -> Report:
-    """`why` is for the steps that were stale."""
-    layout = results.layout
-    problems, warnings = [], []
-    for step in (step for step in steps if results[step].state != "skipped"):
-        if cause := objection(step, results[step]):
-            problems.append({"step": step.name, "message": cause})
-        elif cause := warning(step, results[step]):
-            warnings.append({"step": step.name, "message": cause})
-    comparisons = {layout.panels[s.owner].name: results[s].value for s in steps if s.kind == "comparison"}
-    return {
-        "ok": not problems and not any(value and value["missing"] for value in comparisons.values()),
-        "run_id": run_id,
-        **{
-            state: [step.name for step in steps if results[step].state == state]
-            for state in ("computed", "reused", "stale", "failed", "skipped")
-        },
-        "why": {step.name: reason for step, reason in why.items()},
-        "problems": problems,
-        "warnings": warnings,
-        "ungated": [layout.members[step.owner].id for step in steps if ungated(step, results[step])],
-        "unverified": [layout.members[step.owner].id for step in steps if is_unverified(step, results[step])],
-        "panels": {name: value for name, value in comparisons.items() if value is not None},
-    }
+class Report:
+    def __init__(self, stages: Sequence[AnyStage], why: Mapping[AnyStage, str], run_id: str | None) -> None:
+        """`why` is for the stages that were stale."""
+        self._why, self._run_id = why, run_id
+        self.by_state = {state: [s for s in stages if s.result.state == state] for state in _REPORTED}
+        verdicts = {s: s.verdict for s in stages if s.applies and s.result.state not in ("skipped", "stale")}
+        self._problems, self._warnings = (
+            {stage: each.message for stage, each in verdicts.items() if each.level == level and each.message}
+            for level in ("error", "warning")
+        )
+        self._comparisons = {s: s.value for s in stages if isinstance(s, ComparisonStage) and s.value}
+        self.panels = {stage.panel.name: value for stage, value in self._comparisons.items()}
+        self.ok = all(verdict.level != "error" for verdict in verdicts.values())
+        self._ungated = [s.member.id for s in stages if isinstance(s, DriftStage) and s.ungated]
+        self._unverified = [s.member.id for s in stages if isinstance(s, PinStage) and s.is_unverified]
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "ok": self.ok,
+            "run_id": self._run_id,
+            **{state: [stage.name for stage in stages] for state, stages in self.by_state.items()},
+            "why": {stage.name: reason for stage, reason in self._why.items()},
+            "problems": [{"step": stage.name, "message": text} for stage, text in self._problems.items()],
+            "warnings": [{"step": stage.name, "message": text} for stage, text in self._warnings.items()],
+            "ungated": self._ungated,
+            "unverified": self._unverified,
+            "panels": self.panels,
+        }
+
+    def render_run(self) -> str:
+        blocks = [_panel(name, value) for name, value in self.panels.items()]
+        told = {entry["reason"] for value in self.panels.values() for entry in value["missing"]}
+        shown = {stage for stage, value in self._comparisons.items() if value["comparison"]}
+        errors = [
+            (s.owner, text) for s, text in self._problems.items() if text not in told and s not in shown
+        ]
+        computed, reused = self.by_state["computed"], self.by_state["reused"]
+        qualified = [s.owner for s in computed + reused if isinstance(s, QualificationStage) and not s.error]
+        if qualified and not blocks:
+            blocks.append(f"Qualified: {listed(qualified)}.")
+        if computed:
+            summary = f"Computed {_counted(computed)}; reused {_counted(reused) or 'nothing'}."
+        elif reused:
+            summary = f"Nothing was recomputed: reused {_counted(reused)}."
+        else:
+            summary = "Nothing was computed."
+        return "\n\n".join(filter(None, [*blocks, self._remarks(errors), summary]))
+
+    def render_plan(self) -> str:
+        width = max((len(stage.name) for stage in self._why), default=0)
+        lines = [f"  {stage.name:{width}}  {reason}" for stage, reason in self._why.items()]
+        plan = "\n".join([f"Would compute {_counted(self._why)}:", *lines]) if lines else "Nothing is stale."
+        reused = f"Would reuse {_counted(self.by_state['reused'])}." if self.by_state["reused"] else ""
+        told = set(self._problems.values())
+        errors = [
+            (name, f"{entry['environment_id']} is missing: {entry['reason']}")
+            for name, value in self.panels.items()
+            for entry in value["missing"]
+            if entry["reason"] not in told
+        ]
+        errors += [(stage.owner, text) for stage, text in self._problems.items()]
+        return "\n\n".join(filter(None, [plan, self._remarks(errors), reused]))
+
+    def _remarks(self, errors: Iterable[tuple[str, str]]) -> str:
+        """Each message once, after the environments and panels that it is about."""
+        warnings = ((stage.owner, text) for stage, text in self._warnings.items())
+        owners: dict[tuple[str, str], dict[str, None]] = {}
+        for word, entries in (("error", errors), ("warning", warnings)):
+            for owner, message in entries:
+                owners.setdefault((word, message), {})[owner] = None
+        lines = [f"{word}: {listed(list(names))}: {message}" for (word, message), names in owners.items()]
+        if self._unverified:
+            lines.append(f"Revision not verified: {listed(self._unverified)}. See `anarres pin`.")
+        if self._ungated:
+            lines.append(
+                f"Not gated, so not checked for drift: {listed(self._ungated)}. See `anarres accept`."
+            )
+        return "\n".join(lines)
 
 
-def render_run(found: Report) -> str:
-    blocks = [_panel(name, value) for name, value in found["panels"].items()]
-    told = {entry["reason"] for value in found["panels"].values() for entry in value["missing"]}
-    shown = {f"{name}/comparison" for name, value in found["panels"].items() if value["comparison"]}
-    problems = [p for p in found["problems"] if p["message"] not in told and p["step"] not in shown]
-    computed, reused = found["computed"], found["reused"]
-    objected = {problem["step"] for problem in found["problems"]}
-    sound = [name for name in computed + reused if name.endswith("/qualification") and name not in objected]
-    if sound and not blocks:
-        blocks.append(f"Qualified: {listed([name.partition('/')[0] for name in sound])}.")
-    if computed:
-        summary = f"Computed {_counted(computed)}; reused {_counted(reused) or 'nothing'}."
-    elif reused:
-        summary = f"Nothing was recomputed: reused {_counted(reused)}."
-    else:
-        summary = "Nothing was computed."
-    return "\n\n".join(filter(None, [*blocks, _remarks(found, problems), summary]))
-
-
-def render_plan(found: Report) -> str:
-    width = max(map(len, found["why"]), default=0)
-    lines = [f"  {name:{width}}  {reason}" for name, reason in found["why"].items()]
-    plan = "\n".join([f"Would compute {_counted(found['stale'])}:", *lines]) if lines else "Nothing is stale."
-    reused = f"Would reuse {_counted(found['reused'])}." if found["reused"] else ""
-    told = {problem["message"] for problem in found["problems"]}
-    missing = [
-        {"step": name, "message": f"{entry['environment_id']} is missing: {entry['reason']}"}
-        for name, value in found["panels"].items()
-        for entry in value["missing"]
-        if entry["reason"] not in told
-    ]
-    return "\n\n".join(filter(None, [plan, _remarks(found, missing + found["problems"]), reused]))
-
-
-def _panel(name: str, value: dict[str, Any]) -> str:
+def _panel(name: str, value: PanelResult) -> str:
     blocks = [f"Panel {name}: {render(value['comparison']) if value['comparison'] else 'nothing to compare'}"]
     causes: dict[str, list[str]] = {}
     for entry in value["missing"]:
@@ -85,24 +103,7 @@ def _panel(name: str, value: dict[str, Any]) -> str:
     return "\n\n".join(blocks)
 
 
-def _remarks(found: Report, problems: list[dict[str, str]]) -> str:
-    owners: dict[tuple[str, str], dict[str, None]] = {}
-    for word, entries in (("error", problems), ("warning", found["warnings"])):
-        for entry in entries:
-            owners.setdefault((word, entry["message"]), {})[entry["step"].partition("/")[0]] = None
-    lines = [f"{word}: {listed(list(names))}: {message}" for (word, message), names in owners.items()]
-    if found["unverified"]:
-        lines.append(f"Revision not verified: {listed(found['unverified'])}. See `anarres pin`.")
-    if found["ungated"]:
-        lines.append(
-            f"Not gated, so not checked for drift: {listed(found['ungated'])}. See `anarres accept`."
-        )
-    return "\n".join(lines)
-
-
-def _counted(names: list[str]) -> str:
-    kinds = Counter(
-        name.partition("/")[2].partition("_")[0].replace("drift", "drift check") for name in names
-    )
-    phrases = [f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in kinds.items()]
+def _counted(stages: Iterable[AnyStage]) -> str:
+    nouns = Counter(stage.noun for stage in stages)
+    phrases = [f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in nouns.items()]
     return listed(phrases) if phrases else ""

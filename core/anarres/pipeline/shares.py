@@ -11,10 +11,9 @@ from typing import NamedTuple
 from anarres.common.threads import in_threads
 from anarres.errors import AnarresError
 from anarres.measure.probing.probe import Probe
-from anarres.pipeline import chain
-from anarres.pipeline.results import Results
-from anarres.pipeline.step import Step
-from anarres.pipeline.verdicts import objection
+from anarres.pipeline.graph import groups
+from anarres.pipeline.stage import AnyStage
+from anarres.pipeline.stages import DriftStage, MeasurementStage, QualificationStage
 
 
 class Share(NamedTuple):
@@ -22,34 +21,34 @@ class Share(NamedTuple):
     of: int
 
 
-def qualify(results: Results, steps: Sequence[Step], share: Share) -> dict[Step, int]:
-    """Check and qualify some of the environments, and list their tasks. Gives the steps that it computed."""
-    owners = list(dict.fromkeys(step.owner for step in steps if step.kind != "comparison"))
-    own = set(owners[share.number :: share.of])
+def qualify(stages: Sequence[AnyStage], share: Share) -> dict[AnyStage, int]:
+    """Check and qualify some of the environments, and list their tasks. Gives the stages that it computed."""
 
-    def work(step: Step) -> bool:
-        if step.kind == "measurement":
-            _stale_probe(results, step)
-        return step.kind in ("drift", "qualification") and results[step].state == "computed"
+    def work(stage: AnyStage) -> bool:
+        if isinstance(stage, MeasurementStage):
+            _stale_probe(stage)
+            return False
+        return stage.run().state == "computed"
 
-    chosen = [step for step in steps if step.owner in own]
-    return {step: 1 for step, computed in zip(chosen, in_threads(work, chosen), strict=True) if computed}
+    wanted = (s for s in stages if isinstance(s, (DriftStage, QualificationStage, MeasurementStage)))
+    own = [stage for group in groups(wanted)[share.number :: share.of] for stage in group]
+    return {stage: 1 for stage, computed in zip(own, in_threads(work, own), strict=True) if computed}
 
 
-def play(results: Results, steps: Sequence[Step], share: Share) -> dict[Step, int]:
+def play(stages: Sequence[AnyStage], share: Share) -> dict[AnyStage, int]:
     """Play some shards of every stale probe. Gives how many of each."""
-    pieces: list[tuple[Step, Probe | None, int]] = []
-    for position, step in enumerate(step for step in steps if step.kind == "measurement"):
+    pieces: list[tuple[AnyStage, Probe | None, int]] = []
+    for position, stage in enumerate(stage for stage in stages if isinstance(stage, MeasurementStage)):
         first = (share.number - position) % share.of  # so that small probes do not all go to one worker
-        if probe := _stale_probe(results, step):
-            pieces += [(step, probe, number) for number in range(first, probe.shard_count, share.of)]
+        if probe := _stale_probe(stage):
+            pieces += [(stage, probe, number) for number in range(first, probe.shard_count, share.of)]
         elif first == 0:  # a third party's adapter takes its probe whole
-            pieces.append((step, None, 0))
+            pieces.append((stage, None, 0))
 
-    def work(piece: tuple[Step, Probe | None, int]) -> bool:
-        step, probe, number = piece
+    def work(piece: tuple[AnyStage, Probe | None, int]) -> bool:
+        stage, probe, number = piece
         if probe is None:
-            return results[step].state == "computed"
+            return stage.run().state == "computed"
         with contextlib.suppress(AnarresError):
             return bool(probe.shard(number))
         return False
@@ -57,14 +56,11 @@ def play(results: Results, steps: Sequence[Step], share: Share) -> dict[Step, in
     return Counter(piece[0] for piece, done in zip(pieces, in_threads(work, pieces), strict=True) if done)
 
 
-def _stale_probe(results: Results, step: Step) -> Probe | None:
-    """With its tasks listed, if it has shards to play. The step that reports will meet any error again."""
-    qualification = Step("qualification", step.owner)
-    if objection(qualification, results[qualification]):
-        return None
+def _stale_probe(stage: MeasurementStage) -> Probe | None:
+    """With its tasks listed, if it has shards to play. The op that reports will meet any error again."""
+    stage.qualification.run()
     with contextlib.suppress(AnarresError):
-        probe = chain.probe(results.environment(step), results.layout.trials[step.trial])
-        if isinstance(probe, Probe) and probe.stored() is None:
-            chain.require_qualified(probe)
-            return probe if probe.shard_count else None
+        if stage.is_stale and isinstance(stage.probe, Probe):
+            stage.require_qualified()
+            return stage.probe if stage.probe.shard_count else None
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from anarres.compare.wording import percent
+from anarres.common.wording import percent
 from anarres.measure.early_ends import EARLY_ENDS
 from anarres_adapters.api.measuring import Check
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from anarres.common.files import shown
 from anarres.common.terminal import inert, table
-from anarres.compare.wording import counted, one_line
+from anarres.common.wording import counted, one_line
 from anarres.measure.records.environment import group_statuses, status_counts
 from anarres.measure.records.kinds import read_document
 from anarres.measure.records.measure import read_probe, read_profile_input
