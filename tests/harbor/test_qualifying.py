@@ -71,6 +71,17 @@ def test_repeats_expose_what_a_mean_of_rewards_would_hide(project, qualify):
     assert details == ["nop scored 0, 1", "oracle scored 1, nothing"]
 
 
+def test_a_waiver_keeps_the_failure_in_sight_and_needs_no_new_trial(project, qualify):
+    write_task(project, "lax", test=script(f"echo 1 > {REWARD}"))
+    init(project)
+    assert qualify(status=1)[0] == {"lax": ("quarantine", "noop_accepted")}
+    assert qualify("--waive", "noop_fails") == ({"lax": ("sound", "waived")}, set())
+    [check] = [each for each in qualify.report["qualification_checks"] if each["check_id"] == "noop_fails"]
+    assert (check["status"], check["severity"]) == ("fail", "warning")
+    assert qualify.report["tasks"][0]["detail"] == "nop scored 1"
+    project.anarres("qualify", "tasks", "--", "--waive", "verifier_works", status=2)
+
+
 def test_a_trial_gets_the_ignored_data_that_the_pin_covers(project, qualify):
     project.write(".gitignore", "*.csv\n")
     write_task(project, "a", test=graded("grep -q 1 /tests/cases.csv || exit"), more={"tests/cases.csv": "1"})

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from anarres_adapters.formats.harbor import scripts
-from anarres_adapters.formats.harbor.checks import STATIC, TRIED
-from anarres_adapters.formats.harbor.facts import unfinished
-from anarres_adapters.formats.harbor.reading import read
+from anarres_adapters.formats.harbor.grading import read_trial
 from anarres_adapters.formats.harbor.sandbox import dockerfile
+from anarres_adapters.formats.harbor.static_checks import ends_before_reward
+from anarres_adapters.formats.harbor.task_set import RULES
+from anarres_adapters.formats.harbor.worker_trial import unfinished
 from anarres_hooks.action.trials import trials
 from tests.harbor.specimens import REWARD, SETTINGS, graded, init, script, write_task
 from tests.workspace import REPOSITORY, Workspace
@@ -120,12 +120,12 @@ def trial_with(**stage):
 @pytest.mark.parametrize(("tokens", "reward"), [(None, None), (0, None), (12, 0)])
 def test_an_agent_that_exits_badly_is_graded_only_if_its_model_answered(tokens, reward):
     facts = trial_with(error="NonZeroAgentExitCodeError", tokens=tokens, rewards={"reward": 0})
-    assert read(facts, {"reward_key": "reward", "pass_reward": 1}).reward == reward
+    assert read_trial(facts, {"reward_key": "reward", "pass_reward": 1}).reward == reward
 
 
 def test_a_mistyped_reward_key_does_not_choose_another_reward():
     facts = trial_with(rewards={"reward": 1, "accuracy": 0})
-    assert read(facts, {"reward_key": "acuracy", "pass_reward": 1}).fault.reason == "ambiguous_reward"
+    assert read_trial(facts, {"reward_key": "acuracy", "pass_reward": 1}).fault.kind == "ambiguous_reward"
 
 
 def test_inspect_says_what_to_install(project):
@@ -168,7 +168,7 @@ def test_arguments_that_cannot_serve_are_refused(project, policy, words, message
     ],
 )
 def test_set_e_is_a_fault_only_where_it_surely_loses_the_reward(lines, line):
-    assert scripts.ends_before_reward("\n".join(lines)) == line
+    assert ends_before_reward("\n".join(lines)) == line
 
 
 @pytest.mark.parametrize(
@@ -191,5 +191,5 @@ def test_the_sandbox_names_what_it_cannot_replay(tmp_path, text, name):
 
 def test_the_docs_list_every_check_and_reason():
     page = (REPOSITORY / "docs/harbor.md").read_text()
-    names = [name for test in (*STATIC, *TRIED) for name in (test.check_id, *test.reasons)]
+    names = [name for check_id, rule in RULES.items() for name in (check_id, *rule.kinds)]
     assert [name for name in names if f"`{name}`" not in page] == []

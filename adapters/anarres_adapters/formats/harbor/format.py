@@ -49,12 +49,12 @@ class HarborFormat(Format):
         return DRIFT
 
     def qualifier(self) -> "Qualifier[Any]":
-        from anarres_adapters.formats.harbor.qualify import QUALIFIER
+        from anarres_adapters.formats.harbor.task_set import QUALIFIER
 
         return QUALIFIER
 
     def prober(self) -> "Prober[Any]":
-        from anarres_adapters.formats.harbor.probe import PROBER
+        from anarres_adapters.formats.harbor.task_set import PROBER
 
         return PROBER
 

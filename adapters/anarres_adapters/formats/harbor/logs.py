@@ -1,4 +1,4 @@
-"""What a log tells: that a tool was out of reach, and which few lines to show."""
+"""Reading other tools' logs: whether a tool was missing or offline, and which lines to show."""
 
 import re
 
@@ -24,31 +24,31 @@ ENGINE_FAILED = re.compile(
 )
 _TESTS_RAN = re.compile(r"\b\d+ (?:passed|failed)\b|^Ran \d+ tests?\b", re.MULTILINE)
 _OTHER_SCRIPT = re.compile(r"^(?!\S*/tests/)\S+\.\w+: (?:line )?\d+: .*", re.MULTILINE)
-_TELLING = re.compile(
+_FAILURE_WORDS = re.compile(
     r"error|fail|not found|no such|denied|skip|assert|cannot|killed|timed? ?out", re.IGNORECASE
 )
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LINES, _WIDTH = 6, 200
 
 
-def signs(log: str) -> set[str]:
+def tool_errors(log: str) -> set[str]:
     """The words by which a verifier's log shows that it could not get or find its tools."""
     return {*NO_DOWNLOAD.findall(log), *NO_RUNNER.findall(log)}
 
 
-def verifiers_own_signs(log: str) -> set[str]:
-    """Those of `signs` that cannot come from an agent's program, which the verifier may have run."""
+def own_tool_errors(log: str) -> set[str]:
+    """Those of `tool_errors` that cannot come from an agent's program, which the verifier may have run."""
     if _TESTS_RAN.search(log):
         return set(NO_DOWNLOAD.findall(log))
-    return signs(_OTHER_SCRIPT.sub("", log))
+    return tool_errors(_OTHER_SCRIPT.sub("", log))
 
 
-def telling(log: str) -> str:
-    """Where a tool was out of reach, then the last lines that speak of a failure; or else just the last."""
+def excerpt(log: str) -> str:
+    """The tool errors, then the last lines that mention a failure; or else just the last lines."""
     lines = list(dict.fromkeys(filter(None, (line.strip() for line in _ESCAPES.sub("", log).splitlines()))))
     lines = [line for line in lines if not line.startswith("For further information visit")]  # pydantic's
-    causes = [line for line in lines if signs(line)][: _LINES // 2]
-    failures = [line for line in lines if _TELLING.search(line) and line not in causes]
-    is_sifted = len(lines) > _LINES and (causes or failures)
-    chosen = {*causes, *(failures if is_sifted else lines)[len(causes) - _LINES :]}
+    causes = [line for line in lines if tool_errors(line)][: _LINES // 2]
+    failures = [line for line in lines if _FAILURE_WORDS.search(line) and line not in causes]
+    is_filtered = len(lines) > _LINES and (causes or failures)
+    chosen = {*causes, *(failures if is_filtered else lines)[len(causes) - _LINES :]}
     return "\n".join(line[:_WIDTH] for line in lines if line in chosen)

@@ -9,8 +9,7 @@ from typing import Any
 from harbor.environments.base import BaseEnvironment, ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities, EnvironmentResourceCapabilities
 
-from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.formats.harbor.facts import Unavailable
+from anarres_adapters.common.errors import AnarresError, Unavailable
 from anarres_adapters.formats.harbor.sandbox import dockerfile, transfer
 from anarres_adapters.formats.harbor.sandbox.dockerfile import Unreproducible
 from anarres_adapters.formats.harbor.sandbox.image import Image

@@ -1,14 +1,13 @@
-"""What is wrong with a task on the face of its files. Nothing is run."""
+"""The faults that show in a task's files. Nothing is run."""
 
 import difflib
 import os
 import re
 from collections.abc import Iterator
 
+from anarres_adapters.api.task_set import Fault
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.formats.harbor import scripts
-from anarres_adapters.formats.harbor.arguments import BUBBLEWRAP
-from anarres_adapters.formats.harbor.reading import Fault
+from anarres_adapters.formats.harbor.options import BUBBLEWRAP
 from anarres_adapters.formats.harbor.settings import Settings, read
 from anarres_adapters.formats.harbor.tasks import SETTINGS, Task, part_of
 from anarres_adapters.worker.places import is_within
@@ -23,6 +22,10 @@ _CLOCK = re.compile(
     r"\$\(date\b|`date\b|\$\{?(?:S?RANDOM|EPOCH(?:SECONDS|REALTIME))\b|\bDate\.now\(|new Date\(\)"
     r"|\b(?:datetime|date|Timestamp)\.(?:now|utcnow|today)\(|\btime\.(?:time|time_ns|localtime|gmtime)\(\)"
 )
+_ON = re.compile(r"^(?:#!\S+|set)(?:\s+-?\w+)*?\s+(?:-[a-zA-Z]*e|-o\s+errexit)")
+_OFF = re.compile(r"\bset\s.*(?:\+[a-zA-Z]*e|\+o\s+errexit)|\btrap\s|reward\.(?:txt|json)")
+_READS_STATUS = re.compile(r"(?:if\s+(?:\[\[?|\(\(|test)\s*|\w+=)\"?\$\?")
+_NOT_PLAIN = re.compile(r"[|&;]|^\s|^(?:if|else|elif|fi|then|do|done|esac|while|until|!|\}|\))(?:\s|$)|[{(]$")
 
 
 def static_faults(task: Task, sandbox: str) -> list[Fault]:
@@ -74,8 +77,8 @@ def _defines_image(task: Task, folder: str) -> bool:
     return any(f"{folder}/{name}" in task.files for name in ("Dockerfile", "docker-compose.yaml"))
 
 
-def _lacks(reason: str, what: str) -> Fault:
-    return Fault(reason, f"there is no {what}. A new file counts once git tracks it.")
+def _lacks(kind: str, what: str) -> Fault:
+    return Fault(kind, f"there is no {what}. A new file counts once git tracks it.")
 
 
 def _names(settings: Settings) -> Iterator[Fault]:
@@ -129,7 +132,7 @@ def _in_scripts(task: Task) -> Iterator[Fault]:
         if is_entry and (content.startswith(_BOM) or content.partition(b"\n")[0].endswith(b"\r")):
             cause = "a byte-order mark" if content.startswith(_BOM) else "CRLF line ends"
             yield Fault("unrunnable_script", f"{name} has {cause}, which a shell misreads. Save it without.")
-        if is_entry and is_verifier and (line := scripts.ends_before_reward(text)):
+        if is_entry and is_verifier and (line := ends_before_reward(text)):
             yield Fault(
                 "set_e", f"{name}:{line}: `set -e` ends the script here on a failure, before it writes 0."
             )
@@ -144,3 +147,28 @@ def _head(task: Task, name: str) -> bytes:
         return b""
     with open(path, "rb") as file:
         return file.read(_READ)
+
+
+def ends_before_reward(script: str) -> int | None:
+    """The line at which `set -e` would end a verifier before it reads the status and writes a 0.
+
+    Unclear cases give None, and are left to the trials.
+    """
+    exits_on_error = False
+    previous: tuple[int, str] | None = None
+    start, statement = 0, ""
+    for number, line in enumerate(script.splitlines(), 1):
+        start, statement = start if statement else number, statement + line.removesuffix("\\")
+        if line.endswith("\\"):
+            continue
+        whole, statement = re.sub(r"\d?>&\d", "", statement), ""
+        if _ON.match(whole):
+            exits_on_error = True
+        if not whole.strip() or whole.lstrip().startswith("#"):
+            continue
+        if exits_on_error and previous and _READS_STATUS.match(whole):
+            return previous[0]
+        if _OFF.search(whole) or "<<" in whole:
+            return None
+        previous = None if _NOT_PLAIN.search(whole) else (start, whole)
+    return None

@@ -1,0 +1,131 @@
+"""The trials of one task: of its solution, of doing nothing and of a policy, and who is to blame for each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypedDict, cast
+
+from anarres_adapters.api.measuring import Outcome, failed
+from anarres_adapters.api.options import PolicySpec
+from anarres_adapters.api.protocol import Session
+from anarres_adapters.api.task_set import INFRASTRUCTURE, Fault, TaskSet, Trial
+
+_TRANSIENT = (INFRASTRUCTURE, "download_failed", "verifier_timeout", "build_failed")
+_FINAL = (*_TRANSIENT, "sandbox_refused", "invalid_task")
+"""The kinds of fault after which a task gets no more trials."""
+_NOT_STORED = (*_TRANSIENT, "no_reward")
+"""Those that a busy machine, a bad network or a container that dies may cause."""
+
+
+class Baseline(TypedDict):
+    """How a task grades its solution and the no-op. A policy's attempts are read against it."""
+
+    digest: str
+    oracle_passed: bool
+    noop_passed: bool
+    failing_reward: float
+    """For an attempt that makes the verifier time out: 0, or less if doing nothing gets less."""
+    usual_signs: list[str]
+    """The `Trial.tool_errors` that this verifier shows even when nothing is wrong."""
+
+
+def check_task(
+    session: Session, task_set: TaskSet[Any], task_id: str, repeats: int
+) -> tuple[Baseline, list[Fault]]:
+    oracle: list[Trial] = []
+    nop: list[Trial] = []
+    for submission, trials in [(task_set.solution(task_id), oracle), (task_set.noop(), nop)] * repeats:
+        trials.append(task_set.grade(task_id, submission))
+        if _has_fault(trials[-1], _FINAL) or _disagree(trials):
+            break
+    if any(_has_fault(trial, _NOT_STORED) for trial in (*oracle, *nop)):
+        session.spoil()
+    baseline: Baseline = {
+        "digest": oracle[0].task_digest,
+        "oracle_passed": all(trial.passed for trial in oracle),
+        "noop_passed": any(trial.passed for trial in nop),
+        "failing_reward": min([0.0, *(trial.reward or 0.0 for trial in nop)]),
+        "usual_signs": sorted({error for trial in (*oracle, *nop) for error in trial.tool_errors}),
+    }
+    by_agent = {"oracle": oracle, "nop": nop}
+    return baseline, list(dict.fromkeys([*_errors(by_agent), *_warnings(by_agent)]))
+
+
+def run_attempt(
+    task_set: TaskSet[Any], task_id: str, baseline: Baseline, policy: PolicySpec, seed: int
+) -> Outcome:
+    """A failure of infrastructure is never a reward of 0, and the policy's own failure is never invalid."""
+    trial = task_set.attempt(task_id, policy, seed)
+    timed_out = _has_fault(trial, ["verifier_timeout"])
+    # The solution is graded again, since the machine or the network may have slowed since qualification.
+    if timed_out and not task_set.grade(task_id, task_set.solution(task_id)).fault:
+        rewards = [*trial.earlier_rewards, baseline["failing_reward"]]
+        trial = trial._replace(
+            reward=sum(rewards) / len(rewards),
+            fault=None,
+            ending="truncated" if trial.ending == "terminated" else trial.ending,
+        )
+    fault = trial.fault
+    if not fault and not trial.passed and set(trial.tool_errors) - set(baseline["usual_signs"]):
+        fault = Fault("verifier_broken", trial.log)
+    if fault:
+        return {**failed(f"{fault.kind}: {fault.detail}"), "cost": trial.tokens}
+    outcome = Outcome(reward=trial.reward, cost=trial.tokens, ending=trial.ending, failure=None, start=None)
+    return cast(
+        Outcome, {**outcome, "passed": trial.passed, "verifier_timed_out": timed_out, **trial.columns}
+    )
+
+
+def _has_fault(trial: Trial, kinds: Sequence[str]) -> bool:
+    return trial.fault is not None and trial.fault.kind in kinds
+
+
+def _disagree(trials: Sequence[Trial]) -> bool:
+    return len({(trial.passed, trial.fault is None) for trial in trials}) > 1
+
+
+def _scored(agent: str, trials: Sequence[Trial]) -> str:
+    rewards = ("nothing" if trial.reward is None else f"{trial.reward:g}" for trial in trials)
+    return f"{agent} scored {', '.join(rewards)}"
+
+
+def _errors(by_agent: Mapping[str, Sequence[Trial]]) -> Iterator[Fault]:
+    """Rewards are judged only if every trial gave one and the repeats agree."""
+    for agent, trials in by_agent.items():
+        if trials and (fault := trials[-1].fault) and fault.kind in _FINAL:
+            yield fault if agent == "oracle" else Fault(fault.kind, f"with {agent}: {fault.detail}")
+            return
+    for agent, trials in by_agent.items():
+        if _disagree(trials):
+            odd = next(trial for trial in trials if trial.fault or trial.passed != (agent == "oracle"))
+            shown = odd.fault.detail if odd.fault else odd.log
+            yield Fault("flaky_verifier", f"{_scored(agent, trials)}\n{shown}".strip())
+            return
+    for agent, trials in by_agent.items():
+        if fault := trials[0].fault:
+            yield Fault(fault.kind, f"with {agent}: {fault.detail}")
+            return
+    oracle, nop = by_agent["oracle"][0], by_agent["nop"][0]
+    if not oracle.passed and (fault := oracle.solution_fault):
+        yield Fault(fault.kind, f"{_scored('oracle', [oracle])}: {fault.detail}")
+    elif not oracle.passed:
+        yield Fault("oracle_failed", f"{_scored('oracle', [oracle])}{oracle.shortfall}".strip())
+    if nop.passed:
+        yield Fault("noop_accepted", f"{_scored('nop', [nop])}\n{nop.log}".strip())
+
+
+def _warnings(by_agent: Mapping[str, Sequence[Trial]]) -> Iterator[Fault]:
+    if not by_agent["nop"] or any(trial.fault for trials in by_agent.values() for trial in trials):
+        return
+    for agent, trials in by_agent.items():
+        rewards = {trial.reward or 0.0 for trial in trials}
+        if len(rewards) > 1 and not _disagree(trials):
+            yield Fault("reward_varies", _scored(agent, trials))
+        if min(rewards) < 0 or max(rewards) > 1:
+            yield Fault("reward_out_of_range", _scored(agent, trials[:1]))
+        yield from trials[0].warnings
+    oracle, nop = by_agent["oracle"][0], by_agent["nop"][0]
+    if not nop.passed and (nop.reward or 0) > 0:
+        yield Fault("noop_earns", _scored("nop", [nop]))
+    if oracle.passed and oracle.solution_fault:
+        yield Fault("solution_untidy", oracle.solution_fault.detail)
+    if oracle.passed and set(nop.tool_errors) - set(oracle.tool_errors):
+        yield Fault("needs_solution_tools", f"with nop: {nop.log}")

@@ -1,0 +1,158 @@
+"""Harbor tasks as a `TaskSet`. A submission is a Harbor agent, which leaves its work in the sandbox.
+
+A run with nothing to do imports this module, so the methods import what only trials need.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from anarres_adapters.api.options import PolicySpec
+from anarres_adapters.api.problem import Problem
+from anarres_adapters.api.protocol import Session
+from anarres_adapters.api.task_set import Fault, TaskSet, Trial
+from anarres_adapters.checks.fold import Rule
+from anarres_adapters.checks.task_set.probe import ProbeRunRules, prober
+from anarres_adapters.checks.task_set.qualify import qualifier, rules_with
+from anarres_adapters.formats.harbor.options import (
+    AGENT_OPTIONS,
+    BUBBLEWRAP,
+    GRADING_OPTIONS,
+    HarborOptions,
+    parse_pairs,
+    rootfs_digest,
+    validate,
+)
+from anarres_adapters.formats.harbor.tasks import Listing, Task, task_in
+from anarres_adapters.policies.openai import CLIENT_ARGUMENTS
+from anarres_adapters.worker.secrets.redaction import ENDPOINT
+
+if TYPE_CHECKING:
+    from anarres_adapters.formats.harbor.worker_trial import AgentConfig
+
+_ORACLE: "AgentConfig" = {"name": "oracle", "model": None, "options": {}}
+_OUR_AGENT = "anarres_adapters.formats.harbor.worker_agent:ShellAgent"
+RULES = rules_with(
+    {
+        "base_image": Rule("infrastructure", "warning", "the task's own is used", optional=True),
+        "task_complete": Rule(
+            "source",
+            "error",
+            "instruction, image, verifier and solution are there",
+            waivable=False,
+            kinds=("missing_instruction", "missing_environment", "missing_verifier", "missing_solution"),
+        ),
+        "scripts_sound": Rule(
+            "verifier", "error", "scripts show no fault", kinds=("unrunnable_script", "set_e")
+        ),
+        "settings_known": Rule("source", "warning", "Harbor knows every setting", kinds=("unknown_setting",)),
+        "verifier_timeless": Rule(
+            "verifier", "warning", "the verifier reads no clock", kinds=("reads_clock",)
+        ),
+    }
+)
+
+
+class HarborTasks(TaskSet["AgentConfig"]):
+    grading_options = GRADING_OPTIONS
+    agent_options = AGENT_OPTIONS
+    validate = staticmethod(validate)
+
+    def __init__(self, session: Session, options: HarborOptions) -> None:
+        self._session, self._options = session, options
+
+    @cached_property
+    def _listing(self) -> Listing:
+        return Listing(self._session)
+
+    @cached_property
+    def _tasks(self) -> dict[str, Task]:
+        return {task.id: task for task in self._listing.tasks()}
+
+    def tasks(self) -> Mapping[str, str]:
+        return {name: task.digest for name, task in self._tasks.items()}
+
+    def paths(self, task_id: str) -> Iterator[str]:
+        task = self._tasks[task_id]
+        yield task.folder
+        own = (task.folder, *(f"{task.folder}/{name}" for name in task.files))
+        yield from map(os.path.realpath, filter(os.path.islink, own))  # what it shares with other tasks
+
+    def source_problems(self) -> Iterator[Problem]:
+        for name in self._listing.loose:
+            if name.endswith("/instruction.md"):
+                yield Problem("tasks_covered", f"{name} has no task.toml beside it")
+        if self._options["sandbox"] == BUBBLEWRAP:
+            message = "--rootfs stands in for it, with no network and no limit on resources"
+            yield Problem("base_image", message, status="unknown")
+
+    def static_faults(self, task_id: str) -> Iterable[Fault]:
+        from anarres_adapters.formats.harbor.static_checks import static_faults
+
+        return static_faults(self._tasks[task_id], self._options["sandbox"])
+
+    def report_fields(self) -> Mapping[str, object]:
+        return {"sandbox": self._options["sandbox"]}
+
+    def solution(self, task_id: str) -> "AgentConfig":
+        return _ORACLE
+
+    def noop(self) -> "AgentConfig":
+        return {"name": "nop", "model": None, "options": {}}
+
+    def grade(self, task_id: str, submission: "AgentConfig") -> Trial:
+        from anarres_adapters.formats.harbor import grading, running
+
+        task = task_in(self._session, task_id)
+        raw = running.run_trial(self._session, task, submission, self._options)
+        trial = grading.read_trial(raw, self._options)._replace(task_digest=task.digest)
+        if submission is not _ORACLE or trial.passed:
+            return trial
+        fault = grading.oracle_fault(raw, trial.fault, task.folder, self._options)
+        return trial._replace(reward=None, fault=fault) if fault else trial
+
+    def attempt(self, task_id: str, policy: PolicySpec, seed: int) -> Trial:
+        from anarres_adapters.formats.harbor import grading, logs, running
+
+        self._session.rely_on(f"env:{ENDPOINT}")  # two servers may give one name to different weights
+        task = task_in(self._session, task_id)
+        raw = running.run_trial(self._session, task, self._agent(policy, seed), self._options)
+        tool_errors = logs.own_tool_errors(grading.verifier_log(raw))
+        return grading.read_trial(raw, self._options)._replace(
+            task_digest=task.digest, tool_errors=tool_errors
+        )
+
+    def _agent(self, policy: PolicySpec, seed: int) -> "AgentConfig":
+        options = self._options
+        if policy["kind"] == "openai":
+            client = {name: value for name, value in options.items() if name in CLIENT_ARGUMENTS}
+            own = {
+                "model": policy["target"],
+                "seed": seed,
+                "max_steps": options["max_steps"],
+                "client": client,
+            }
+            return {"name": _OUR_AGENT, "model": None, "options": own}
+        given = parse_pairs(options["agent_option"])
+        if options.get("interchange"):  # a probe run's contract states both, so the agent must be given them
+            given |= {"temperature": options["temperature"], "max_tokens": options["max_tokens"]}
+        return {"name": policy["target"] or "nop", "model": options["model"], "options": given}
+
+
+def _sandbox_suffix(options: HarborOptions) -> str:
+    if options["sandbox"] == "docker":
+        return ""
+    tree = (rootfs_digest(options) or "").removeprefix("sha256:")[:12]
+    return f"+{options['sandbox']}{tree and f'.{tree}'}"
+
+
+QUALIFIER = qualifier(HarborTasks, RULES)
+PROBER = prober(
+    HarborTasks,
+    ProbeRunRules(
+        without_tokens=("noop", "harbor:nop", "harbor:oracle"),
+        revision_suffix=_sandbox_suffix,
+        in_suffix=("sandbox", "rootfs"),
+    ),
+)
