@@ -15,6 +15,7 @@ from pathlib import Path
 import gymnasium
 
 from anarres_adapters.drift.traces import compare_traces, plan_of
+from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.traces.trace import trace
 from anarres_adapters.worker.isolation import isolated
 from benchmarks.mutants import brute_force, edits
@@ -24,7 +25,7 @@ class Trial:
     def __init__(self, environment: str, modules: list[str], steps: int) -> None:
         self.environment, self.modules = environment, modules
         self.interface = _interface(self.make())
-        self.trace = trace(self.make, plan=None, search=True, deadline=None)
+        self.trace = trace(lambda: GymEnv(self.make()), plan=None, search=True, deadline=None)
         self.log = brute_force.record(self.make, steps)
 
     def make(self):
@@ -57,7 +58,7 @@ class Trial:
         return {"edit": f"{refactor} {changes}", "verdict": "false alarm" if changes else "quiet"}
 
     def _changes(self) -> list:
-        replayed = trace(self.make, plan=plan_of(self.trace), search=False, deadline=None)
+        replayed = trace(lambda: GymEnv(self.make()), plan=plan_of(self.trace), search=False, deadline=None)
         return [change.message for change in compare_traces(self.trace, replayed)]
 
     def _load(self, trees: dict) -> None:

@@ -7,13 +7,16 @@ import numpy as np
 from gymnasium import spaces
 
 from anarres_adapters.drift.traces import compare_traces, plan_of
+from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.traces.trace import trace
 
 
 def record(make, *, search=False, plan=None, **options):
     """As a lock file would hold it."""
     return json.loads(
-        json.dumps(trace(make, plan=plan, search=search, deadline=None, **options), allow_nan=False)
+        json.dumps(
+            trace(lambda: GymEnv(make()), plan=plan, search=search, deadline=None, **options), allow_nan=False
+        )
     )
 
 

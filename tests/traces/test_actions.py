@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.spaces.sampling import noop, sampler, stream
-from anarres_adapters.traces.search.action_set import SpaceRepertoire
+from anarres_adapters.traces.action_set import SpaceActions
 from anarres_adapters.traces.summary import summary
 
 BOX = spaces.Box(-1, 2, (2, 3))
@@ -48,18 +48,18 @@ def test_actions_lie_in_the_space_and_follow_the_seed(space):
 
 
 @pytest.mark.parametrize("space", SPACES, ids=str)
-def test_every_word_of_a_repertoire_is_in_the_space(space):
-    repertoire = SpaceRepertoire(space)
-    assert all(space.contains(repertoire.action(word)) for word in repertoire.words[-140:])
+def test_every_token_of_an_action_set_is_in_the_space(space):
+    action_set = SpaceActions(space)
+    assert all(space.contains(action_set.decode(token)) for token in action_set.tokens[-140:])
 
 
 @pytest.mark.parametrize("space", WRITABLE, ids=str)
-def test_a_policys_action_survives_as_one_word(space):
-    repertoire = SpaceRepertoire(space)
-    word = repertoire.word(sampler(space, 3)())
-    assert not {" ", "*"} & set(word)
-    assert space.contains(repertoire.action(word))
-    assert repertoire.word(repertoire.action(word)) == word
+def test_a_policys_action_survives_as_one_token(space):
+    action_set = SpaceActions(space)
+    token = action_set.encode(sampler(space, 3)())
+    assert not {" ", "*"} & set(token)
+    assert space.contains(action_set.decode(token))
+    assert action_set.encode(action_set.decode(token)) == token
 
 
 def test_the_stream_never_moves():
@@ -67,8 +67,8 @@ def test_the_stream_never_moves():
     assert stream(0)() == 0.4830818582646441
     discrete = sampler(spaces.Discrete(6), 1)
     assert [discrete() for _ in range(8)] == [0, 3, 2, 5, 4, 1, 4, 2]
-    repertoire = SpaceRepertoire(spaces.Box(np.array([-1, 0]), np.array([1, np.inf]), dtype=np.float64))
-    assert [repertoire.action(word).tolist() for word in ("r40", "e1")] == [
+    action_set = SpaceActions(spaces.Box(np.array([-1, 0]), np.array([1, np.inf]), dtype=np.float64))
+    assert [action_set.decode(token).tolist() for token in ("r40", "e1")] == [
         [0.6925658385804696, 0.24986966807402072],
         [0.0, 0.9719120779674496],
     ]

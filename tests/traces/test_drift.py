@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anarres_adapters.drift.traces import BETWEEN_PROCESSES, RULES, compare_traces, plan_of, remarks
+from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.traces.trace import trace
 from tests.traces.specimens import Chaos, Corridor, corridor, drift, record
 from tests.traces.test_summaries import JSON
@@ -132,7 +133,7 @@ def test_a_failure_to_build_is_left_to_the_caller():
 @pytest.mark.parametrize("plan", [None, plan_of(COMMITTED)])
 def test_a_deadline_that_passes_gives_no_trace(plan):
     slow = corridor(pay=lambda env: time.sleep(0.01))
-    assert trace(slow, plan=plan, search=False, deadline=time.time() + 0.03) is None
+    assert trace(lambda: GymEnv(slow()), plan=plan, search=False, deadline=time.time() + 0.03) is None
 
 
 def test_a_trace_without_reward_or_ending_says_so():

@@ -105,21 +105,25 @@ def test_plain_values_are_traced_and_compared_without_numpy():
     program = """
 import sys
 sys.modules["numpy"] = sys.modules["gymnasium"] = None
+from anarres_adapters.api.env import Env, Step
 from anarres_adapters.drift.traces import compare_traces, plan_of
+from anarres_adapters.traces.action_set import ActionSet
 from anarres_adapters.traces.trace import trace
 
-class Words:
-    words = ["left", "right"]
-    action = word = staticmethod(str)
+class Moves(ActionSet):
+    tokens = ["left", "right"]
+    decode = encode = staticmethod(str)
 
-class Echo:
+class Echo(Env):
     def __init__(self, gain): self.gain = gain
-    def reset(self, seed): return {"text": "", "scores": [0.0, 1]}, {}
+    def reset(self, task): return Step({"text": "", "scores": [0.0, 1]}, {})
     def step(self, action):
-        return {"text": action, "scores": [self.gain * len(action), 1]}, None, action == "left", False, {}
+        seen = {"text": action, "scores": [self.gain * len(action), 1]}
+        return Step(seen, {"agent": None}, action == "left")
+    def close(self): pass
 
 def record(gain, plan):
-    return trace(lambda: Echo(gain), plan=plan, search=not plan, deadline=None, repertoire=Words())
+    return trace(lambda: Echo(gain), plan=plan, search=not plan, deadline=None, action_set=Moves())
 
 old = record(0.5, None)
 print([change.message for gain in (0.5, 0.6) for change in compare_traces(old, record(gain, plan_of(old)))])

@@ -19,14 +19,14 @@ class StoredScript(TypedDict):
     actions: str
 
 
-class _Conditions(TypedDict, total=False):
+class TraceConditions(TypedDict, total=False):
     global_random: Literal[True]
     """The environment draws from a global generator."""
     tolerance: float
     """Present where it is not the usual one."""
 
 
-class Trace(_Conditions):
+class Trace(TraceConditions):
     version: int
     episodes: list[StoredEpisode]
 
@@ -37,7 +37,7 @@ class Untraced(TypedDict):
     untraced: str
 
 
-class TracePlan(_Conditions):
+class TracePlan(TraceConditions):
     """What it takes to replay a trace."""
 
     episodes: list[StoredScript]

@@ -3,9 +3,19 @@
 from typing import Any
 
 from anarres_adapters.api.drift import Change, Rule
+from anarres_adapters.api.lock import StoredScript, TracePlan
 from anarres_adapters.traces import episode
-from anarres_adapters.traces.difference import LOOSEST, TOLERANCE, Difference, differences
-from anarres_adapters.traces.episode import ABSENT, MISFIT, UNFINISHED, VERSION, Episode
+from anarres_adapters.traces.episode import (
+    ABSENT,
+    LOOSEST,
+    OUT_OF_SPACE,
+    TOLERANCE,
+    UNFINISHED,
+    VERSION,
+    Difference,
+    Recording,
+    differences,
+)
 
 OBSERVATION = Rule("trace-observation", "behavior", "the same seed and actions give another observation")
 REWARD = Rule("trace-reward", "behavior", "the same seed and actions give another reward")
@@ -41,7 +51,7 @@ BETWEEN_PROCESSES = "two processes with the same seed and actions differ"
 """A cause that only a search looks for: a check runs in one process."""
 
 
-def plan_of(trace: Any) -> dict[str, Any] | None:
+def plan_of(trace: Any) -> TracePlan | None:
     """The seeds and actions that replay `trace`; None if it is absent, untraced or damaged.
 
     The checksum is of what they gave. Only a replay that misses it is played again to test repeatability.
@@ -50,9 +60,13 @@ def plan_of(trace: Any) -> dict[str, Any] | None:
         _episodes(trace)
     except ValueError:
         return None
-    scripts = [{"seed": stored["seed"], "actions": stored["actions"]} for stored in trace["episodes"]]
-    plan = {"episodes": scripts, "checksum": episode.checksum(trace["episodes"])}
-    return plan | {key: trace[key] for key in ("global_random", "tolerance") if key in trace}
+    scripts = [StoredScript(seed=stored["seed"], actions=stored["actions"]) for stored in trace["episodes"]]
+    plan = TracePlan(episodes=scripts, checksum=episode.checksum(trace["episodes"]))
+    if "global_random" in trace:
+        plan["global_random"] = True
+    if "tolerance" in trace:
+        plan["tolerance"] = trace["tolerance"]
+    return plan
 
 
 def compare_traces(old: Any, new: Any) -> list[Change]:
@@ -104,7 +118,7 @@ def _untraced(trace: Any) -> bool:
     return isinstance(trace, dict) and "untraced" in trace
 
 
-def _episodes(trace: Any) -> list[Episode]:
+def _episodes(trace: Any) -> list[Recording]:
     match trace:
         case {"version": int(version)} if version > VERSION:
             raise ValueError("a newer anarres-ci wrote it")
@@ -140,7 +154,7 @@ def _explain(difference: Difference) -> tuple[Rule, str]:
     subject = f"{name} `{key}`" if key else name
     if {old[0], new[0]} & {"~", "#"}:  # a summary's own digits would tell the reader nothing
         return rule, f"{subject} first differs {where}"
-    was, now = ("absent" if word == ABSENT else word for word in (old, new))
+    was, now = ("absent" if token == ABSENT else token for token in (old, new))
     return rule, f"{subject} first differs {where}: {was} → {now}"
 
 
@@ -148,6 +162,8 @@ def _where(seed: int, step: int) -> str:
     return f"at step {step} (seed {seed})" if step else f"at step 0 (the reset with seed {seed})"
 
 
-def _ending(word: str) -> str:
+def _ending(token: str) -> str:
     goes_on = "the episode goes on"
-    return {ABSENT: goes_on, UNFINISHED: goes_on, MISFIT: "the action is outside the space"}.get(word, word)
+    return {ABSENT: goes_on, UNFINISHED: goes_on, OUT_OF_SPACE: "the action is outside the space"}.get(
+        token, token
+    )

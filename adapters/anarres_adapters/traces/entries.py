@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from anarres_adapters.api.lock import FailedEntry
 from anarres_adapters.api.protocol import DescribeRequest, deadline_of
 from anarres_adapters.envelope.values import stable
+from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.spaces.export import closing, env_spec, is_vector, whole_space
 from anarres_adapters.traces.trace import trace
 from anarres_adapters.worker import failure, failure_kind, packages
@@ -89,7 +90,11 @@ def _gather(
     if wants_trace:
         plan = request["plans"].get(name)
         traced = trace(
-            lambda: played(make()), plan=plan, search=request["search"], deadline=deadline, policy=oracle
+            lambda: GymEnv(played(make())),
+            plan=plan,
+            search=request["search"],
+            deadline=deadline,
+            policy=oracle,
         )
         if traced is None:
             found["postponed"] = True

@@ -1,20 +1,30 @@
-"""An episode as a lock file holds it: a seed, and one line of words for the actions and for each signal.
+"""A recorded episode: its stored form, and where two recordings first differ beyond rounding.
 
+A lock file holds a seed, and one line of tokens for the actions and for each signal.
 The worker writes this form and the core reads it, so nothing here needs more than the standard library.
 """
 
+import math
 import zlib
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from anarres_adapters.api.lock import StoredEpisode, Trace, TraceConditions
+
 VERSION = 1
 MOST_STEPS = 10_000
 ABSENT = "-"
-"""The word of a signal at a step that did not have it."""
+"""The token of a signal at a step that did not have it."""
 UNFINISHED = "unfinished"
-MISFIT = "misfit"
+OUT_OF_SPACE = "misfit"
 """The ending of an episode whose next action is not in the action space."""
+
+TOLERANCE = 1e-4
+LOOSEST = 1e-2
+GROWTH = 50
+"""Rounding errors pile up, so the tolerance grows by its first size every so many steps."""
+_FLOOR = 1e-6  # what is left of a float32 near 1 that should have cancelled to zero
 
 
 class Script(NamedTuple):
@@ -30,12 +40,12 @@ class Script(NamedTuple):
         return self.until(len(other.actions)) == other
 
 
-class Episode(NamedTuple):
+class Recording(NamedTuple):
     script: Script
     signals: dict[str, list[str]]
-    """By signal, a word for the reset and one for each step. The reward's first word is `ABSENT`."""
+    """By signal, a token for the reset and one for each step. The reward's first token is `ABSENT`."""
     ending: str
-    """`terminated`, `truncated`, both, `raised NAME`, `MISFIT` or `UNFINISHED`."""
+    """`terminated`, `truncated`, both, `raised NAME`, `OUT_OF_SPACE` or `UNFINISHED`."""
 
     @property
     def steps(self) -> int:
@@ -45,28 +55,35 @@ class Episode(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        return self.ending == MISFIT or self.ending.startswith("raised")
+        return self.ending == OUT_OF_SPACE or self.ending.startswith("raised")
 
 
-def pack(words: Iterable[str]) -> str:
-    """One line, where `0.0*12` stands for twelve of that word."""
-    runs = ((word, len(list(run))) for word, run in groupby(words))
-    return " ".join([word if count == 1 else f"{word}*{count}" for word, count in runs])
+def pack(tokens: Iterable[str]) -> str:
+    """One line, where `0.0*12` stands for twelve of that token."""
+    runs = ((token, len(list(run))) for token, run in groupby(tokens))
+    return " ".join([token if count == 1 else f"{token}*{count}" for token, count in runs])
 
 
 def unpack(line: str) -> list[str]:
-    words: list[str] = []
+    tokens: list[str] = []
     for run in line.split():
-        word, _, count = run.partition("*")
+        token, _, count = run.partition("*")
         repeats = int(count or 1)
-        if not 0 < repeats <= MOST_STEPS + 1 - len(words):
+        if not 0 < repeats <= MOST_STEPS + 1 - len(tokens):
             raise ValueError(f"a line holds at most {MOST_STEPS} steps")
-        words += [word] * repeats
-    return words
+        tokens += [token] * repeats
+    return tokens
 
 
-def to_stored(episode: Episode) -> dict[str, Any]:
-    lines = {name: pack(words) for name, words in sorted(episode.signals.items())}
+def to_trace(episodes: Iterable[Recording], tolerance: float, global_random: bool) -> Trace:
+    conditions: TraceConditions = {"global_random": True} if global_random else {}
+    if tolerance != TOLERANCE:
+        conditions["tolerance"] = tolerance
+    return {"version": VERSION, **conditions, "episodes": list(map(_to_stored, episodes))}
+
+
+def _to_stored(episode: Recording) -> StoredEpisode:
+    lines = {name: pack(tokens) for name, tokens in sorted(episode.signals.items())}
     script = episode.script
     return {"seed": script.seed, "actions": pack(script.actions), **lines, "ending": episode.ending}
 
@@ -79,21 +96,94 @@ def script_from_stored(stored: Any) -> Script:
     raise ValueError("an episode needs a seed and actions")
 
 
-def from_stored(stored: Any) -> Episode:
+def from_stored(stored: Any) -> Recording:
     """Raises ValueError for anything but an episode as we store it."""
     script = script_from_stored(stored)
     lines = {name: line for name, line in stored.items() if name not in ("seed", "actions")}
     if "ending" not in lines or not all(isinstance(line, str) for line in lines.values()):
         raise ValueError("an episode needs an ending, and a line of text for each signal")
     ending = lines.pop("ending")
-    return Episode(script, {name: unpack(line) for name, line in lines.items()}, ending)
+    return Recording(script, {name: unpack(line) for name, line in lines.items()}, ending)
 
 
-def checksum(stored: Sequence[dict[str, Any]]) -> int:
-    """Tells a replay that came out to the letter as before, which need not be tried a second time."""
+def checksum(stored: Sequence[StoredEpisode]) -> int:
+    """Tells a replay that came out exactly as before, which need not be tried a second time."""
     return zlib.crc32(ascii([sorted(episode.items()) for episode in stored]).encode())
 
 
-def saw_reward(episodes: Iterable[Episode]) -> bool:
+def saw_reward(episodes: Iterable[Recording]) -> bool:
     nothing = {ABSENT, "0.0", "~0"}
     return any(not nothing.issuperset(episode.signals.get("reward", ())) for episode in episodes)
+
+
+class Difference(NamedTuple):
+    seed: int
+    step: int
+    signal: str
+    """`reward`, `observation`, `observation.KEY` or `ending`."""
+    old: str
+    new: str
+
+
+def first_difference(old: Recording, new: Recording, tolerance: float = TOLERANCE) -> Difference | None:
+    seed, found = old.script.seed, []
+    answered = min(old.steps - old.failed, new.steps - new.failed) + 1
+    for signal in sorted(old.signals.keys() | new.signals.keys()):
+        before, after = (side.signals.get(signal, [])[:answered] for side in (old, new))
+        if before != after:
+            before, after = (tokens + [ABSENT] * (answered - len(tokens)) for tokens in (before, after))
+            step = _first_step(before, after, tolerance)
+            if step is not None:
+                found.append(Difference(seed, step, signal, before[step], after[step]))
+    if (old.steps, old.ending) != (new.steps, new.ending):
+        step = min(old.steps, new.steps)
+        was, now = (side.ending if side.steps == step else ABSENT for side in (old, new))
+        found.append(Difference(seed, step, "ending", was, now))
+    # At one step a changed observation tends to be the cause, and a changed reward or ending its effect.
+    return min(found, key=lambda difference: difference.step, default=None)
+
+
+def differences(
+    old: Sequence[Recording], new: Sequence[Recording], tolerance: float = TOLERANCE
+) -> list[Difference]:
+    """The first difference of each episode that has one."""
+    return [found for pair in zip(old, new, strict=True) if (found := first_difference(*pair, tolerance))]
+
+
+def _first_step(old: list[str], new: list[str], tolerance: float) -> int | None:
+    scale = _scale(old)
+    if all(map(_is_count, {*old, *new} - {ABSENT})):
+        tolerance = 0.0
+    for step, (before, after) in enumerate(zip(old, new, strict=True)):
+        if before != after and not _close(before, after, tolerance * (1 + step / GROWTH), scale):
+            return step
+    return None
+
+
+def _close(old: str, new: str, tolerance: float, scale: float) -> bool:
+    if old.startswith("~") and new.startswith("~"):
+        old_sum, _, old_checksum = old[1:].partition("#")
+        new_sum, _, new_checksum = new[1:].partition("#")
+        return old_checksum == new_checksum and abs(_real(old_sum) - _real(new_sum)) <= tolerance
+    if old.lstrip("-").isdigit() and new.lstrip("-").isdigit():
+        return False
+    before, after = _real(old), _real(new)
+    return abs(before - after) <= tolerance * (min(abs(before), abs(after)) + scale) + _FLOOR
+
+
+def _is_count(token: str) -> bool:
+    """A signal that is always whole, and small enough to be written in full, has no rounding errors."""
+    return _real(token).is_integer() and abs(_real(token)) < 1e5
+
+
+def _scale(tokens: list[str]) -> float:
+    """A signal's usual size, up to 1: a reward that is always tiny is held to a tiny tolerance."""
+    sizes = sorted(size for token in tokens if 0 < (size := abs(_real(token))) < math.inf)
+    return min(1.0, sizes[len(sizes) // 2]) if sizes else 0.0
+
+
+def _real(token: str) -> float:
+    try:
+        return float(token)
+    except ValueError:
+        return math.nan

@@ -1,4 +1,4 @@
-"""Whether the same seeds and actions always give the same episodes, which a trace must never take on luck."""
+"""Test that the same seeds and actions always give the same episodes."""
 
 import pickle
 import random
@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from anarres_adapters.traces.difference import TOLERANCE, differences
-from anarres_adapters.traces.episode import Episode, Script
-from anarres_adapters.traces.player import Player, Subject, replaced
-from anarres_adapters.traces.search.step_budget import Stopwatch
+from anarres_adapters.api.env import Step
+from anarres_adapters.traces.episode import TOLERANCE, Recording, Script, differences
+from anarres_adapters.traces.opening import Stopwatch
+from anarres_adapters.traces.recorder import Recorder, TraceJob, replaced
 
 DIFFERS = "two runs with the same seed and actions differ"
 _CLOCK = "what it returns depends on the clock"
@@ -23,60 +23,62 @@ class Unrepeatable(Exception):
     """Its message is stored as the reason, so it names no step."""
 
 
-def agree(first: Sequence[Episode], second: Sequence[Episode]) -> bool:
+def agree(first: Sequence[Recording], second: Sequence[Recording]) -> bool:
     """Stricter than the gate, so that an environment that passes here is not on the edge of failing there."""
     return not differences(first, second, TOLERANCE / 4)
 
 
-def confirm(subject: Subject, episodes: Sequence[Episode]) -> None:
-    if not agree(episodes, subject.replay(episode.script for episode in episodes)):
+def confirm(job: TraceJob, episodes: Sequence[Recording]) -> None:
+    if not agree(episodes, job.replay(episode.script for episode in episodes)):
         raise Unrepeatable(DIFFERS)
 
 
-def confirm_thoroughly(subject: Subject, episodes: Sequence[Episode], repeats: int) -> bool:
-    """Play again with all changed that should not matter. Returns whether the global generators matter."""
+def confirm_thoroughly(job: TraceJob, episodes: Sequence[Recording], repeats: int) -> bool:
+    """Replay with other global seeds and another clock. Returns whether the global generators matter."""
     scripts = [episode.script for episode in episodes]
-    again, drawn = _play_watching_generators(Player(subject, salt=1), scripts)
+    again, drawn = _play_watching_generators(Recorder(job, salt=1), scripts)
     if global_random := not agree(episodes, again):
-        again, drawn = _play_watching_generators(Player(subject), scripts)
+        again, drawn = _play_watching_generators(Recorder(job), scripts)
         if not agree(episodes, again):
             raise Unrepeatable(DIFFERS)
     with ExitStack() as stack:
-        later, drawn_later = _play_watching_generators(_LatePlayer(subject, stack), scripts)
+        later, drawn_later = _play_watching_generators(_ShiftedClockRecorder(job, stack), scripts)
     if not agree(episodes, later):
-        confirm(subject, episodes)
+        confirm(job, episodes)
         raise Unrepeatable(_CLOCK)
     if drawn != drawn_later:  # its effect may be too rare for any number of repeats to show
         raise Unrepeatable(_UNSEEDED)
     watch = Stopwatch()
     for _ in range(repeats):
         if watch.seconds < _MOST_SECONDS:
-            confirm(subject, episodes)
+            confirm(job, episodes)
     return global_random
 
 
-def _play_watching_generators(player: Player, scripts: Iterable[Script]) -> tuple[list[Episode], list[Any]]:
+def _play_watching_generators(
+    recorder: Recorder, scripts: Iterable[Script]
+) -> tuple[list[Recording], list[Any]]:
     """The episodes, and the last state of each generator that was drawn from between a reset and the end."""
     episodes, drawn = [], []
-    with player:
+    with recorder:
         for script in scripts:
-            player.reset(script.seed)
-            before = _generators(player)
-            episodes.append(player.finish(script))
+            recorder.play(script.seed, ())
+            before = _generators(recorder)
+            recorder.play(None, script.actions)
+            episodes.append(recorder.recording(script))
             drawn += [
-                state for name, state in _generators(player).items() if state != before.get(name, state)
+                state for name, state in _generators(recorder).items() if state != before.get(name, state)
             ]
     return episodes, drawn
 
 
-def _module_names(player: Player) -> dict[str, Any]:
-    module = type(getattr(player.env, "unwrapped", player.env)).__module__
-    return getattr(sys.modules.get(module), "__dict__", {})
+def _module_names(recorder: Recorder) -> dict[str, Any]:
+    return getattr(sys.modules.get(type(recorder.unwrapped).__module__), "__dict__", {})
 
 
-def _generators(player: Player) -> dict[str, Any]:
+def _generators(recorder: Recorder) -> dict[str, Any]:
     states = {}
-    for name, value in [*_module_names(player).items(), *player.state.items()]:
+    for name, value in [*_module_names(recorder).items(), *recorder.state.items()]:
         if isinstance(value, random.Random) and not isinstance(value, random.SystemRandom):
             states[name] = value.getstate()
         elif type(value).__module__.startswith("numpy.random") and hasattr(value, "standard_normal"):
@@ -90,17 +92,17 @@ def _numpy_state(generator: Any) -> Any:
     )
 
 
-class _LatePlayer(Player):
-    """Plays on another day, with a pause before each step. `monotonic` stays, since timeouts rest on it."""
+class _ShiftedClockRecorder(Recorder):
+    """Shifts the clock by days, and a little more each step. `monotonic` stays, since timeouts use it."""
 
-    def __init__(self, subject: Subject, stack: ExitStack) -> None:
+    def __init__(self, job: TraceJob, stack: ExitStack) -> None:
         self._delay = 1_000_003.7
         late = {
             clock: self._delayed(clock, unit)
             for clock, unit in [(time.time, 1), (time.perf_counter, 1), (time.time_ns, 10**9)]
         }
         stack.enter_context(replaced(vars(time), {clock.__name__: late[clock] for clock in late}))
-        super().__init__(subject)
+        super().__init__(job)
         names = _module_names(self)
         imported = {name: late[clock] for name, value in names.items() for clock in late if value is clock}
         stack.enter_context(replaced(names, imported))
@@ -108,6 +110,6 @@ class _LatePlayer(Player):
     def _delayed(self, clock: Callable[[], Any], unit: int) -> Callable[[], Any]:
         return lambda: (now := clock()) + type(now)(self._delay * unit)
 
-    def step(self, word: str) -> None:
+    def step(self, action: str) -> Step:
         self._delay += 0.0137
-        super().step(word)
+        return super().step(action)

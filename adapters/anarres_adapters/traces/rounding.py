@@ -1,4 +1,4 @@
-"""Finding the step at which an episode starts to magnify rounding errors.
+"""Find the step at which an episode starts to magnify rounding errors.
 
 Another NumPy, processor or order of operations changes the last digit of a number, and unstable dynamics
 blow that up. So each episode is played again with last digits changed on purpose, and ends before that shows.
@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
+from anarres_adapters.api.env import Step
 from anarres_adapters.spaces.sampling import kind
-from anarres_adapters.traces.difference import LOOSEST, TOLERANCE, first_difference
-from anarres_adapters.traces.episode import Episode
-from anarres_adapters.traces.player import Player, Subject, replaced
+from anarres_adapters.traces.episode import LOOSEST, TOLERANCE, Recording, first_difference
+from anarres_adapters.traces.recorder import Recorder, TraceJob, replaced
 
 _SINGLE = 1 - 2.0**-23  # the last digit of a float32
 _DOUBLE = 1 + 2.0**-44  # a few hundred of a float64's
@@ -21,54 +21,55 @@ _TOLERANCES = (TOLERANCE, 1e-3, LOOSEST)
 _LEAST_SHARE = 0.1
 
 
-def nudged_replay(subject: Subject, episodes: Sequence[Episode]) -> list[Episode]:
+def perturbed_replay(job: TraceJob, episodes: Sequence[Recording]) -> list[Recording]:
     scripts = [episode.script for episode in episodes]
-    with _nudged_generators():
-        nudged = _NudgedPlayer(subject).play_all(scripts)
-    # A reset that moves this much uses its draws as seeds or keys, where a nudge is no rounding error.
-    if 0 in unsteady_steps(episodes, nudged, _TOLERANCES[-1]):
-        return _NudgedPlayer(subject).play_all(scripts)
-    return nudged
+    with _perturbed_generators():
+        perturbed = _PerturbedRecorder(job).replay_all(scripts)
+    # A reset that moves this much uses its draws as seeds or keys, where a perturbation is no rounding error.
+    if 0 in unstable_steps(episodes, perturbed, _TOLERANCES[-1]):
+        return _PerturbedRecorder(job).replay_all(scripts)
+    return perturbed
 
 
-def unsteady_steps(
-    episodes: Sequence[Episode], nudged: Sequence[Episode], tolerance: float
+def unstable_steps(
+    episodes: Sequence[Recording], perturbed: Sequence[Recording], tolerance: float
 ) -> list[int | None]:
-    """For each episode, the first step that the nudge moved by a good part of the tolerance."""
-    found = (first_difference(*pair, tolerance / _MARGIN) for pair in zip(episodes, nudged, strict=True))
+    """For each episode, the first step that the perturbation moved by a good part of the tolerance."""
+    found = (first_difference(*pair, tolerance / _MARGIN) for pair in zip(episodes, perturbed, strict=True))
     return [difference.step if difference else None for difference in found]
 
 
-def fitting_tolerance(episodes: Sequence[Episode], nudged: Sequence[Episode]) -> float:
+def fitting_tolerance(episodes: Sequence[Recording], perturbed: Sequence[Recording]) -> float:
     """The usual one, unless the environment loses so many digits that it would leave next to no trace."""
     for tolerance in _TOLERANCES:
-        steps = zip(episodes, unsteady_steps(episodes, nudged, tolerance), strict=True)
+        steps = zip(episodes, unstable_steps(episodes, perturbed, tolerance), strict=True)
         kept = sum(episode.steps if step is None else step for episode, step in steps)
         if kept >= _LEAST_SHARE * sum(episode.steps for episode in episodes):
             return tolerance
     return TOLERANCE
 
 
-class _NudgedPlayer(Player):
-    def action(self, word: str) -> Any:
-        nudged, space = _nudged(super().action(word)), getattr(self.env, "action_space", None)
+class _PerturbedRecorder(Recorder):
+    def decode(self, token: str) -> Any:
+        perturbed, space = _perturbed(super().decode(token)), getattr(self.env.native, "action_space", None)
         # Towards zero is out of bounds for an action on the floor of a space such as [0.5, 1].
-        return nudged if not kind(space) or nudged in cast(Any, space) else super().action(word)
+        return perturbed if not kind(space) or perturbed in cast(Any, space) else super().decode(token)
 
-    def step(self, word: str) -> None:
-        """Nudge the attributes that the step computed, for an environment with no other real input."""
+    def step(self, action: str) -> Step:
+        """Perturb the attributes that the step computed, for an environment with no other real input."""
         before = dict(self.state)
-        super().step(word)
+        step = super().step(action)
         for name, value in list(self.state.items()):
             if value is not before.get(name):
-                self.state[name] = _nudged_state(value)
+                self.state[name] = _perturbed_state(value)
+        return step
 
 
-def _nudged(value: Any) -> Any:
+def _perturbed(value: Any) -> Any:
     if type(value) is dict:
-        return {key: _nudged(part) for key, part in value.items()}
+        return {key: _perturbed(part) for key, part in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(map(_nudged, value))
+        return type(value)(map(_perturbed, value))
     if isinstance(value, float):
         return value * _SINGLE
     if getattr(getattr(value, "dtype", None), "kind", None) == "f":
@@ -76,30 +77,30 @@ def _nudged(value: Any) -> Any:
     return value
 
 
-def _nudged_state(value: Any) -> Any:
+def _perturbed_state(value: Any) -> Any:
     """Round numbers stay: an environment may well test them for equality."""
     if isinstance(value, float):
         return value * _DOUBLE if abs(value - round(value, 6)) > 1e-10 else value
     if type(value) is tuple and all(isinstance(item, float) for item in value):
-        return tuple(map(_nudged_state, value))
+        return tuple(map(_perturbed_state, value))
     if type(value).__name__ == "ndarray" and value.dtype == float and value.ndim and value.flags.owndata:
         return value + value * (_DOUBLE - 1) * (abs(value - value.round(6)) > 1e-10)
     return value
 
 
 @contextmanager
-def _nudged_generators() -> Iterator[None]:
-    """Nudge the real numbers that Gymnasium's `np_random` gives, and with them the first state."""
+def _perturbed_generators() -> Iterator[None]:
+    """Perturb the real numbers that Gymnasium's `np_random` gives, and with them the first state."""
     seeding = sys.modules.get("gymnasium.utils.seeding")
     if seeding is None:
         yield
         return
     import numpy as np
 
-    def nudging(name: str) -> Any:
-        return lambda *given, **named: _nudged(getattr(np.random.Generator, name)(*given, **named))
+    def perturbing(name: str) -> Any:
+        return lambda *given, **named: _perturbed(getattr(np.random.Generator, name)(*given, **named))
 
-    methods = {name: nudging(name) for name in ("normal", "random", "standard_normal", "uniform")}
+    methods = {name: perturbing(name) for name in ("normal", "random", "standard_normal", "uniform")}
     generator_type, original = type("Generator", (np.random.Generator,), methods), seeding.np_random
 
     def np_random(seed: int | None = None) -> Any:

@@ -1,6 +1,6 @@
-"""One short word for any value that an environment returns.
+"""One short token for any value that an environment returns.
 
-| word | stands for |
+| token | stands for |
 | --- | --- |
 | `3`, `3,0,1` | an integer, or a few |
 | `0.25` | a real number, to six digits |
@@ -9,7 +9,7 @@
 | `~1.23456#k3Zq` | a value that holds both kinds |
 
 `asinh` makes one tolerance absolute for small values and relative for large ones. The weights make a swap of
-two elements show. Words are stored in users' lock files: what a value's word is must never change.
+two elements show. Tokens are stored in users' lock files: what a value's token is must never change.
 """
 
 import math
@@ -31,7 +31,7 @@ _MOST_KEYS = 16
 
 
 def observed(observation: Any) -> dict[str, str]:
-    """The words for an observation by signal: one for each key, so that a finding can name it."""
+    """The tokens for an observation by signal: one for each key, so that a finding can name it."""
     if isinstance(observation, dict) and 0 < len(observation) <= _MOST_KEYS:
         return {f"observation.{_name(key)}": summary(part) for key, part in observation.items()}
     return {"observation": summary(observation)}
@@ -41,7 +41,7 @@ def summary(value: Any) -> str:
     if is_numpy(value.__class__) and 0 < value.size <= _SMALL_ARRAY:
         plain = (value.__array__().ravel() if value.ndim > 1 else value).tolist()
         if value.ndim and value.dtype.kind == "f" and math.isfinite(total := _weighted(plain)):
-            return _sum_word(total)
+            return _sum_token(total)
         if not value.ndim or len(plain) <= _SPELLED_OUT:
             value = plain
     if isinstance(value, float):
@@ -54,7 +54,7 @@ def summary(value: Any) -> str:
             return ",".join([str(int(item)) for item in items])
     digest = _Digest()
     digest.add(value, 0)
-    return digest.word()
+    return digest.token()
 
 
 def number(value: float) -> str:
@@ -71,7 +71,7 @@ def _name(key: Any) -> str:
     return str(key.value if isinstance(key, Enum) else key)
 
 
-def _sum_word(total: float) -> str:
+def _sum_token(total: float) -> str:
     return f"~{round(total, 5) + 0.0:.5f}".rstrip("0").rstrip(".")
 
 
@@ -103,15 +103,15 @@ class _Digest:
         self.arrays: list[Any] = []
         self.checksum: int | None = None
 
-    def word(self) -> str:
-        word = ""
+    def token(self) -> str:
+        token = ""
         if self.reals or self.arrays:
             count = len(self.reals) + sum(array.size for array in self.arrays)
             # Rounding errors add up as the root of their number.
-            word = _sum_word(self._total(count) / max(1.0, math.sqrt(count) / 16))
-        if self.checksum is not None or not word:
-            word += "#" + b2a_base64((self.checksum or 0).to_bytes(4, "big")).decode()[:4]
-        return word
+            token = _sum_token(self._total(count) / max(1.0, math.sqrt(count) / 16))
+        if self.checksum is not None or not token:
+            token += "#" + b2a_base64((self.checksum or 0).to_bytes(4, "big")).decode()[:4]
+        return token
 
     def _total(self, count: int) -> float:
         if not self.arrays:

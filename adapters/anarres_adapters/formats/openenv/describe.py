@@ -3,9 +3,9 @@
 import math
 import os
 import sys
-from collections.abc import Sequence
 from typing import Any
 
+from anarres_adapters.api.lock import Trace, Untraced
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, deadline_of
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.catalog import NOT_BUILT
@@ -16,11 +16,12 @@ from anarres_adapters.formats.openenv.contract import Contract, contract_of
 from anarres_adapters.formats.openenv.observations import steady, with_texts
 from anarres_adapters.formats.openenv.package import Package, package_of
 from anarres_adapters.formats.openenv.server import Server, serving, working_in
-from anarres_adapters.formats.openenv.traced import JsonRepertoire, Relay, Traced
+from anarres_adapters.formats.openenv.traced import JsonActions, Traced
 from anarres_adapters.policies.load import load_oracle
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.spaces.export import whole_from_spec
 from anarres_adapters.traces.entries import failed_entry
+from anarres_adapters.traces.search.coverage import follow_threads
 from anarres_adapters.traces.trace import trace
 from anarres_adapters.worker import packages
 from anarres_adapters.worker.secrets.redaction import redacted
@@ -60,14 +61,14 @@ def _not_built(entry: dict[str, Any], runtime: dict[str, Any]) -> Gathered:
 
 def _gather(package: Package, request: DescribeRequest) -> Gathered:
     wants_trace = request["behavior"] and (request["only"] is None or DEFAULT in request["only"])
-    relay, root, preloaded = Relay(), os.getcwd(), set(sys.modules)
+    root, preloaded = os.getcwd(), set(sys.modules)
     if wants_trace and request["search"]:
-        relay.install()
+        follow_threads()
     with serving(package, seed=0) as server:
         versions, contract = _versions(preloaded), contract_of(server)
         mapped = _spaces(contract)
         entry = _facts(package, contract) | {key: whole_from_spec(spec) for key, spec in mapped.items()}
-        traced = _trace(server, contract, request, relay, _oracle(request, root)) if wants_trace else None
+        traced = _trace(server, contract, request, _oracle(request, root)) if wants_trace else None
     entry |= ({"trace": traced} if traced else {}) | {"packages": versions}
     return {
         "pieces": {
@@ -105,38 +106,16 @@ def _oracle(request: DescribeRequest, root: str) -> Policy | None:
         return load_oracle(arguments, None)
 
 
-class _ShownWhole(Policy):
-    """Gives a policy the whole observation, of which a trace holds only what can be compared."""
-
-    def __init__(self, policy: Policy, instance: Traced) -> None:
-        self._policy, self._instance = policy, instance
-
-    def begin(self, lane: int, seed: int) -> None:
-        self._policy.begin(lane, seed)
-
-    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
-        return self._policy.act(lanes, (self._instance.whole,))
-
-    def end(self, lane: int) -> None:
-        self._policy.end(lane)
-
-
 def _trace(
-    server: Server,
-    contract: Contract,
-    request: DescribeRequest,
-    relay: Relay,
-    oracle: Policy | None,
-) -> dict[str, Any] | None:
-    repertoire = JsonRepertoire(contract, server.inside.accepts)
-    instance = Traced(server, relay, repertoire)  # once closed, it connects to a fresh environment
+    server: Server, contract: Contract, request: DescribeRequest, oracle: Policy | None
+) -> Trace | Untraced | None:
     return trace(
-        lambda: instance,
+        lambda: Traced(server),
         plan=request["plans"].get(DEFAULT),
         search=request["search"],
         deadline=deadline_of(request),
-        policy=None if oracle is None else _ShownWhole(oracle, instance),
-        repertoire=repertoire,
+        policy=oracle,
+        action_set=JsonActions(contract, server.inside.accepts),
     )
 
 

@@ -3,9 +3,14 @@
 import os
 import sys
 import sysconfig
+import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
+
+from anarres_adapters.worker.places import is_users
+
+T = TypeVar("T")
 
 Branch = tuple[str, int, int]
 """A file, and two lines of it that ran one after the other."""
@@ -14,24 +19,58 @@ _OURS = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _INSTALLED = ("site-packages", "dist-packages")
 
 
+class _Relay:
+    """Passes the calls of users' code in other threads to the coverage that is being measured."""
+
+    is_on = False
+    _tracer: Any = None
+
+    def get(self) -> Any:
+        return self._tracer
+
+    def set(self, tracer: Any, /) -> None:
+        self._tracer = tracer
+
+    def called(self, frame: FrameType, event: str, argument: Any) -> Any:
+        tracer = self._tracer
+        return tracer(frame, event, argument) if tracer and is_users(frame.f_code.co_filename) else None
+
+
+_relay = _Relay()
+
+
+def follow_threads() -> None:
+    """Measure the threads started from now on, and not the caller's: for a server inside this process.
+
+    It slows every call in them, so only a search should ask for it.
+    """
+    _relay.is_on = True
+    threading.settrace(_relay.called)
+
+
 class Coverage:
     def __init__(self, env: Any) -> None:
         self.events = 0
-        """Calls and lines seen so far: what watching has cost, in a unit that no other load changes."""
+        """Calls and lines seen so far: what measuring has cost, in a unit that no other load changes."""
         self._branches: set[Branch] = set()
         self._own: dict[str, bool] = {}
         self._not_own = (_OURS + os.sep, sysconfig.get_path("stdlib") + os.sep, "<frozen")
         self._packages = _packages(env)
 
-    def during(self, function: Callable[[Any], None], argument: Any) -> set[Branch]:
-        self._branches = set()
-        previous = sys.gettrace()
-        sys.settrace(self._called)
+    def during(self, function: Callable[[Any], T], argument: Any) -> T:
+        """Call it, and note the branches that it takes."""
+        get, install = (_relay.get, _relay.set) if _relay.is_on else (sys.gettrace, sys.settrace)
+        previous = get()
+        install(self._called)
         try:
-            function(argument)
+            return function(argument)
         finally:
-            sys.settrace(previous)
-        return self._branches
+            install(previous)
+
+    def take(self) -> list[Branch]:
+        """The branches noted since this was last called."""
+        taken, self._branches = sorted(self._branches), set()
+        return taken
 
     def _called(self, frame: FrameType, event: str, argument: Any) -> Any:
         self.events += 1

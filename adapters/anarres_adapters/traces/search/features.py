@@ -1,4 +1,4 @@
-"""What a step reached. The search heads for landmarks that are new, and a trace is chosen to hold many."""
+"""The features of a step. The search heads for new ones, and a trace is chosen to hold many."""
 
 import math
 from collections.abc import Iterator
@@ -6,16 +6,16 @@ from functools import cache
 from typing import Any
 
 from anarres_adapters.traces.episode import UNFINISHED
-from anarres_adapters.traces.player import Player
+from anarres_adapters.traces.recorder import Recorder
 from anarres_adapters.traces.summary import is_numpy
 
-Landmark = tuple[Any, ...]
+Feature = tuple[Any, ...]
 """Its kind, then whatever tells it from the others of that kind."""
 
 WORTH = {
     # What one is worth to a trace, and how many are worth that much before they share it.
     "ending": (60.0, 100),  # how an episode ended, and with which sign of reward
-    "payoff": (60.0, 100),  # a reward's sign
+    "reward_sign": (60.0, 100),  # a reward's sign
     "branch": (12.0, 200),  # of the environment's own code
     "reward": (6.0, 20),  # a reward's size
     "action": (4.0, 64),  # and whether it changed anything
@@ -26,14 +26,14 @@ WORTH = {
     "level": (6.0, 3),  # of one number in the observation or the environment's attributes
     "exit": (6.0, 3),  # that level when an episode terminated
     "rest": (4.0, 2),  # a level at which the number stopped moving, as when it is clipped
-    "spot": (0.0, 1),  # all the levels together: too many to keep, but they lead the search through a maze
-    "place": (0.0, 1),  # a spot and its exact observation
+    "region": (0.0, 1),  # all the levels together: too many to keep, but they lead the search through a maze
+    "cell": (0.0, 1),  # a region and its exact observation
 }
 BY_NUMBER = ("level", "exit", "rest")
 """These share their worth only with those of the same number."""
-ESSENTIAL = ("ending", "payoff", "branch")
+ESSENTIAL = ("ending", "reward_sign", "branch")
 HORIZON = 200
-"""Past this step only an essential landmark counts."""
+"""Past this step only an essential feature counts."""
 
 FEW_ACTIONS = 32
 
@@ -41,26 +41,26 @@ _MOST_NUMBERS = 24
 _FEW = 6
 
 
-class Surveyor:
-    """Names the landmarks of each step of a player's episodes."""
+class FeatureExtractor:
+    """Gives the features of each step that a recorder plays."""
 
-    def __init__(self, player: Player) -> None:
-        self._player = player
-        self._few_actions = len(player.repertoire.words) <= FEW_ACTIONS
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._few_actions = len(recorder.action_set.tokens) <= FEW_ACTIONS
         self._numbers: dict[Any, Any] = {}
         self._levels: dict[Any, Any] = {}
         self._moving: set[Any] = set()
         self._ranges: dict[Any, tuple[float, float]] = {}
-        self._paces: dict[Any, float | None] = {}
+        self._increments: dict[Any, float | None] = {}
         self._optional: set[str] = set()
         self._clocks: set[Any] = set()
         self._seen: tuple[str, ...] = ()
-        self._views: list[tuple[str, ...]] = []
-        self._spot = 0
-        self.place = 0
-        """Stands for the seed, the observation and the levels together."""
+        self._observed: list[tuple[str, ...]] = []
+        self._region = 0
+        self.cell = 0
+        """A hash of the seed, the observation and the levels together."""
         self.exact = True
-        """Whether the environment seems to have separate states, which an episode can come back to."""
+        """Whether the environment seems to have discrete states, which an episode can come back to."""
         self.changed = False
         """Whether the last step changed any number but a clock."""
 
@@ -71,55 +71,61 @@ class Surveyor:
         for name, value in numbers.items():
             low, high = self._ranges.get(name, (value, value))
             self._ranges[name] = min(low, value), max(high, value)
-            if self._player.actions and name in self._numbers:
-                pace = round(value - self._numbers[name], 5)
-                self._paces[name] = pace if self._paces.setdefault(name, pace) == pace else None
+            if self._recorder.actions and name in self._numbers:
+                increment = round(value - self._numbers[name], 5)
+                self._increments[name] = (
+                    increment if self._increments.setdefault(name, increment) == increment else None
+                )
         self._numbers = numbers
-        if self._player.rows:
-            self._views.append(self._view())
-            self.exact = len(set(self._views)) < 0.9 * len(self._views) or "." not in "".join(self._views[-1])
-        self._clocks = {name for name, pace in self._paces.items() if pace}
+        if self._recorder.rows:
+            self._observed.append(self._observation_tokens())
+            self.exact = len(set(self._observed)) < 0.9 * len(self._observed) or "." not in "".join(
+                self._observed[-1]
+            )
+        self._clocks = {name for name, increment in self._increments.items() if increment}
 
     def resume(self) -> None:
-        """Start from where the player is now."""
+        """Start from where the recorder is now."""
         self._numbers, self._moving = self._read(), set()
         self._levels = {name: self._level(name, value) for name, value in self._numbers.items()}
-        self._locate()
+        self._update_cell()
 
-    def landmarks(self) -> list[Landmark]:
-        player = self._player
-        step, row = len(player.actions), player.rows[-1] if player.rows else {}
+    def features(self) -> list[Feature]:
+        recorder = self._recorder
+        step, row = len(recorder.actions), recorder.rows[-1] if recorder.rows else {}
         sign, size = _reward_class(row.get("reward", "0.0"))
-        found: list[Landmark] = [("payoff", sign)] if step else []
-        if player.ending != UNFINISHED:
-            found.append(("ending", player.ending, sign))
-        if step > HORIZON or len(player.rows) <= step:
+        found: list[Feature] = [("reward_sign", sign)] if step else []
+        if recorder.ending != UNFINISHED:
+            found.append(("ending", recorder.ending, sign))
+        if step > HORIZON or len(recorder.rows) <= step:
             return found
         if not step:
             self.resume()
             return [*found, ("start", *row.values())]
         before = self._seen
         found += self._movements()
-        self._locate()
+        self._update_cell()
         self.changed = bool(self._moving) or before != self._seen
-        found += [("reward", sign, size), ("age", step // 8), ("place", self.place), ("spot", self._spot)]
+        found += [("reward", sign, size), ("age", step // 8), ("cell", self.cell), ("region", self._region)]
         if self._few_actions:
-            found.append(("action", player.actions[-1], self.changed))
+            found.append(("action", recorder.actions[-1], self.changed))
         if self.exact:
-            found.append(("move" if self.changed else "stay", before, player.actions[-1], self._seen))
-        if player.ending.startswith("terminated"):
+            found.append(("move" if self.changed else "stay", before, recorder.actions[-1], self._seen))
+        if recorder.ending.startswith("terminated"):
             found += [("exit", *level) for level in self._levels.items() if level[0] in self._moving]
         return found
 
-    def _view(self) -> tuple[str, ...]:
-        return tuple([word for name, word in self._player.rows[-1].items() if name.startswith("observation")])
+    def _observation_tokens(self) -> tuple[str, ...]:
+        return tuple(
+            [token for name, token in self._recorder.rows[-1].items() if name.startswith("observation")]
+        )
 
-    def _locate(self) -> None:
-        self._seen = self._view() if self.exact and self._player.rows else ()
-        self._spot = hash((self._player.seed, frozenset(self._levels.items())))
-        self.place = hash((self._spot, self._seen))
+    def _update_cell(self) -> None:
+        self._seen = self._observation_tokens() if self.exact and self._recorder.rows else ()
+        self._region = hash((self._recorder.seed, frozenset(self._levels.items())))
+        self.cell = hash((self._region, self._seen))
 
-    def _movements(self) -> Iterator[Landmark]:
+    def _movements(self) -> Iterator[Feature]:
         before, self._numbers = self._numbers, self._read()
         was_moving, self._moving = self._moving, set()
         for name, value in self._numbers.items():
@@ -135,15 +141,15 @@ class Surveyor:
         unit = (high - low) / 4 or abs(low) or 1
         if isinstance(value, int) and unit < 8:
             return value
-        # Levels widen far from the range seen at first, so that growth is not news for ever.
+        # Levels widen far from the range seen at first, so that growth is not new for ever.
         return round(16 * math.asinh((value - low) / unit / 16))
 
     def _read(self) -> dict[Any, Any]:
         """A few numbers of the observation and, since it may hide much, of the environment's attributes."""
-        observation, numbers = self._player.observation, dict[Any, Any]()
+        observation, numbers = self._recorder.observation, dict[Any, Any]()
         for key, part in observation.items() if isinstance(observation, dict) else [("", observation)]:
             _collect(numbers, ("observation", key), part, _MOST_NUMBERS)
-        for name, value in self._player.state.items():
+        for name, value in self._recorder.state.items():
             if value is None:
                 self._optional.add(name)
             if name in self._optional:  # such as what the agent carries
@@ -178,11 +184,11 @@ def _scalar(item: Any) -> Any:
     return item.item() if is_numpy(item.__class__) and item.ndim == 0 else None
 
 
-def _reward_class(word: str) -> tuple[int, int | str]:
+def _reward_class(token: str) -> tuple[int, int | str]:
     try:
-        reward = float(word.lstrip("~"))
+        reward = float(token.lstrip("~"))
     except ValueError:
         return 0, ""
     if not math.isfinite(reward):
-        return 2, word
+        return 2, token
     return (reward > 0) - (reward < 0), max(-7, math.frexp(reward)[1])

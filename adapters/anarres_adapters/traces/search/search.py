@@ -1,160 +1,162 @@
-"""Finding episodes that reach rare rewards, endings and branches.
+"""Find episodes that reach rare rewards, endings and branches.
 
-The search goes back to a landmark that has seldom been seen, by replaying the shortest known way there, and
-wanders on. It needs nothing of an environment but `reset` and `step`.
+As in Go-Explore, it returns to a rarely seen feature by replaying the shortest known path there, and explores
+from it. It needs nothing of an environment but `reset` and `step`.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import count, islice, repeat
-from typing import Any
 
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies.policy import Policy
+from anarres_adapters.traces.action_set import sticky_actions
 from anarres_adapters.traces.episode import UNFINISHED, Script
-from anarres_adapters.traces.player import Player
-from anarres_adapters.traces.search.action_set import wander
-from anarres_adapters.traces.search.archive import Atlas, Walk
+from anarres_adapters.traces.opening import StepBudget, Stopwatch
+from anarres_adapters.traces.recorder import Recorder, plain_call
+from anarres_adapters.traces.search.archive import Archive, Rollout
 from anarres_adapters.traces.search.coverage import Coverage
-from anarres_adapters.traces.search.features import FEW_ACTIONS, HORIZON, Landmark, Surveyor
-from anarres_adapters.traces.search.step_budget import Pace, Stopwatch
+from anarres_adapters.traces.search.features import FEW_ACTIONS, HORIZON, Feature, FeatureExtractor
 
 # The effort to spend, which doubles while no positive reward or no termination has been found.
 _STEPS = 8_000
 _SECONDS = 0.4
-_DRY_SPELL = 1_500  # steps without a new landmark, after which there seems to be nothing left
-_PATIENCE = 16  # the same, for one walk
+_STALL_STEPS = 1_500  # steps without a new feature, after which there seems to be nothing left
+_PATIENCE = 16  # the same, for one rollout
 _LONGEST = 1_100
-_HABITS = (0.0, 0.5, 0.8, 0.95, 0.98)
-_CHEAP_TO_WATCH = 300  # events a step
+_STICKINESS = (0.0, 0.5, 0.8, 0.95, 0.98)
+_CHEAP_COVERAGE = 300  # events a step
 
 
 class Search:
-    def __init__(self, player: Player, pace: Pace, opening: Sequence[Script]) -> None:
-        self._player, self._pace = player, pace
-        self._surveyor, self._coverage = Surveyor(player), Coverage(player.env)
-        self._atlas = Atlas(player.repertoire.words)
-        self._steps = self._last_news = 0
+    def __init__(self, recorder: Recorder, budget: StepBudget, opening: Sequence[Script]) -> None:
+        self._recorder, self._budget = recorder, budget
+        self._extractor, self._coverage = FeatureExtractor(recorder), Coverage(recorder.env.native)
+        self._archive = Archive(recorder.action_set.tokens)
+        self._steps = self._last_discovery = 0
         self._calibrate(opening)
-        self._watching = not pace.slow and self._is_cheap_to_watch()
+        self._always_cover = not budget.slow and self._is_coverage_cheap()
 
     @property
-    def walks(self) -> list[Walk]:
-        return self._atlas.walks
+    def rollouts(self) -> list[Rollout]:
+        return self._archive.rollouts
 
-    def follow(self, script: Script, watch: bool = False) -> Walk:
-        return self._walk(script.seed, script.actions, watch=watch)
+    def follow(self, script: Script, cover: bool = False) -> Rollout:
+        return self._roll_out(script.seed, script.actions, cover=cover)
 
     def follow_policy(self, policy: Policy) -> None:
-        longest = min(_LONGEST, self._pace.steps(16))
+        longest = min(_LONGEST, self._budget.steps(16))
         for seed in range(3):
-            with closing(self._chosen_by(policy, seed)) as words:
-                self._walk(seed, islice(words, longest))
+            with closing(self._chosen_by(policy, seed)) as tokens:
+                self._roll_out(seed, islice(tokens, longest))
             if self._steps > longest:
                 break
 
     def explore(self) -> None:
-        self._endure()
-        watch, first_step, self._last_news = Stopwatch(), self._steps, self._steps
-        held = iter(self._atlas.words[-8:])
+        self._wait_for_ending()
+        watch, first_step, self._last_discovery = Stopwatch(), self._steps, self._steps
+        held = iter(self._archive.tokens[-8:])
         for turn in count():
-            effort = 1 if self._atlas.has_won() else 2
+            effort = 1 if self._archive.has_reward_and_termination() else 2
             if (
                 self._steps - first_step > effort * _STEPS
-                or self._steps - self._last_news > effort * _DRY_SPELL
-                or watch.seconds > effort * _SECONDS * (5 if self._pace.fast else 1)
+                or self._steps - self._last_discovery > effort * _STALL_STEPS
+                or watch.seconds > effort * _SECONDS * (5 if self._budget.fast else 1)
             ):
                 break
-            if turn % 2 == 0 and (word := next(held, None)):
-                self._walk(0, repeat(word), patient=False)
-            elif turn % 8 != 1 and (way := self._atlas.seldom_seen()):
-                self._walk(way.script.seed, self._onward(turn), patient=False, after=self._shortened(way))
+            if turn % 2 == 0 and (token := next(held, None)):
+                self._roll_out(0, repeat(token), patient=False)
+            elif turn % 8 != 1 and (path := self._archive.rarely_seen()):
+                self._roll_out(
+                    path.script.seed, self._exploring(turn), patient=False, after=self._shortened(path)
+                )
             else:  # another seed may start elsewhere, or have other luck
-                self._walk(4 + turn // 8, self._onward(turn), patient=False)
-        for way in self._atlas.essential_ways():
-            self._shortened(way)
+                self._roll_out(4 + turn // 8, self._exploring(turn), patient=False)
+        for path in self._archive.essential_paths():
+            self._shortened(path)
 
-    def _onward(self, turn: int) -> Iterator[str]:
-        atlas = self._atlas
-        if self._surveyor.exact and len(atlas.words) <= FEW_ACTIONS and turn % 5:
-            return (atlas.curious(self._surveyor.place) for _ in count())
-        habit = _HABITS[int(atlas.draw() * len(_HABITS))]
-        return wander(atlas.words, f"search/{turn}", habit, atlas.liveliness())
+    def _exploring(self, turn: int) -> Iterator[str]:
+        archive = self._archive
+        if self._extractor.exact and len(archive.tokens) <= FEW_ACTIONS and turn % 5:
+            return (archive.least_explored(self._extractor.cell) for _ in count())
+        stickiness = _STICKINESS[int(archive.draw() * len(_STICKINESS))]
+        return sticky_actions(archive.tokens, f"search/{turn}", stickiness, archive.change_rates())
 
-    def _shortened(self, way: Walk) -> Walk:
-        """`way` without its loops, if that ends at the same place."""
-        shortcut = way.without_loops()
-        if self._surveyor.exact and 0 < len(shortcut.actions) < 0.6 * len(way.script.actions) - 4:
-            walk = self.follow(shortcut)
-            if walk.places[-1] == way.places[-1]:
-                return walk
-        return way
+    def _shortened(self, path: Rollout) -> Rollout:
+        """`path` without its loops, if that ends at the same cell."""
+        shortcut = path.without_loops()
+        if self._extractor.exact and 0 < len(shortcut.actions) < 0.6 * len(path.script.actions) - 4:
+            rollout = self.follow(shortcut)
+            if rollout.cells[-1] == path.cells[-1]:
+                return rollout
+        return path
 
-    def _endure(self) -> None:
+    def _wait_for_ending(self) -> None:
         """Do as little as possible for long, to find an ending that only time brings."""
-        words = self._atlas.words
-        calmest = "noop" if "noop" in words else min(zip(self._atlas.liveliness(), words, strict=True))[1]
+        tokens = self._archive.tokens
+        idlest = (
+            "noop" if "noop" in tokens else min(zip(self._archive.change_rates(), tokens, strict=True))[1]
+        )
         # A registered limit stands in the lock file by itself.
-        limit = getattr(getattr(self._player.env, "spec", None), "max_episode_steps", None)
-        if not self._pace.slow:
-            self._walk(0, repeat(calmest, min(HORIZON if limit else _LONGEST, self._pace.steps(3))))
+        limit = getattr(getattr(self._recorder.env.native, "spec", None), "max_episode_steps", None)
+        if not self._budget.slow:
+            self._roll_out(0, repeat(idlest, min(HORIZON if limit else _LONGEST, self._budget.steps(3))))
 
-    def _walk(
+    def _roll_out(
         self,
         seed: int,
-        words: Iterable[str],
-        watch: bool = False,
+        tokens: Iterable[str],
+        cover: bool = False,
         patient: bool = True,
-        after: Walk | None = None,
-    ) -> Walk:
-        """Play `words` from the reset, or from the end of `after`. Unless `patient`, stop when news does."""
-        player, surveyor, watch = self._player, self._surveyor, watch or self._watching
-        reached, places = (dict(after.reached), list(after.places)) if after else ({}, [])
-        if after and player.script != after.script:
-            player.play(after.script)
-            surveyor.resume()
-        elif not after:
-            self._note(player.reset, seed, watch, reached)
-            places.append(surveyor.place)
-        began, idle = len(player.actions), 0
-        longest = _LONGEST if patient else min(HORIZON, self._pace.steps(2))
-        for word in islice(words, max(0, longest - began)) if player.ending == UNFINISHED else ():
-            idle = 0 if self._note(player.step, word, watch, reached) else idle + 1
-            self._atlas.travel(places[-1], word, surveyor.place, surveyor.changed)
-            places.append(surveyor.place)
-            # The longer the way here was, the more it pays to go on.
-            if player.ending != UNFINISHED or (not patient and idle >= _PATIENCE + began):
-                break
-        self._steps += len(player.actions) + 1
-        walk = Walk(player.script, reached, tuple(places), watch)
-        if self._atlas.keep(walk, ended=player.ending != UNFINISHED):
-            self._last_news = self._steps
-        return walk
+        after: Rollout | None = None,
+    ) -> Rollout:
+        """Play from the reset, or from the end of `after`. Unless `patient`, stop when nothing is new."""
+        recorder, extractor, archive = self._recorder, self._extractor, self._archive
+        cover = cover or self._always_cover
+        reached, cells = (dict(after.reached), list(after.cells)) if after else ({}, [])
+        if after and recorder.script != after.script:
+            recorder.replay(after.script)
+            extractor.resume()
+        began, idle = len(recorder.actions) if after else 0, 0
 
-    def _note(self, act: Callable[[Any], None], what: Any, watch: bool, reached: dict[Landmark, int]) -> bool:
-        """Reset or step, add its landmarks to `reached`, and say whether one is news."""
-        found: list[Landmark] = []
-        if watch:
-            found = [("branch", branch) for branch in sorted(self._coverage.during(act, what))]
-        else:
-            act(what)
-        found += self._surveyor.landmarks()
-        step = len(self._player.actions)
-        for landmark in found:
-            reached.setdefault(landmark, step)
-        return self._atlas.visit(found)
+        def should_stop() -> bool:
+            nonlocal idle
+            step = len(recorder.actions)
+            if after and step == began:
+                return False
+            found: list[Feature] = [("branch", it) for it in self._coverage.take()] if cover else []
+            found += extractor.features()
+            for feature in found:
+                reached.setdefault(feature, step)
+            is_new = archive.visit(found)
+            if step:
+                idle = 0 if is_new else idle + 1
+                archive.add_transition(cells[-1], recorder.actions[-1], extractor.cell, extractor.changed)
+            cells.append(extractor.cell)
+            # The longer the way here was, the more it pays to go on.
+            return not patient and idle >= _PATIENCE + began
+
+        longest = _LONGEST if patient else min(HORIZON, self._budget.steps(2))
+        recorder.call = self._coverage.during if cover else plain_call
+        recorder.play(None if after else seed, islice(tokens, max(0, longest - began)), should_stop)
+        recorder.call = plain_call
+        self._steps += len(recorder.actions) + 1
+        rollout = Rollout(recorder.script, reached, tuple(cells), cover)
+        if archive.keep(rollout, ended=recorder.ending != UNFINISHED):
+            self._last_discovery = self._steps
+        return rollout
 
     def _chosen_by(self, policy: Policy, seed: int) -> Generator[str, None, None]:
         """The actions of one episode, which ends for the policy when this is closed."""
-        player = self._player
+        recorder = self._recorder
         try:
-            policy.env = player.env
+            policy.env = recorder.env.native
             policy.begin(0, seed)
             with suppress(GeneratorExit):
                 while True:
-                    word = player.repertoire.word(policy.act((0,), (player.observation,))[0])
-                    player.repertoire.action(word)
-                    yield word
+                    token = recorder.action_set.encode(policy.act((0,), (recorder.last.observation,))[0])
+                    recorder.action_set.decode(token)
+                    yield token
             policy.end(0)
         except Exception as error:
             raise AnarresError(
@@ -163,16 +165,13 @@ class Search:
             ) from error
 
     def _calibrate(self, opening: Sequence[Script]) -> None:
-        player = self._player
-        for script in opening[: 1 if self._pace.slow else 3]:
-            player.reset(script.seed)
-            self._surveyor.calibrate()
-            for word in script.actions[: max(2, self._pace.steps() // 4)]:
-                if player.ending == UNFINISHED:
-                    player.step(word)
-                    self._surveyor.calibrate()
+        for seed, actions in opening[: 1 if self._budget.slow else 3]:
+            self._recorder.play(seed, actions[: max(2, self._budget.steps() // 4)], self._extractor.calibrate)
 
-    def _is_cheap_to_watch(self) -> bool:
-        self._player.reset(0)
-        self._coverage.during(self._player.step, self._atlas.words[0])
-        return self._coverage.events <= _CHEAP_TO_WATCH
+    def _is_coverage_cheap(self) -> bool:
+        self._recorder.play(0, ())
+        self._recorder.call = self._coverage.during
+        self._recorder.play(None, self._archive.tokens[:1])
+        self._recorder.call = plain_call
+        self._coverage.take()
+        return self._coverage.events <= _CHEAP_COVERAGE

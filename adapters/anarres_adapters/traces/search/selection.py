@@ -1,85 +1,153 @@
-"""Choosing the few walks, each cut short, that hold the most landmarks for their steps."""
+"""Choose a trace's episodes: search, keep the most informative, and cut each before rounding errors grow."""
 
 import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from anarres_adapters.traces.search.archive import Walk
-from anarres_adapters.traces.search.features import BY_NUMBER, ESSENTIAL, WORTH, Landmark
-from anarres_adapters.traces.search.step_budget import Pace
+from anarres_adapters.policies.policy import Policy
+from anarres_adapters.traces import repeatability, rounding
+from anarres_adapters.traces.episode import OUT_OF_SPACE, TOLERANCE, Recording, Script
+from anarres_adapters.traces.opening import Opening, StepBudget
+from anarres_adapters.traces.recorder import Recorder, TraceJob
+from anarres_adapters.traces.search.archive import Rollout
+from anarres_adapters.traces.search.features import BY_NUMBER, ESSENTIAL, WORTH, Feature
+from anarres_adapters.traces.search.search import Search
 
+_RESELECTIONS = 2
 _MOST_EPISODES = 12
-_VERY_MOST_EPISODES = 40  # for essential landmarks, and for episodes as short as a bandit's
-_AFTERMATH = 3  # steps kept after the last landmark, for its effects to show
-_ESSENTIAL_REPLAYS = 3  # an essential landmark is worth a trace this many times the usual length
+_MOST_SHORT_EPISODES = 40  # for essential features, and for episodes as short as a bandit's
+_EXTRA_STEPS = 3  # steps kept after the last feature, for its effects to show
+_ESSENTIAL_REPLAYS = 3  # an essential feature is worth a trace this many times the usual length
 
 
-def select(walks: Sequence[Walk], pace: Pace, replays: float = 1) -> list[Walk]:
-    """Essential landmarks first; then the others, until the trace is as long as so many `replays`."""
-    worth = _worth({landmark for walk in walks for landmark in walk.reached})
-    chosen: list[Walk] = []
+def best_episodes(
+    job: TraceJob, opening: Opening, earlier: Sequence[Script], policy: Policy | None
+) -> tuple[list[Recording], float]:
+    """The episodes and their tolerance. Those of the `earlier` plan compete with the new ones."""
+    rollouts = _search(job, opening, earlier, policy)
+    for _ in range(0 if opening.budget.slow else _RESELECTIONS):
+        episodes = job.replay(rollout.script for rollout in select(rollouts, opening.budget))
+        unstable, tolerance = _unstable(job, episodes)
+        if not unstable:
+            return episodes, tolerance
+        # Choose again, since what was cut off may be reached in another way.
+        rollouts = [rollout.until(_stable_steps(rollout.script, unstable)) for rollout in rollouts]
+    return stable_prefixes(job, job.replay(rollout.script for rollout in select(rollouts, opening.budget)))
+
+
+def stable_prefixes(job: TraceJob, episodes: list[Recording]) -> tuple[list[Recording], float]:
+    unstable, tolerance = _unstable(job, episodes)
+    scripts = [episode.script.until(_stable_steps(episode.script, unstable)) for episode in episodes]
+    return job.replay(dict.fromkeys(scripts)) if unstable else episodes, tolerance
+
+
+def _search(
+    job: TraceJob, opening: Opening, earlier: Sequence[Script], policy: Policy | None
+) -> list[Rollout]:
+    scripts = [episode.script for episode in opening.episodes]
+    with Recorder(job) as recorder:
+        search = Search(recorder, opening.budget, scripts)
+        if policy is not None:
+            search.follow_policy(policy)
+        for script in [*earlier, *scripts]:
+            search.follow(script)
+        search.explore()
+        if opening.budget.slow or all(rollout.has_coverage for rollout in search.rollouts):
+            return search.rollouts
+        # Measuring this environment's coverage is slow, so it is done only for the best rollouts.
+        best = select(search.rollouts, opening.budget, replays=1.5)
+        return [search.follow(rollout.script, cover=True) for rollout in best]
+
+
+def _unstable(job: TraceJob, episodes: Sequence[Recording]) -> tuple[list[Script], float]:
+    """The scripts that go too far, each up to the first step that must go, and the tolerance held to."""
+    perturbed = rounding.perturbed_replay(job, episodes)
+    tolerance = rounding.fitting_tolerance(episodes, perturbed)
+    unstable = [
+        episode.script.until(max(1, episode.steps if step is None else step))
+        for episode, step in zip(
+            episodes, rounding.unstable_steps(episodes, perturbed, tolerance), strict=True
+        )
+        if episode.script.actions and (step is not None or episode.ending == OUT_OF_SPACE)
+    ]
+    if unstable or tolerance != TOLERANCE:  # noise is not to be mistaken for rounding, and quietly cut off
+        repeatability.confirm(job, episodes)
+    return unstable, tolerance
+
+
+def _stable_steps(script: Script, unstable: Sequence[Script]) -> int:
+    limits = (len(limit.actions) - 1 for limit in unstable if script.begins_with(limit))
+    return min(limits, default=len(script.actions))
+
+
+def select(rollouts: Sequence[Rollout], budget: StepBudget, replays: float = 1) -> list[Rollout]:
+    """Essential features first; then the others, until the trace is as long as so many `replays`."""
+    worth = _worth({feature for rollout in rollouts for feature in rollout.reached})
+    chosen: list[Rollout] = []
     for kinds, room in (
-        (("ending", "payoff"), pace.steps(max(replays, _ESSENTIAL_REPLAYS))),
-        (ESSENTIAL, pace.steps(2 * replays)),
-        (tuple(WORTH), pace.steps(replays)),
+        (("ending", "reward_sign"), budget.steps(max(replays, _ESSENTIAL_REPLAYS))),
+        (ESSENTIAL, budget.steps(2 * replays)),
+        (tuple(WORTH), budget.steps(replays)),
     ):
-        _fill(chosen, walks, worth, kinds, room, pace)
-    return sorted(chosen, key=lambda walk: (walk.script.seed, len(walk.script.actions)))
+        _fill(chosen, rollouts, worth, kinds, room, budget)
+    return sorted(chosen, key=lambda rollout: (rollout.script.seed, len(rollout.script.actions)))
 
 
-def _worth(landmarks: set[Landmark]) -> dict[Landmark, float]:
-    def group(landmark: Landmark) -> Landmark:
-        return landmark[: 2 if landmark[0] in BY_NUMBER else 1]
+def _worth(features: set[Feature]) -> dict[Feature, float]:
+    def group(feature: Feature) -> Feature:
+        return feature[: 2 if feature[0] in BY_NUMBER else 1]
 
-    crowd, worth = Counter(map(group, landmarks)), {}
-    for landmark in landmarks:
-        each, many = WORTH[landmark[0]]
+    sizes, worth = Counter(map(group, features)), {}
+    for feature in features:
+        each, many = WORTH[feature[0]]
         if each:
-            worth[landmark] = each * min(1.0, many / crowd[group(landmark)])
+            worth[feature] = each * min(1.0, many / sizes[group(feature)])
     return worth
 
 
 def _fill(
-    chosen: list[Walk],
-    walks: Sequence[Walk],
-    worth: dict[Landmark, float],
+    chosen: list[Rollout],
+    rollouts: Sequence[Rollout],
+    worth: dict[Feature, float],
     kinds: tuple[str, ...],
     room: int,
-    pace: Pace,
+    budget: StepBudget,
 ) -> None:
-    """Greedy set cover. A walk's value only falls as others are taken, so most need no second look."""
-    wanted = {landmark for landmark in worth if landmark[0] in kinds}
+    """Greedy set cover. A rollout's value only falls as others are taken, so most need no second look."""
+    wanted = {feature for feature in worth if feature[0] in kinds}
     queue = [
-        (-float("inf"), index) for index, walk in enumerate(walks) if not wanted.isdisjoint(walk.reached)
+        (-float("inf"), index)
+        for index, rollout in enumerate(rollouts)
+        if not wanted.isdisjoint(rollout.reached)
     ]
     while queue and wanted:
         _, index = heapq.heappop(queue)
         # One long wait for an ending must not crowd out all the rest.
-        spent = sum(min(len(walk.script.actions), room // 2) + pace.episode for walk in chosen)
-        value, step = _best_cut(walks[index], worth, wanted, room - spent, pace.episode)
+        spent = sum(min(len(rollout.script.actions), room // 2) + budget.episode for rollout in chosen)
+        value, step = _best_cut(rollouts[index], worth, wanted, room - spent, budget.episode)
         if value and queue and -value > queue[0][0]:
             heapq.heappush(queue, (-value, index))
         elif value:
-            taken = walks[index].until(step + _AFTERMATH)
-            others = [walk for walk in chosen if not taken.script.begins_with(walk.script)]
-            is_whole = any(landmark[0] == "ending" for landmark in taken.reached)
-            if len(others) < (_VERY_MOST_EPISODES if is_whole or kinds == ESSENTIAL else _MOST_EPISODES):
+            taken = rollouts[index].until(step + _EXTRA_STEPS)
+            others = [rollout for rollout in chosen if not taken.script.begins_with(rollout.script)]
+            is_whole = any(feature[0] == "ending" for feature in taken.reached)
+            if len(others) < (_MOST_SHORT_EPISODES if is_whole or kinds == ESSENTIAL else _MOST_EPISODES):
                 chosen[:] = [*others, taken]
                 wanted.difference_update(taken.reached)
-                for landmark in taken.reached:
-                    worth.pop(landmark, None)
+                for feature in taken.reached:
+                    worth.pop(feature, None)
                 heapq.heappush(queue, (-value, index))
 
 
 def _best_cut(
-    walk: Walk, worth: dict[Landmark, float], wanted: set[Landmark], room: int, overhead: int
+    rollout: Rollout, worth: dict[Feature, float], wanted: set[Feature], room: int, overhead: int
 ) -> tuple[float, int]:
     best, gain = (0.0, 0), 0.0
-    for landmark, step in walk.reached.items():
+    for feature, step in rollout.reached.items():
         if step > room:
             break
-        if landmark in worth:
-            gain += worth[landmark]
-            if landmark in wanted:
+        if feature in worth:
+            gain += worth[feature]
+            if feature in wanted:
                 best = max(best, (gain / (step + 6 * overhead), step))
     return best

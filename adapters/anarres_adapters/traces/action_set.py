@@ -1,6 +1,6 @@
-"""The actions that a trace may take, each named by a word.
+"""The actions that a trace may take, each named by a token.
 
-| word | action |
+| token | action |
 | --- | --- |
 | `3` | that action of a Discrete space |
 | `r17` | draw 17 of our stream over the space |
@@ -11,54 +11,64 @@
 
 import copy
 import json
+from abc import ABC, abstractmethod
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import Any, Protocol
+from typing import Any
 
-from anarres_adapters.spaces import sampling as actions
+from anarres_adapters.api.env import Step
+from anarres_adapters.spaces import sampling
 
 _DRAWS = 96
 _EXTREMES = 32
 _MOST_DRAWS = 4096
 
 
-class Repertoire(Protocol):
-    """Where a trace's actions come from. A word holds neither white space nor `*`."""
+class ActionSet(ABC):
+    """Where a trace's actions come from. A token holds neither white space nor `*`."""
 
     @property
-    def words(self) -> Sequence[str]:
+    @abstractmethod
+    def tokens(self) -> Sequence[str]:
         """The actions to choose from when exploring."""
 
-    def action(self, word: str) -> Any:
+    @abstractmethod
+    def decode(self, token: str) -> Any:
         """A fresh copy of the action. Raises ValueError if the environment has no such action."""
 
-    def word(self, action: Any) -> str:
-        """The word for a policy's action, or for one within rounding of it."""
+    @abstractmethod
+    def encode(self, action: Any) -> str:
+        """The token for a policy's action, or for one within rounding of it."""
+
+    def observe(self, step: Step) -> None:  # noqa: B027 - optional
+        """Sees each reset and step, and may add its legal actions to the tokens."""
 
 
-def wander(words: Sequence[str], seed: str, habit: float, weights: Sequence[float] = ()) -> Iterator[str]:
-    """Random words without end. `habit` is the chance of repeating the last, which travels further."""
-    draw, ladder = actions.stream(seed), list(accumulate(weights or [1.0] * len(words)))
+def sticky_actions(
+    tokens: Sequence[str], seed: str, stickiness: float, weights: Sequence[float] = ()
+) -> Iterator[str]:
+    """Endless random tokens. `stickiness` is the chance of repeating the last, which explores further."""
+    draw, cumulative = sampling.stream(seed), list(accumulate(weights or [1.0] * len(tokens)))
     while True:
-        word = words[bisect(ladder, draw() * ladder[-1], hi=len(words) - 1)]
-        yield word
-        while draw() < habit:
-            yield word
+        token = tokens[bisect(cumulative, draw() * cumulative[-1], hi=len(tokens) - 1)]
+        yield token
+        while draw() < stickiness:
+            yield token
 
 
-class SpaceRepertoire:
-    """The repertoire of a Gymnasium action space."""
+class SpaceActions(ActionSet):
+    """The actions of a Gymnasium action space."""
 
     def __init__(self, space: Any) -> None:
         self._space = space
-        self._discrete = actions.kind(space) == "Discrete"
-        self._sample = actions.sampler(space, "trace")
+        self._discrete = sampling.kind(space) == "Discrete"
+        self._sample = sampling.sampler(space, "trace")
         self._draws: list[Any] = []
         self._known: dict[str, Any] = {}
 
     @property
-    def words(self) -> Sequence[str]:
+    def tokens(self) -> Sequence[str]:
         if not self._discrete:
             return ["noop", *(f"r{n}" for n in range(_DRAWS)), *(f"e{n}" for n in range(_EXTREMES))]
         start, count = int(self._space.start), int(self._space.n)
@@ -66,34 +76,34 @@ class SpaceRepertoire:
             return [str(self._draw(n)) for n in range(_MOST_DRAWS)]
         return [str(start + index) for index in range(count)]
 
-    def action(self, word: str) -> Any:
-        if word not in self._known:
-            self._known[word] = self._read(word)
-        action = self._known[word]
+    def decode(self, token: str) -> Any:
+        if token not in self._known:
+            self._known[token] = self._read(token)
+        action = self._known[token]
         if self._discrete:
             return action
         return action.copy() if hasattr(action, "dtype") else copy.deepcopy(action)
 
-    def word(self, action: Any) -> str:
+    def encode(self, action: Any) -> str:
         if self._discrete:
             return str(int(action.item() if hasattr(action, "item") else action))
         text = json.dumps(_plain(action), separators=(",", ":"))
         return "=" + text.replace(" ", r"\u0020").replace("*", r"\u002a")
 
-    def _read(self, word: str) -> Any:
+    def _read(self, token: str) -> Any:
         if self._discrete:
-            return _typed(self._space, int(word))
-        if word == "noop":
-            return actions.noop(self._space)
-        if word.startswith("="):
+            return _typed(self._space, int(token))
+        if token == "noop":
+            return sampling.noop(self._space)
+        if token.startswith("="):
             try:
-                return _typed(self._space, json.loads(word[1:]))
+                return _typed(self._space, json.loads(token[1:]))
             except (TypeError, LookupError, OverflowError) as error:
-                raise ValueError(word) from error
-        if word[0] not in "re" or not 0 <= int(word[1:]) < _MOST_DRAWS:
-            raise ValueError(word)
-        drawn = self._draw(int(word[1:]))
-        return drawn if word[0] == "r" else _extreme(self._space, drawn)
+                raise ValueError(token) from error
+        if token[0] not in "re" or not 0 <= int(token[1:]) < _MOST_DRAWS:
+            raise ValueError(token)
+        drawn = self._draw(int(token[1:]))
+        return drawn if token[0] == "r" else _extreme(self._space, drawn)
 
     def _draw(self, index: int) -> Any:
         while len(self._draws) <= index:
@@ -104,17 +114,17 @@ class SpaceRepertoire:
 def _extreme(space: Any, action: Any) -> Any:
     import numpy as np
 
-    match actions.kind(space):
+    match sampling.kind(space):
         case "Dict":
             return {key: _extreme(part, action[key]) for key, part in space.spaces.items()}
         case "Tuple":
             return tuple(map(_extreme, space.spaces, action))
         case "Box":
-            low, high = (bound.astype(np.float64) for bound in actions.bounds(space))
+            low, high = (bound.astype(np.float64) for bound in sampling.bounds(space))
             bounded = (abs(low) < 1e15) & (abs(high) < 1e15)
             low, high = np.where(bounded, low, action), np.where(bounded, high, action)
             cases = [action <= low + 0.4 * (high - low), action >= low + 0.6 * (high - low)]
-            return np.select(cases, [low, high], actions.noop(space)).astype(space.dtype)
+            return np.select(cases, [low, high], sampling.noop(space)).astype(space.dtype)
     return action
 
 
@@ -132,14 +142,14 @@ def _typed(space: Any, plain: Any) -> Any:
     """A JSON value as the space's own kind of action."""
     import numpy as np
 
-    match actions.kind(space):
+    match sampling.kind(space):
         case "Discrete":
             if not space.start <= plain < space.start + space.n:
                 raise ValueError(plain)
-            return type(actions.noop(space))(plain)
+            return type(sampling.noop(space))(plain)
         case "Box" | "MultiDiscrete" | "MultiBinary":
             array = np.reshape(plain, space.shape)
-            return np.asarray(np.clip(array, *actions.bounds(space)), dtype=space.dtype)
+            return np.asarray(np.clip(array, *sampling.bounds(space)), dtype=space.dtype)
         case "Dict":
             return {key: _typed(part, plain[str(key)]) for key, part in space.spaces.items()}
         case "Tuple":
