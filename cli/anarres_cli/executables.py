@@ -8,23 +8,26 @@ from collections.abc import Sequence
 
 from anarres.common.argument_parser import ArgumentParser
 from anarres.errors import AnarresError
+from anarres.project.environment import Environment
 from anarres.project.project import Project
-from anarres.runner.external import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG, built_in_document
-from anarres.runner.registry import PREFIX
+from anarres.runner.executable import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG, descriptor_document
+from anarres.runner.registry import SERVING
+from anarres_adapters.api.format import EXECUTABLE_PREFIX
+from anarres_adapters.formats import load_format
 from anarres_cli.main import dispatch, guarded
 
 
 def main() -> int:
-    name = os.path.basename(sys.argv[0]).removeprefix(PREFIX)
+    name = os.path.basename(sys.argv[0]).removeprefix(EXECUTABLE_PREFIX)
     return guarded(lambda: _serve(name, sys.argv[1:]))
 
 
 def _serve(name: str, words: Sequence[str]) -> int:
     if list(words) == [DESCRIPTOR_FLAG]:
-        print(json.dumps(built_in_document(name), indent=2))
+        print(json.dumps(descriptor_document(load_format(name).descriptor), indent=2))
         return 0
     args, rest = _parser(name).parse_known_args(words)
-    os.environ["ANARRES_BUILT_IN"] = name
+    os.environ[SERVING] = name
     with Project.find(args.manifest) as project:
         environment = project.environment(args.manifest)
         if environment.manifest.adapter != name:
@@ -33,9 +36,7 @@ def _serve(name: str, words: Sequence[str]) -> int:
                 "Use `anarres qualify` or `anarres probe`, which choose the adapter."
             )
         if args.operation == "describe-source":
-            from anarres.gate.third_party import description
-
-            print(json.dumps(description(environment)))
+            print(json.dumps(_description(environment)))
             return 0
     if args.operation == "qualify-source":
         own = ["qualify", *(["--json"] if args.json else [])]
@@ -45,9 +46,20 @@ def _serve(name: str, words: Sequence[str]) -> int:
     return dispatch([*own, os.path.abspath(args.manifest), "--", *(word for word in rest if word != "--")])
 
 
+def _description(environment: Environment) -> dict[str, object]:
+    """What `describe-source` prints. Committed traces are replayed."""
+    from anarres.gate.describe import environment_target
+
+    environment.refuse(environment.issues())
+    target = environment_target(environment)
+    fresh = target.describe(None if target.paths.missing() else target.paths.read())
+    failures = {name: {"error": failure["error"]} for name, failure in fresh.failures.items()}
+    return {"envelope": fresh.snapshot.envelope, "entries": fresh.snapshot.entries | failures}
+
+
 def _parser(name: str) -> argparse.ArgumentParser:
     parser = ArgumentParser(
-        prog=PREFIX + name, description=f"The {name} adapter of anarres-ci.", allow_abbrev=False
+        prog=EXECUTABLE_PREFIX + name, description=f"The {name} adapter of anarres-ci.", allow_abbrev=False
     )
     parser.add_argument(PROTOCOL_FLAG, choices=["2"])
     parser.add_argument(NAME_FLAG, choices=[name])

@@ -1,39 +1,15 @@
 """Choosing a command, and the one boundary where errors become messages."""
 
-import argparse
 import gc
-import importlib
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
-from anarres.common.argument_parser import ArgumentParser
 from anarres.common.terminal import note
 from anarres.errors import AnarresError, UsageError, suggestion
-from anarres.version import __version__
-
-COMMANDS = {
-    "init": "write an anarres.toml for a native source",
-    "inspect": "validate a manifest and say what can be done with it, running nothing",
-    "pin": "set revisions to what is there now",
-    "describe": "print the canonical envelope of an environment or MODULE:NAME",
-    "check": "regenerate snapshots and report drift",
-    "accept": "write snapshots and print what that approves",
-    "diff": "report the drift between two envelope files",
-    "qualify": "check that a source or a measurement is sound",
-    "probe": "measure a source under a starting policy",
-    "measure": "turn a measurement into an environment record",
-    "design": "compare environment records",
-    "validate": "check manifests, measurements and records",
-    "run": "materialise what is stale through Dagster and print the comparisons",
-    "compare": "compare sources under one policy, with no file written beforehand",
-    "ui": "open the Dagster UI on this project",
-    "prune": "remove old results from the store",
-    "adapter": "list, examine, test and run adapters",
-    "demo": "write a small project and run the gate and the pipeline on it",
-    "generate-shell-completion": "print a completion script for a shell",
-}
+from anarres_cli.commands import COMMANDS, build_parser
+from anarres_cli.options import missing_extra
 
 # The extra that brings each library a command may import.
 EXTRAS = {
@@ -44,34 +20,6 @@ EXTRAS = {
     "numpy": "measure",
     "pyarrow": "measure",
 }
-
-
-def build_parser(loaded: Iterable[str] = ()) -> argparse.ArgumentParser:
-    """The parser for the commands in `loaded`, whose modules it imports; with none, a list of them all."""
-    parser = ArgumentParser(
-        prog="anarres",
-        description="Catch drift in reinforcement-learning environments, and measure them before training.",
-        epilog="New here? Run `anarres demo`.",
-    )
-    parser.add_argument("--version", action="version", version=f"anarres-ci {__version__}")
-    _add_color(parser)
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name in loaded or COMMANDS:
-        command = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name])
-        _add_color(command)
-        if loaded:
-            module = importlib.import_module(f"anarres_cli.commands.{name.replace('-', '_')}")
-            module.add_arguments(command)
-            command.set_defaults(
-                run=module.run, usage=command.format_usage, takes_rest=getattr(module, "TAKES_REST", False)
-            )
-    return parser
-
-
-def _add_color(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--color", choices=["auto", "always", "never"], default=argparse.SUPPRESS, help="default: auto"
-    )
 
 
 def dispatch(words: list[str]) -> int:
@@ -110,13 +58,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     return guarded(lambda: dispatch(list(sys.argv[1:] if argv is None else argv)))
 
 
-def missing_extra(library: str, extra: str) -> AnarresError:
-    return AnarresError(
-        f"this command needs {library}, which the `{extra}` extra brings. "
-        f'In a clone of anarres-ci, run: {sys.executable} -m pip install ".[{extra}]"'
-    )
-
-
 def guarded(command: Callable[[], int]) -> int:
     try:
         status = command()
@@ -137,7 +78,7 @@ def guarded(command: Callable[[], int]) -> int:
         return 1
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        note(f"error: {place}{error.strerror or error}. Put that right and run the command again.")
+        note(f"error: {place}{error.strerror or error}. Fix that and run the command again.")
         return 1
     except (KeyboardInterrupt, ImportError, RuntimeError) as error:
         # Ctrl-C in the midst of an import can come out as one of the other two.

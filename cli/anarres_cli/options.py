@@ -1,7 +1,10 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the error for an extra that is not installed."""
 
 import argparse
+import sys
 from pathlib import Path
+
+from anarres.errors import AnarresError
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
@@ -27,3 +30,10 @@ def add_python(parser: argparse.ArgumentParser) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON on stdout")
+
+
+def missing_extra(library: str, extra: str) -> AnarresError:
+    return AnarresError(
+        f"this command needs {library}, which the `{extra}` extra brings. "
+        f'In a clone of anarres-ci, run: {sys.executable} -m pip install ".[{extra}]"'
+    )

@@ -8,7 +8,7 @@ import pytest
 
 from anarres.gate.describe import environment_target
 from anarres.measure.policy import find_policy
-from anarres.measure.probing.third_party import ThirdPartyProbe
+from anarres.measure.probing.probe import probe_of
 from anarres.measure.qualification import qualify
 from anarres.project.project import Project
 from tests.specimens import add_walk, drift, manifest
@@ -88,7 +88,7 @@ def test_the_working_directory_changes_no_kept_result(sat, monkeypatch):
         assert environment_target(environment).describe().snapshot.entries
         assert qualify(environment).ready
         policy = find_policy(project, "random", "builtin:1", sat.root)
-        assert not ThirdPartyProbe(environment, policy).measure().cached
+        assert not probe_of(environment, policy).measure().cached
 
 
 def test_the_conformance_test_passes_a_sound_adapter_and_fails_a_careless_one(sat):

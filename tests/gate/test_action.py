@@ -212,7 +212,7 @@ def test_changed_since_tries_the_harbor_tasks_that_a_pull_request_touched(worksp
     workspace.write("pyproject.toml", f"[tool.anarres.environments.harbor-tasks]\n{settings}")
     workspace.env["PATH"] = f"{box.programs}:{workspace.env['PATH']}"
     event = pull_request(workspace.commit())
-    assert "No Harbor task was qualified" in job(workspace, changed_since="base").summary
+    assert "No task was qualified" in job(workspace, changed_since="base").summary
     workspace.write("tasks/greet/instruction.md", "Say it another way.")
     workspace.anarres("accept")
     assert "and so qualified: `greet`." in job(workspace, event, changed_since="base").stdout

@@ -3,13 +3,13 @@
 import sys
 
 import pytest
+from anarres_hooks.action.trials import trials
 
 from anarres_adapters.formats.harbor.grading import read_trial
 from anarres_adapters.formats.harbor.sandbox import dockerfile
 from anarres_adapters.formats.harbor.static_checks import ends_before_reward
 from anarres_adapters.formats.harbor.task_set import RULES
 from anarres_adapters.formats.harbor.worker_trial import unfinished
-from anarres_hooks.action.trials import trials
 from tests.harbor.specimens import REWARD, SETTINGS, graded, init, script, write_task
 from tests.workspace import REPOSITORY, Workspace
 

@@ -15,7 +15,9 @@ from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, So
 
 if TYPE_CHECKING:
     from anarres_adapters.api.drift import DriftRules
-    from anarres_adapters.api.measuring import Prober, Qualifier
+    from anarres_adapters.api.measuring import Prober, Qualifier, WholeProber
+
+EXECUTABLE_PREFIX = "anarres-"
 
 
 class Descriptor(NamedTuple):
@@ -32,12 +34,14 @@ class Format(ABC):
     descriptor: Descriptor
     preload: tuple[str, ...] = ()
     """Libraries that a worker imports once, before it forks a process for each call."""
-    executable: str | None = None
-    """A third party's program; None for a built-in format."""
-
-    @property
-    def built_in(self) -> bool:
-        return self.executable is None
+    example_policy = "random --policy-revision builtin:1"
+    """What follows `--policy` in the `probe` command that we suggest."""
+    id_scheme: str | None = None
+    """If it has a registry of ids, the start of the URI that names one. See `looks_like_id`."""
+    remote_uris = False
+    """A URI that is no path names something that only the format can open, so its revision is unverified."""
+    own_policies = False
+    """It finds and loads policies itself, so `--policy` may be any name."""
 
     @abstractmethod
     def locate(self, uri: str, folder: str) -> Source:
@@ -45,6 +49,10 @@ class Format(ABC):
 
         Raises `AnarresError` for a URI that this format cannot have.
         """
+
+    def looks_like_id(self, word: str) -> bool:
+        """Whether a word on the command line may stand for `id_scheme + word`."""
+        return False
 
     def default_uri(self, folder: str) -> str:
         """What `init` writes when it is given no URI."""
@@ -73,4 +81,4 @@ class Format(ABC):
     def qualifier(self) -> "Qualifier[Any]": ...
 
     @abstractmethod
-    def prober(self) -> "Prober[Any]": ...
+    def prober(self) -> "Prober[Any] | WholeProber": ...

@@ -63,16 +63,22 @@ class Qualifier(Generic[OptionsT]):
 
     `validate` raises `AnarresError` for options that cannot work. It is called on every run, before the
     store is asked, so it must be cheap.
+
+    A format that parses the words itself has None for `options`, and gets `RawArguments`. One that prints its
+    own report has `run_attached`, to which `anarres qualify` leaves its streams and exit status. It gets the
+    words, whether JSON is wanted, and the working directory.
     """
 
     def __init__(
         self,
         *,
-        options: Sequence[Option],
+        options: Sequence[Option] | None,
         qualify: Callable[[Session, OptionsT], Qualification],
         validate: Callable[[OptionsT], None] = lambda options: None,
+        run_attached: Callable[[Session, list[str], bool, str], int] | None = None,
     ) -> None:
         self.options, self.qualify, self.validate = options, qualify, validate
+        self.run_attached = run_attached
 
 
 class ProbeRequest(TypedDict):
@@ -130,6 +136,14 @@ class Outcome(TypedDict):
     """A digest of the first state, to count distinct starts; None makes each task a start of its own."""
 
 
+class Row(Outcome):
+    """A row of the attempts table."""
+
+    task_id: str
+    sample_index: int
+    infrastructure_valid: bool
+
+
 class OwnCoordinate(NamedTuple):
     """The mean of one more key of `Outcome` over the valid attempts, with its interval."""
 
@@ -169,6 +183,24 @@ class Prober(Generic[RequestT]):
     ) -> None:
         self.options, self.validate, self.plan, self.attempt = options, validate, plan, attempt
         self.cost_unit, self.coordinates, self.interchange = cost_unit, coordinates, interchange
+
+
+class ProbeCall(NamedTuple):
+    policy: str
+    revision: str
+    output: str
+    words: Sequence[str]
+    force: bool = False
+
+
+class WholeProber(NamedTuple):
+    """For a format that parses its own options and writes the measurement itself, in one call."""
+
+    run: Callable[[Session, ProbeCall], None]
+    """Quietly, for the store. Raises `WorkerError` if it fails."""
+    run_attached: Callable[[Session, ProbeCall], int]
+    """For `anarres probe`, which leaves it its streams and exit status."""
+    options: None = None
 
 
 progress: ContextVar[Callable[[int], None]] = ContextVar("progress", default=lambda count: None)

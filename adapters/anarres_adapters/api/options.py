@@ -110,6 +110,12 @@ def _json_object(word: str) -> dict[str, Any]:
     return value
 
 
+class RawArguments(TypedDict):
+    """What a format gets that declares no options and parses the words itself."""
+
+    words: list[str]
+
+
 class RunOptions(TypedDict):
     """What every qualification and probe gets."""
 

@@ -44,15 +44,20 @@ def deadline_of(request: DescribeRequest) -> float | None:
     return None if request["budget"] is None else time.time() + request["budget"]
 
 
-class Gathered(TypedDict):
-    """A source as it is now. Nothing in it may hold an absolute path or a memory address."""
-
+class _Gathered(TypedDict):
     pieces: dict[str, Any]
     """The envelope's fields, for `anarres.gate.envelope.build_envelope`."""
     entries: dict[str, dict[str, Any]]
     """The lock file's facts by id, branch, task or demo; `{"error": message}` for one that failed."""
     postponed: list[str]
     """The entries whose trace did not fit the budget."""
+
+
+class Gathered(_Gathered, total=False):
+    """A source as it is now. Nothing in it may hold an absolute path or a memory address."""
+
+    printed_by: str
+    """The program that printed `pieces` as a finished envelope, which the core then only validates."""
 
 
 class Session(Protocol):

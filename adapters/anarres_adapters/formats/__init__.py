@@ -11,6 +11,8 @@ FORMATS = {
     "rlmesh": "anarres_adapters.formats.rlmesh.format",
     "robomimic": "anarres_adapters.formats.robomimic.format",
 }
+DEFAULT_FORMAT = "gymnasium"
+"""For sources that `anarres compare` is given without a manifest."""
 
 
 def load_format(name: str) -> Format:

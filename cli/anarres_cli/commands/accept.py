@@ -18,7 +18,7 @@ _NAMED_FILES = 20
 _MANY = 100
 _LONG_SEARCH = (
     "Searching {:,} ids for traces, which can take a second or more each. Ctrl-C keeps those that are found. "
-    'To gate fewer, write the uri as gymnasium://MODULE:GLOB; for no traces, set `gate = "interface"`.'
+    'To gate fewer, write the uri as SCHEME://MODULE:GLOB; for no traces, set `gate = "interface"`.'
 )
 
 
@@ -35,12 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with progress_bar("ids") as bar:
-        is_forewarned = False
+        has_warned = False
 
         def progress(count: int, total: int, unit: str) -> None:
-            nonlocal is_forewarned
-            if unit == SEARCHED and total > _MANY and not is_forewarned:
-                is_forewarned = True
+            nonlocal has_warned
+            if unit == SEARCHED and total > _MANY and not has_warned:
+                has_warned = True
                 note(_LONG_SEARCH.format(total))
             bar(count, total, unit)
 
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     for path in outcome.written:
         say(f"updated {path}")
     if any(finding.severity == "error" for finding in outcome.findings):
-        say("A snapshot is never written over an error. Mend those above, and run `anarres accept` again.")
+        say("A snapshot is never written over an error. Fix those above, and run `anarres accept` again.")
         return 1
     if not outcome.checked:
         say("Nothing to describe. Add an environment with `anarres init`.")

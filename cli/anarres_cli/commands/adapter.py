@@ -2,14 +2,15 @@ import argparse
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from anarres.common.terminal import inert, say, styled, table
 from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.project.project import Project
-from anarres.runner import external
+from anarres.runner.executable import DescriptorDocument, ExecutableFormat
 from anarres.runner.interpreters import on_path
-from anarres.runner.registry import BUILT_IN, PREFIX, executable_adapter, installed_names
+from anarres.runner.registry import as_executable, find_adapter, installed_names
+from anarres_adapters.api.format import EXECUTABLE_PREFIX
 from anarres_cli import options
 
 TAKES_REST = True
@@ -47,18 +48,16 @@ def run_shorthand(name: str, words: Sequence[str], commands: Iterable[str]) -> i
     if name not in adapters:
         advice = suggestion(name, [*commands, *adapters]) or " See `anarres --help`."
         raise UsageError(f"`{name}` is neither a command nor an adapter.{advice}")
-    return external.run(executable_adapter(name), words)
+    return as_executable(name).run(words)
 
 
 def _run(args: argparse.Namespace) -> int:
-    return external.run(
-        executable_adapter(args.name), [*args.words, *(["--", *args.rest] if args.rest else [])]
-    )
+    return as_executable(args.name).run([*args.words, *(["--", *args.rest] if args.rest else [])])
 
 
 def _list(args: argparse.Namespace) -> int:
     name = getattr(args, "name", None)
-    found = [_examined(each) for each in ([name] if name else installed_names())]
+    found = [_listing(each) for each in ([name] if name else installed_names())]
     is_sound = not any(adapter["error"] for adapter in found)
     if args.json:
         print(json.dumps({"adapters": found}, indent=2))
@@ -73,32 +72,43 @@ def _list(args: argparse.Namespace) -> int:
     return 0 if is_sound or args.action == "list" else 1
 
 
-def _examined(name: str) -> dict[str, Any]:
-    executables = on_path(PREFIX + name)
+class Listing(TypedDict):
+    """One adapter in `adapter list --json`."""
+
+    name: str
+    executable: str | None
+    shadowed: list[str]
+    descriptor: DescriptorDocument | None
+    error: str | None
+    built_in: bool
+
+
+def _listing(name: str) -> Listing:
+    executables = on_path(EXECUTABLE_PREFIX + name)
     first, shadowed = next(executables, None), list(executables)
-    found = {"name": name, "executable": first, "shadowed": shadowed, "descriptor": None, "error": None}
     try:
-        return found | external.identified(name)
-    except AnarresError as error:
-        return found | {"built_in": first is None and name in BUILT_IN, "error": str(error)}
+        descriptor, error = as_executable(name).document, None
+        built_in = not isinstance(find_adapter(name), ExecutableFormat)
+    except AnarresError as invalid:
+        descriptor, error, built_in = None, str(invalid), False
+    return Listing(
+        name=name, executable=first, shadowed=shadowed, descriptor=descriptor, error=error, built_in=built_in
+    )
 
 
-def _row(adapter: dict[str, Any]) -> list[str]:
-    descriptor = adapter["descriptor"] or {}
-    return [
-        adapter["name"],
-        descriptor.get("version", "invalid"),
-        descriptor.get("domain", ""),
-        ", ".join(descriptor.get("source_formats", ())),
-        ", ".join(descriptor.get("capabilities", ())),
-        "built in" if adapter["built_in"] else adapter["executable"] or "",
-    ]
+def _row(adapter: Listing) -> list[str]:
+    origin = "built in" if adapter["built_in"] else adapter["executable"] or ""
+    descriptor = adapter["descriptor"]
+    if descriptor is None:
+        return [adapter["name"], "invalid", "", "", "", origin]
+    formats, capabilities = ", ".join(descriptor["source_formats"]), ", ".join(descriptor["capabilities"])
+    return [adapter["name"], descriptor["version"], descriptor["domain"], formats, capabilities, origin]
 
 
 def _test(args: argparse.Namespace) -> int:
     from anarres.gate.conformance import Conformance
 
-    adapter = executable_adapter(args.name)
+    adapter = as_executable(args.name)
     failures = 0
     with Project.find(args.source) as project:
         environment = project.environment(args.source)
@@ -114,5 +124,5 @@ def _test(args: argparse.Namespace) -> int:
                 f"{mark}  {result.requirement}{inert(f': {result.failure}') if result.failure else ''}",
                 flush=True,
             )
-    say(f"{args.name} does not conform: mend the failures above." if failures else f"{args.name} conforms.")
+    say(f"{args.name} does not conform: fix the failures above." if failures else f"{args.name} conforms.")
     return int(failures > 0)

@@ -12,6 +12,7 @@ from anarres.pipeline.layout import Layout, PanelRequest, ProbeSetup
 from anarres.pipeline.report import Report
 from anarres.pipeline.stages import DriftStage
 from anarres.project.project import Project, has_store, root_of
+from anarres_adapters.formats import DEFAULT_FORMAT
 from anarres_adapters.policies.names import FORMS
 from anarres_cli import options
 from anarres_cli.commands.run import add_no_cache, run_stages, show
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", required=True, help=f"{FORMS}; or the name of a policy in the settings")
     parser.add_argument("--policy-revision", metavar="REVISION", help="default: that of what is there now")
     parser.add_argument(
-        "--adapter", default="gymnasium", help="for sources with no manifest (default: gymnasium)"
+        "--adapter", default=DEFAULT_FORMAT, help="for sources with no manifest (default: %(default)s)"
     )
     parser.add_argument("--license", default="NOASSERTION", help="likewise (default: NOASSERTION)")
     add_no_cache(parser)

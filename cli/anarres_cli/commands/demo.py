@@ -15,7 +15,7 @@ from anarres.common import canonical
 from anarres.common.terminal import say, styled
 from anarres.errors import AnarresError
 from anarres.repo import git
-from anarres_cli.main import missing_extra
+from anarres_cli.options import missing_extra
 
 _TEMPLATES = Path(__file__).parent.parent / "demo_project"
 _GARDEN = "envs/garden/garden.py"

@@ -1,6 +1,5 @@
 import argparse
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from anarres.gate import named
 from anarres.gate.envelope import DESCRIBE_LABEL, checked_timestamp, stamped_text
 from anarres.project.lookup import ids
 from anarres.project.project import Project, has_store, root_of
-from anarres_adapters.formats import load_format
+from anarres.runner.registry import format_of_id
 from anarres_cli import options
 
 
@@ -51,13 +50,12 @@ def _described(project: Project, target: str, kind: str | None) -> named.Describ
         raise UsageError(f"`{target}` does not name a model. Write MODULE:NAME, or leave out --kind.")
     if os.path.exists(target):
         return named.of_environment(project.environment(Path(target).absolute()))
-    if target.startswith("gymnasium://") or re.search(r"-v\d+$|\*", target):
-        uri = "gymnasium://" + target.removeprefix("gymnasium://")
-        return named.of_uri(project, load_format("gymnasium"), uri)
+    if by_id := format_of_id(target):
+        return named.of_uri(project, *by_id)
     known = ids(project)
     if target in known:
         return named.of_environment(project.environment(known[target]))
     raise AnarresError(
         f"{target}: no such file or folder. Give a manifest, its folder or its id, MODULE:NAME, or a "
-        f"Gymnasium id such as CartPole-v1.{suggestion(target, known)}"
+        f"registered id such as CartPole-v1.{suggestion(target, known)}"
     )

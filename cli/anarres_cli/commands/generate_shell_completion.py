@@ -2,7 +2,7 @@ import argparse
 
 import shtab
 
-from anarres_cli.main import COMMANDS, build_parser
+from anarres_cli.commands import COMMANDS, build_parser
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from anarres.common.files import shown
 from anarres.common.terminal import say
-from anarres.project import init as adoption
+from anarres.project import init
 from anarres.project.environment import Environment
 from anarres.project.pinning import ignored_remark
 from anarres.project.project import Project
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    manifest = adoption.drafted(
+    manifest = init.drafted(
         args.folder,
         args.adapter,
         args.license,
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         python=args.python,
         force=args.force,
     )
-    adoption.write(manifest)
+    init.write(manifest)
     folder = shlex.quote(str(args.folder))
     say(f"wrote {shown(manifest.path)}: {manifest.environment_id} at {manifest.revision}")
     if args.revision is None:

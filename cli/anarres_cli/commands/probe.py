@@ -13,20 +13,21 @@ from anarres.common.wording import number
 from anarres.compare.noise import estimate
 from anarres.compare.wording import qualifiers
 from anarres.errors import UsageError
+from anarres.measure.arguments import help_text
 from anarres.measure.early_ends import EARLY_ENDS
 from anarres.measure.policy import BUILT_IN_REVISION, find_policy
-from anarres.measure.probing.arguments import help_text
-from anarres.measure.probing.probe import Probe
+from anarres.measure.probing.probe import Probe, WholeProbe
 from anarres.measure.qualification import is_failure
 from anarres.project.environment import Environment
 from anarres.project.project import Project
+from anarres_adapters.api.measuring import ProbeCall, WholeProber
 from anarres_adapters.policies.names import FORMS
 from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help
 from anarres_cli.options import add_source
 from anarres_cli.progress import progress_bar
 
 TAKES_REST = True
-_OF_THE_PROBE = (
+_PROBE_CHECKS = (
     "attempts_valid",
     "variants_covered",
     *(end.check_id for end in EARLY_ENDS.values()),
@@ -58,26 +59,37 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"probe needs {' and '.join(missing)}. See `anarres probe --help`.")
     with Project.find(args.source, args.python, cache=not args.no_cache) as project:
         environment = project.environment(args.source)
-        if not environment.adapter.built_in:
-            return _third_party(environment, args)
         if asks_for_help(args):
-            say(help_text(environment, "probe").rstrip())
-            return 0
-        return _built_in(environment, args)
+            return _help(environment, args)
+        policy = find_policy(project, args.policy, args.policy_revision, Path.cwd())
+        prober = environment.adapter.prober()
+        if isinstance(prober, WholeProber):
+            return _run_whole(WholeProbe(environment, prober, policy, args.rest), policy.name, args)
+        return _run_shards(Probe(environment, policy, adapter_words(args), Path.cwd()), args)
 
 
-def _built_in(environment: Environment, args: argparse.Namespace) -> int:
+def _help(environment: Environment, args: argparse.Namespace) -> int:
+    prober = environment.adapter.prober()
+    if isinstance(prober, WholeProber):
+        # The protocol's arguments come first, in case the adapter requires them before it reads on.
+        policy, revision = args.policy or "random", args.policy_revision or BUILT_IN_REVISION
+        call = ProbeCall(policy, revision, str(args.output or "OUTPUT"), args.rest, args.force)
+        return prober.run_attached(environment.session(), call)
+    say(help_text(environment, "probe").rstrip())
+    return 0
+
+
+def _run_shards(probe: Probe, args: argparse.Namespace) -> int:
     from anarres.measure.probing import output
 
-    policy = find_policy(environment.project, args.policy, args.policy_revision, Path.cwd())
-    probe = Probe(environment, policy, adapter_words(args), Path.cwd())
     output.refuse_to_write(args.output, args.force)
     for remark in probe.remarks:
         note(remark)
-    note(f"Probing {environment.id} with {probe.policy.spec['name']}: {_as_words(probe.arguments.recorded)}")
+    words = _as_words(probe.arguments.recorded)
+    note(f"Probing {probe.environment.id} with {probe.policy.spec['name']}: {words}")
     with progress_bar("checks"):
-        qualification = probe.qualification
-    for check in filter(is_failure, qualification["checks"]):
+        failed = probe.failed_checks()
+    for check in failed:
         note(f"It fails the check {check['check_id']}, so its record will not be ready.")
     with progress_bar("attempts") as progress:
         rows = probe.rows(progress)
@@ -90,26 +102,12 @@ def _built_in(environment: Environment, args: argparse.Namespace) -> int:
     return 0
 
 
-def _third_party(environment: Environment, args: argparse.Namespace) -> int:
-    from anarres.measure.probing.third_party import ThirdPartyProbe
-    from anarres.runner import external
-
-    if asks_for_help(args):
-        # The protocol's arguments come first, in case the adapter insists on them before it reads on.
-        stand_ins = (
-            args.policy or "random",
-            args.policy_revision or BUILT_IN_REVISION,
-            args.output or Path("OUTPUT"),
-        )
-        words = external.probe_words(environment.manifest.path, *stand_ins, args.force, args.rest)
-        return external.run(environment.adapter, words)
-    policy = find_policy(environment.project, args.policy, args.policy_revision, Path.cwd())
-    probe = ThirdPartyProbe(environment, policy, args.rest)
+def _run_whole(probe: WholeProbe, policy: str, args: argparse.Namespace) -> int:
     refuse_to_replace(args.output, args.force)
     for remark in probe.remarks:
         note(remark)
-    note(f"Probing {environment.id} with {policy.name}: {shlex.join(args.rest) or 'no arguments'}")
-    return external.run(environment.adapter, probe.words(args.output, args.force))
+    note(f"Probing {probe.environment.id} with {policy}: {shlex.join(args.rest) or 'no arguments'}")
+    return probe.run_attached(args.output, args.force)
 
 
 def _as_words(recorded: dict[str, Any]) -> str:
@@ -132,7 +130,7 @@ def _show(profile_input: dict[str, Any], folder: Path) -> None:
     for check in profile_input["qualification_checks"]:
         if is_failure(check):
             say(f"\nNot ready, by {check['check_id']}: {check['summary']}")
-        elif check["status"] == "fail" and check["check_id"] in _OF_THE_PROBE:
+        elif check["status"] == "fail" and check["check_id"] in _PROBE_CHECKS:
             say(f"\nWarning: {check['summary']}")
     say(f"\nWrote {shown(folder)}.")
     record = f"{os.path.abspath(folder)}.record.json"

@@ -5,19 +5,19 @@ import os
 import shlex
 import textwrap
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from anarres.common.canonical import to_json
 from anarres.common.terminal import note, say, styled
 from anarres.errors import UsageError
-from anarres.measure.probing.arguments import add_option, help_text
-from anarres.measure.qualification import Qualified, qualify, third_party_words, waiver
+from anarres.measure.arguments import add_option, help_text
+from anarres.measure.qualification import Qualified, qualify, waiver
 from anarres.measure.records.kinds import is_measurement
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.project.revision import opened
-from anarres_adapters.api.measuring import Check
+from anarres_adapters.api.measuring import Verdict
 from anarres_adapters.api.options import JOBS
 from anarres_cli.options import add_json, add_python, add_source
 from anarres_cli.progress import progress_bar
@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
         return _measurement(args)
     with Project.find(args.source, args.python, cache=not args.no_cache) as project:
         environment = project.environment(args.source)
-        if not environment.adapter.built_in:
-            return _third_party(environment, args)
+        if attached := environment.adapter.qualifier().run_attached:
+            return _run_attached(environment, attached, args)
         if asks_for_help(args):
             say(help_text(environment, "qualify").rstrip())
             return 0
@@ -70,15 +70,13 @@ def run(args: argparse.Namespace) -> int:
     return 0 if qualified.ready else 1
 
 
-def _third_party(environment: Environment, args: argparse.Namespace) -> int:
-    from anarres.runner import external
-
+def _run_attached(environment: Environment, run: Callable[..., int], args: argparse.Namespace) -> int:
     session, remark = opened(environment)
     if remark:
         note(remark)
-    words = third_party_words(environment, session, args.rest, args.json)
     # Paths in the settings start from the root, and those just typed from here.
-    return external.run(environment.adapter, words, None if args.rest else environment.project.root)
+    folder = os.getcwd() if args.rest else session.root
+    return run(session, [*environment.settings.qualify, *args.rest], args.json, folder)
 
 
 def _measurement(args: argparse.Namespace) -> int:
@@ -94,7 +92,7 @@ def _measurement(args: argparse.Namespace) -> int:
 
 
 def _show(environment: Environment, qualified: Qualified, words: list[str]) -> None:
-    checks: list[Check] = qualified.report["qualification_checks"]
+    checks = qualified.report["qualification_checks"]
     width = max((len(check["check_id"]) for check in checks), default=0)
     # An error-level check is unknown only because another failed first.
     skipped = [check for check in checks if (check["status"], check["severity"]) == ("unknown", "error")]
@@ -128,7 +126,8 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
             say(f"Next: anarres accept {folder}")
         else:
             say(f"\n{environment.id} qualifies{cached}.")
-            say(f"Next: anarres probe {folder} --policy {_first_policy(environment)} --output measurement")
+            policy = environment.adapter.example_policy
+            say(f"Next: anarres probe {folder} --policy {policy} --output measurement")
     else:
         again = shlex.join(["--", *words]) if words else ""
         if statuses["not_tried"] and not (statuses["repair"] or statuses["quarantine"]):
@@ -136,18 +135,12 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
             say(f"Next: remove the cause, then anarres qualify {folder} {again}".rstrip())
             return
         say(f"\n{environment.id} does not qualify{cached}.")
-        if way_out := waiver(environment.id, qualified.failures):
-            say(way_out)
+        if advice := waiver(environment.id, qualified.failures):
+            say(advice)
         say(f"Next: put that right, then anarres pin {folder} && anarres qualify {folder} {again}".rstrip())
 
 
-def _first_policy(environment: Environment) -> str:
-    if environment.manifest.adapter == "harbor":
-        return "harbor:AGENT --policy-revision REVISION"
-    return "random --policy-revision builtin:1"
-
-
-def _show_tasks(tasks: list[dict[str, Any]]) -> None:
+def _show_tasks(tasks: list[Verdict]) -> None:
     if len(tasks) < 2 and not any("\n" in task["detail"] or task["status"] == "not_tried" for task in tasks):
         return
     counts = Counter(task["status"] for task in tasks)

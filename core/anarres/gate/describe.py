@@ -20,8 +20,12 @@ if TYPE_CHECKING:
     from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.lock import Entries, FailedEntry
 
+INTERFACE_ONLY = DescribeRequest(behavior=False, plans={}, search=False, only=None, budget=None, policy=None)
+
 
 class Fresh(NamedTuple):
+    """A target as it is now."""
+
     snapshot: "Snapshot"
     """Without the entries that could not be built."""
     failures: dict[str, "FailedEntry"]
@@ -91,13 +95,6 @@ def can_describe(environment: Environment) -> bool:
 def environment_target(environment: Environment) -> Target:
     session = environment.session()
 
-    def gather(request: DescribeRequest) -> Fresh:
-        if not environment.adapter.built_in:
-            from anarres.gate.third_party import describe_source
-
-            return _fresh(*describe_source(environment, environment.adapter, session), postponed=[])
-        return fresh_of(environment.adapter.describe(session, request))
-
     folder, manifest = environment.folder, environment.manifest
     return Target(
         environment.id,
@@ -107,7 +104,7 @@ def environment_target(environment: Environment) -> Target:
         environment.adapter,
         environment.settings,
         session,
-        gather,
+        lambda request: fresh_of(environment.adapter.describe(session, request)),
         lambda: _oracle(environment),
     )
 
@@ -125,7 +122,7 @@ def policy_target(project: Project, name: str) -> Target | None:
         if snapshot := next(filter(Path.is_file, left), None):
             raise AnarresError(
                 f"the policy `{name}` has the snapshot {project.relative(snapshot)}, and its module "
-                f"`{module}` is gone. Restore it, mend `policy` in {PYPROJECT}, or delete the snapshot."
+                f"`{module}` is gone. Restore it, fix `policy` in {PYPROJECT}, or delete the snapshot."
             )
         return None
     if "/" in name or name == "anarres":
@@ -147,9 +144,11 @@ def policy_target(project: Project, name: str) -> Target | None:
 
 
 def fresh_of(gathered: Gathered) -> Fresh:
-    from anarres.gate.envelope import ordered_envelope
+    from anarres.gate.envelope import checked_envelope, ordered_envelope
 
-    return _fresh(ordered_envelope("env", gathered["pieces"]), gathered["entries"], gathered["postponed"])
+    pieces, origin = gathered["pieces"], gathered.get("printed_by")
+    envelope = checked_envelope(pieces, origin) if origin else ordered_envelope("env", pieces)
+    return _fresh(envelope, gathered["entries"], gathered["postponed"])
 
 
 def _fresh(envelope: dict[str, Any], entries: "Entries", postponed: list[str]) -> Fresh:
@@ -163,10 +162,10 @@ def _fresh(envelope: dict[str, Any], entries: "Entries", postponed: list[str]) -
 def _oracle(environment: Environment) -> dict[str, Any] | None:
     """`qualify`'s arguments if they name an oracle, read and refused just as `qualify` does."""
     named = any(word.partition("=")[0] == "--oracle" for word in environment.settings.qualify)
-    if not (named and environment.adapter.built_in and environment.settings.gate == "behavior"):
+    if not (named and environment.settings.gate == "behavior"):
         return None
     from anarres.measure.qualification import arguments_of
 
     arguments = arguments_of(environment).values
     environment.adapter.qualifier().validate(arguments)
-    return arguments
+    return arguments if "oracle" in arguments else None

@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 
 from anarres.common.canonical import to_json
 from anarres.errors import AnarresError
-from anarres.gate.describe import Fresh, can_describe, environment_target, fresh_of
+from anarres.gate.describe import INTERFACE_ONLY, Fresh, can_describe, environment_target, fresh_of
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.runner.session import Session, Subject
 from anarres_adapters.api.format import Format
-from anarres_adapters.api.protocol import DescribeRequest, Source
+from anarres_adapters.api.protocol import Source
 from anarres_adapters.common import modules
 
-_INTERFACE_ONLY = DescribeRequest(behavior=False, plans={}, search=False, only=None, budget=None, policy=None)
 _BADGE = re.compile(r'[_"]error":')
 
 
@@ -51,7 +50,7 @@ def of_uri(project: Project, adapter: Format, uri: str) -> Described:
     session = _loose_session(project, adapter.locate(uri, os.getcwd()))
 
     def gather() -> Described:
-        return _from_fresh(fresh_of(adapter.describe(session, _INTERFACE_ONLY)))
+        return _from_fresh(fresh_of(adapter.describe(session, INTERFACE_ONLY)))
 
     return _remembered(session, "env", gather)
 
@@ -68,7 +67,7 @@ def of_environment(environment: Environment) -> Described:
     def gather() -> Described:
         if pieces := environment.adapter.exact_pieces(target.session):
             return _from_pieces("env", pieces)
-        return _from_fresh(target.gather(_INTERFACE_ONLY))
+        return _from_fresh(target.gather(INTERFACE_ONLY))
 
     return _remembered(target.session, "env", gather)
 

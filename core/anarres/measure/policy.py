@@ -83,7 +83,7 @@ def _located(spec: PolicySpec, root: str) -> str | None:
     return spec["target"]
 
 
-def _weights_apart(spec: PolicySpec, path: str) -> list[str]:
+def _weight_files(spec: PolicySpec, path: str) -> list[str]:
     if spec["kind"] != "onnx":
         return []
     from anarres_adapters.policies.onnx import weight_files
@@ -92,7 +92,7 @@ def _weights_apart(spec: PolicySpec, path: str) -> list[str]:
 
 
 def _content(project: Project, spec: PolicySpec, path: str) -> str:
-    own, *weights = (content_revision(project, file) for file in (path, *_weights_apart(spec, path)))
+    own, *weights = (content_revision(project, file) for file in (path, *_weight_files(spec, path)))
     return canonical.digest([own, *weights]) if weights else own
 
 
@@ -123,7 +123,7 @@ def open_policy(session: Session, policy: Policy) -> OpenPolicy:
     if revision is None:
         if policy.setting and now.revision == BUILT_IN_REVISION:
             return now
-        raise UsageError(f"a probe needs the revision of `{name}`. {_remedy(policy, now.revision)}")
+        raise UsageError(f"a probe needs the revision of `{name}`. {_revision_advice(policy, now.revision)}")
     if kind == "pypi":
         _require_package(session, now, *pinned.split("=="))
     elif kind in ("sha256", "builtin") and now.revision:
@@ -133,8 +133,8 @@ def open_policy(session: Session, policy: Policy) -> OpenPolicy:
     return now._replace(revision=revision)
 
 
-def handed_on(project: Project, policy: Policy) -> tuple[str, str | None]:
-    """For a third party's adapter, whose policies have any name: the revision, and any content we know."""
+def revision_and_content(project: Project, policy: Policy) -> tuple[str, str | None]:
+    """For a format with `own_policies`: the revision, and any content we know."""
     try:
         now = as_it_is(project, policy)
     except UsageError:
@@ -142,7 +142,9 @@ def handed_on(project: Project, policy: Policy) -> tuple[str, str | None]:
     current = now.revision if now else ""
     revision = policy.revision or (current if policy.setting and current == BUILT_IN_REVISION else None)
     if revision is None:
-        raise UsageError(f"a probe needs the revision of `{policy.name}`. {_remedy(policy, current)}")
+        raise UsageError(
+            f"a probe needs the revision of `{policy.name}`. {_revision_advice(policy, current)}"
+        )
     _require_immutable(policy, revision)
     if now and now.content and revision.startswith("sha256:"):
         _require_match(project, policy, now, revision)
@@ -150,14 +152,14 @@ def handed_on(project: Project, policy: Policy) -> tuple[str, str | None]:
 
 
 def _require_match(project: Project, policy: Policy, now: OpenPolicy, revision: str) -> None:
-    if revision != now.revision and not _matches_otherwise(project, now.spec, revision):
+    if revision != now.revision and not _matches_package(project, now.spec, revision):
         raise AnarresError(
             f"the policy `{now.spec['name']}` does not match its revision `{revision}`. "
-            + _remedy(policy, now.revision)
+            + _revision_advice(policy, now.revision)
         )
 
 
-def _remedy(policy: Policy, now: str) -> str:
+def _revision_advice(policy: Policy, now: str) -> str:
     value = now or "pypi:NAME==VERSION, or other text that names one version for good"
     if policy.setting:
         table = f"[tool.anarres.policies.{policy.setting}]"
@@ -173,10 +175,10 @@ def _require_immutable(policy: Policy, revision: str) -> None:
         )
 
 
-def _matches_otherwise(project: Project, spec: PolicySpec, revision: str) -> bool:
-    """A module also answers to the digest of a package that holds it, which covers its weights too."""
+def _matches_package(project: Project, spec: PolicySpec, revision: str) -> bool:
+    """A module also matches the digest of a package that holds it, which covers its weights too."""
     path = _located(spec, str(project.root))
-    if path and _weights_apart(spec, path):
+    if path and _weight_files(spec, path):
         return False  # the graph's own digest says nothing of them
     while path and path != spec["root"]:
         if content_matches(project, path, revision):

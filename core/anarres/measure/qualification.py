@@ -3,20 +3,30 @@
 import json
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, cast
 
 from anarres.errors import UsageError
-from anarres.measure.probing.arguments import Parsed, parse
+from anarres.measure.arguments import Parsed, parse
 from anarres.project.environment import Environment
 from anarres.project.revision import opened
 from anarres.project.settings import table_of
 from anarres.runner.session import Session
-from anarres_adapters.api.measuring import Check, Qualification
+from anarres_adapters.api.measuring import Check, Qualification, Verdict
+
+
+class QualificationReport(TypedDict):
+    """What `qualify --json` prints. A format may add keys."""
+
+    environment_id: str
+    adapter: str
+    source_revision: str
+    ready: bool
+    qualification_checks: list[Check]
+    tasks: list[Verdict]
 
 
 class Qualified(NamedTuple):
-    report: dict[str, Any]
-    """What `qualify --json` prints: `ready`, `qualification_checks`, `tasks`, and the adapter's fields."""
+    report: QualificationReport
     cached: bool
     remark: str | None
     inputs: Collection[str] = ()
@@ -24,7 +34,7 @@ class Qualified(NamedTuple):
 
     @property
     def ready(self) -> bool:
-        return bool(self.report["ready"])
+        return self.report["ready"]
 
     @property
     def failures(self) -> list[Check]:
@@ -37,7 +47,7 @@ def is_failure(check: Check) -> bool:
 
 
 def waiver(environment_id: str, failures: Sequence[Check]) -> str:
-    """The way out for a source that one cannot mend; nothing unless it would then qualify."""
+    """Advice on waiving these failures; empty unless the source would then qualify."""
     if not all(check.get("waivable") for check in failures):
         return ""
     words = json.dumps([word for check in failures for word in ("--waive", check["check_id"])])
@@ -49,7 +59,7 @@ def waiver(environment_id: str, failures: Sequence[Check]) -> str:
 def qualify(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> Qualified:
     """`words` follow those of the settings, and their paths start from `folder` (the project's root)."""
     session, remark = opened(environment)
-    work = _work(environment, session, words, folder)
+    work = _work(environment, session, arguments_of(environment, words, folder))
     hit = session.recall(work.key)
     result = hit.value if hit else session.remember(*work)
     return Qualified(_report(environment, result), hit is not None, remark, session.seen.names)
@@ -58,7 +68,7 @@ def qualify(environment: Environment, words: Sequence[str] = (), folder: Path | 
 def stored_qualification(environment: Environment, words: Sequence[str] = ()) -> Qualified | None:
     """What `qualify` would give if it had nothing to compute. Raises as it does for a source off its pin."""
     session, remark = opened(environment)
-    hit = session.recall(_work(environment, session, words, None).key)
+    hit = session.recall(_work(environment, session, arguments_of(environment, words)).key)
     return hit and Qualified(_report(environment, hit.value), True, remark, session.seen.names)
 
 
@@ -76,34 +86,16 @@ def arguments_of(environment: Environment, words: Sequence[str] = (), folder: Pa
 
 
 def qualification_in(environment: Environment, session: Session, arguments: Parsed) -> Qualification:
-    """A built-in adapter's own result, as part of whatever else `session` is doing."""
-    return session.remember(*_built_in(environment, session, arguments))
-
-
-def third_party_words(
-    environment: Environment, session: Session, words: Sequence[str], as_json: bool
-) -> list[str]:
-    """The call of a third party's adapter."""
-    from anarres.runner import external
-
-    external.require(environment.adapter, "source-qualification")
-    manifest = external.manifest_for(session, environment.manifest.path)
-    return external.qualify_words(manifest, as_json, [*environment.settings.qualify, *words])
+    """The format's own result, as part of whatever else `session` is doing."""
+    return session.remember(*_work(environment, session, arguments))
 
 
 class _Work(NamedTuple):
-    key: list[Any]
+    key: list[object]
     compute: Callable[[], Qualification]
 
 
-def _work(environment: Environment, session: Session, words: Sequence[str], folder: Path | None) -> _Work:
-    if environment.adapter.built_in:
-        return _built_in(environment, session, arguments_of(environment, words, folder))
-    key = ["third party's qualification", environment.settings.qualify, words]
-    return _Work(key, lambda: _third_partys_verdict(environment, session, words))
-
-
-def _built_in(environment: Environment, session: Session, arguments: Parsed) -> _Work:
+def _work(environment: Environment, session: Session, arguments: Parsed) -> _Work:
     qualifier = environment.adapter.qualifier()
     qualifier.validate(arguments.values)
 
@@ -113,36 +105,17 @@ def _built_in(environment: Environment, session: Session, arguments: Parsed) -> 
             session.spoil()
         return result
 
-    revision, unchecked = environment.manifest.revision, arguments.values["unchecked"]
+    revision, unchecked = environment.manifest.revision, list(environment.settings.unchecked)
     return _Work(["qualification", revision, session.content(), arguments.recorded, unchecked], compute)
 
 
-def _third_partys_verdict(environment: Environment, session: Session, words: Sequence[str]) -> Qualification:
-    from anarres.runner import external
-
-    call = third_party_words(environment, session, words, as_json=False)
-    done = external.observe(session, environment.adapter, call)
-    if done.status:
-        session.spoil()  # a status does not tell a faulty source from a failure of infrastructure
-    verdict: Check = {
-        "check_id": "adapter_verdict",
-        "category": "source",
-        "status": "fail" if done.status else "pass",
-        "severity": "error",
-        "summary": done.failure()
-        if done.status
-        else f"the {environment.manifest.adapter} adapter accepts it",
-    }
-    return {"checks": [verdict]}
-
-
-def _report(environment: Environment, result: Qualification) -> dict[str, Any]:
-    return {
+def _report(environment: Environment, result: Qualification) -> QualificationReport:
+    report: QualificationReport = {
         "environment_id": environment.id,
         "adapter": environment.manifest.adapter,
         "source_revision": environment.manifest.revision,
         "ready": not any(map(is_failure, result["checks"])),
         "qualification_checks": result["checks"],
         "tasks": result.get("tasks", []),
-        **result.get("extra", {}),
     }
+    return cast(QualificationReport, report | result.get("extra", {}))

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from anarres.common.files import ignored_folder, shown
+from anarres.measure.arguments import parse
 from anarres.measure.policy import as_it_is
-from anarres.measure.probing.arguments import parse
 from anarres.pipeline.layout import ProbeSetup
 from anarres.pipeline.sources import Named, Sources
 from anarres.project.environment import Environment
@@ -65,9 +65,9 @@ def check(environment: Environment, setup: ProbeSetup) -> None:
     project = environment.project
     environment.refuse(environment.issues())
     policy = setup.policy_for(environment)
-    if environment.adapter.built_in:
+    if not environment.adapter.own_policies:
         as_it_is(project, policy)
-        parse(environment, "probe", (setup.args, project.root / setup.folder))
+    parse(environment, "probe", (setup.args, project.root / setup.folder))
 
 
 def settle(environment: Environment) -> str | None:

@@ -45,7 +45,7 @@ class ProbeSetup(NamedTuple):
         try:
             now = as_it_is(project, policy)
         except UsageError:
-            if environment.adapter.built_in:  # a third party's policies have any name
+            if not environment.adapter.own_policies:
                 raise
         else:
             if now.revision:

@@ -1,4 +1,4 @@
-"""What a word names as a source: a path, an environment's id, a URI or a Gymnasium id."""
+"""What a word names as a source: a path, an environment's id, a URI or a registered id."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from anarres.pipeline.layout import Layout, Member
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.repo.tree import MANIFEST
+from anarres.runner.registry import find_adapter
 
 
 class Named(NamedTuple):
@@ -40,20 +41,21 @@ class Sources:
         if path.is_file():
             file = Path(os.path.abspath(path))
             return Named(str(file), None, _names(file.with_suffix("")))
-        return _uri(word) if "://" in word else self._gymnasium_id(word)
+        return _uri(word) if "://" in word else self._registered_id(word)
 
-    def _gymnasium_id(self, word: str) -> Named:
-        if self._adapter != "gymnasium" or not re.fullmatch(r"([\w.]+:)?([\w-]+/)?\w[\w.*-]*", word):
+    def _registered_id(self, word: str) -> Named:
+        scheme = find_adapter(self._adapter).id_scheme
+        if scheme is None or not re.fullmatch(r"([\w.]+:)?([\w-]+/)?\w[\w.*-]*", word):
             raise AnarresError(
-                f"{word}: no such file or folder. Name a source by its path or its Gymnasium id."
+                f"{word}: no such file or folder. Name a source by its path or its registered id."
             )
         if "/" in word and os.path.isdir(word.partition("/")[0]):  # not a namespace, then
-            raise AnarresError(f"{word}: no such file or folder. For an id, write gymnasium://{word}.")
+            raise AnarresError(f"{word}: no such file or folder. For an id, write {scheme}{word}.")
         if word in self._registered:
             return self._own_id(word, self._registered[word])
         if not re.search(r":|\*|-v\d+$", word) and (close := suggestion(word, self._folders)):
             raise AnarresError(f"{word}: no such file, folder or environment.{close}")
-        return _uri(f"gymnasium://{word}")
+        return _uri(scheme + word)
 
     def _own_id(self, id: str, owners: list[Environment]) -> Named:
         """A manifest under `.anarres/` finds only the modules of the project's root and its `src/`."""
@@ -61,7 +63,7 @@ class Sources:
             ids = " and ".join(owner.id for owner in owners[:2])
             raise AnarresError(f"{id}: both {ids} register it. Name the one that you mean.")
         owner = owners[0]
-        uri = f"gymnasium://{owner.source['module']}:{id}"
+        uri = f"{owner.adapter.id_scheme}{owner.source['module']}:{id}"
         found, own = owner.adapter.locate(uri, str(self._project.generated))["path"], owner.source["path"]
         if found == own or (found and own and os.path.commonpath([found, own]) in (found, own)):
             return _uri(uri)
@@ -78,11 +80,11 @@ class Sources:
 
     @cached_property
     def _registered(self) -> dict[str, list[Environment]]:
-        """The project's Gymnasium sources that have a module, by the ids in their snapshots."""
+        """The project's sources of this format that have a module, by the ids in their snapshots."""
         found: dict[str, list[Environment]] = {}
         for environment in filter(None, (member.environment for member in self.members)):
             with suppress(AnarresError):  # `check` reports a source or a snapshot that cannot be read
-                if environment.manifest.adapter == "gymnasium" and environment.source["module"]:
+                if environment.manifest.adapter == self._adapter and environment.source["module"]:
                     for id in environment_target(environment).paths.read().entries:
                         found.setdefault(id, []).append(environment)
         return found

@@ -6,7 +6,7 @@ import json
 import threading
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from anarres.common import files
 from anarres.common.wording import listed
@@ -16,8 +16,7 @@ from anarres.gate.describe import can_describe, environment_target
 from anarres.gate.finding import SEVERITIES, Change
 from anarres.measure import qualification
 from anarres.measure.policy import as_it_is, find_policy
-from anarres.measure.probing.measurement import Measurement
-from anarres.measure.probing.probe import Probe, probe_of
+from anarres.measure.probing.probe import BaseProbe, Measurement, probe_of
 from anarres.pipeline import reasons
 from anarres.pipeline.layout import Member, Panel, ProbeSetup
 from anarres.pipeline.reasons import Dependencies
@@ -37,9 +36,6 @@ from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.project.revision import opened
 from anarres.store.cache import Seen
-
-if TYPE_CHECKING:
-    from anarres.measure.probing.third_party import ThirdPartyProbe
 
 Document = dict[str, Any]
 """JSON in one of the published schemas, which third parties' adapters write too."""
@@ -225,10 +221,10 @@ class MeasurementStage(RolloutStage):
     def __init__(self, qualified: QualificationStage, label: str, setup: ProbeSetup) -> None:
         super().__init__(qualified.member, [qualified], label)
         self.qualification, self.label, self.setup = qualified, label, setup
-        self._probe: Probe | ThirdPartyProbe | None = None
+        self._probe: BaseProbe | None = None
 
     @property
-    def probe(self) -> "Probe | ThirdPartyProbe":
+    def probe(self) -> BaseProbe:
         if self._probe is None:
             policy = self.setup.policy_for(self.environment)
             folder = self.project.root / self.setup.folder
@@ -254,14 +250,13 @@ class MeasurementStage(RolloutStage):
 
     def require_qualified(self) -> None:
         """A panel's arguments, such as a wrapper, may make an environment other than the one qualified."""
-        checks = self.probe.qualification["checks"] if isinstance(self.probe, Probe) else []
-        if failures := list(filter(qualification.is_failure, checks)):
+        if failures := self.probe.failed_checks():
             raise AnarresError(f"it does not qualify with this panel's arguments. {_causes(failures)}")
 
     def declared(self) -> dict[str, object]:
         setup, environment = self.setup, self.environment
         policy = find_policy(self.project, setup.policy, setup.revision, self.project.root / setup.folder)
-        content = as_it_is(self.project, policy).content if environment.adapter.built_in else None
+        content = None if environment.adapter.own_policies else as_it_is(self.project, policy).content
         return super().declared() | {
             "the policy": [policy.name, policy.revision, content],
             "the manifest's licence": environment.manifest.license,
@@ -279,7 +274,7 @@ class MeasurementStage(RolloutStage):
         made = result(
             "reused" if found.cached else "computed", found.document, inputs=probe.session.seen.names
         )
-        return made._replace(remark=probe.policy.remark) if isinstance(probe, Probe) else made
+        return made._replace(remark=probe.policy_remark)
 
 
 class DerivedStage(Stage[V]):

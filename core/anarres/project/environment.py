@@ -55,11 +55,12 @@ class Environment:
             f"{descriptor.name} {descriptor.version}",
             self.adapter.preload,
             export,
+            self.manifest.path,
         )
         return Session(self.project, subject)
 
     def issues(self) -> list[Issue]:
-        """What stands between this manifest and its adapter or source. No code of the source runs."""
+        """Why this manifest does not fit its adapter or its source. No code of the source runs."""
         return [*self.adapter_issues(), *self.source_issues()]
 
     def adapter_issues(self) -> list[Issue]:

@@ -1,7 +1,6 @@
 """Writing the manifest of a native source."""
 
 import os
-import re
 from pathlib import Path
 
 from anarres.common import files
@@ -11,7 +10,7 @@ from anarres.project.manifest import Manifest, checked_text
 from anarres.project.project import Project
 from anarres.project.revision import current_revision
 from anarres.repo.tree import MANIFEST
-from anarres.runner.registry import find_adapter
+from anarres.runner.registry import find_adapter, format_of_id
 
 _UNPINNED = "sha256:"
 
@@ -30,8 +29,8 @@ def drafted(
     cache: bool = True,
 ) -> Manifest:
     """The manifest that a folder would get, checked, and pinned if no revision is given."""
-    if "://" not in uri and re.search(r"-v\d+$", uri) and not (folder / uri).exists():
-        raise AnarresError(f"`{uri}` is no path. For a Gymnasium id, write --uri gymnasium://{uri}.")
+    if "://" not in uri and not (folder / uri).exists() and (by_id := format_of_id(uri)):
+        raise AnarresError(f"`{uri}` is no path. If it is an id, write --uri {by_id[1]}.")
     if "://" not in uri and not os.path.isabs(uri) and not folder.is_dir():
         raise AnarresError(
             f"{folder} is not a folder. Name the folder that holds the source, and a file with --uri."

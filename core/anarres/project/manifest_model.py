@@ -9,9 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from anarres.common.schema import Closed, Text
 from anarres.project.manifest import is_moving, moving
-
-AdapterName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$", max_length=64)]
-FormatName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=64)]
+from anarres.runner.descriptor import AdapterName, FormatName
 
 _SECRET_PARAMETER = re.compile(
     r"token|secret|passw|credential|signature|api.?key|access.?key|^(key|sig|auth|pwd)$"

@@ -44,7 +44,7 @@ def current_revision(environment: Environment) -> str:
     path = environment.source["path"]
     kind, _, pinned = environment.manifest.revision.partition(":")
     if path is None:
-        if not environment.adapter.built_in:
+        if environment.adapter.remote_uris:
             raise AnarresError(
                 f"{shown(environment.manifest.path)}: only the {environment.manifest.adapter} adapter can "
                 f"open `{environment.manifest.uri}`, so its revision cannot be computed. Write it there."
@@ -98,7 +98,7 @@ def departure(environment: Environment) -> str | None:
     """How what is there now differs from the pin; None if it does not, or if that cannot be told."""
     revision, path = environment.manifest.revision, environment.source["path"]
     kind, _, pinned = revision.partition(":")
-    if kind not in ("sha256", "git", "pypi") or (path is None and not environment.adapter.built_in):
+    if kind not in ("sha256", "git", "pypi") or (path is None and environment.adapter.remote_uris):
         return None
     if kind == "pypi":
         return _package_departure(environment, *pinned.split("=="))
@@ -120,7 +120,7 @@ def opened(environment: Environment) -> Opened:
     manifest = environment.manifest
     kind, _, pinned = manifest.revision.partition(":")
     environment.refuse(environment.adapter_issues())
-    is_remote = "://" in manifest.uri and not environment.adapter.built_in
+    is_remote = "://" in manifest.uri and environment.adapter.remote_uris
     if kind == "git" and not is_remote:
         return _opened_commit(environment, pinned)
     environment.refuse(environment.source_issues())

@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from anarres.common.schema import Closed, Text
-from anarres.project.manifest_model import AdapterName, FormatName
+
+AdapterName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?$", max_length=64)]
+FormatName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", max_length=64)]
 
 
 def _sorted(names: list[str]) -> list[str]:

@@ -39,6 +39,7 @@ class Subject(NamedTuple):
     preload: tuple[str, ...] = ()
     export: tuple[str, str] | None = None
     """For a pinned commit: the repository's top, and the folder where that commit's files lie."""
+    manifest: Path | None = None
 
 
 class Session:

@@ -86,12 +86,12 @@ def _run(bases: Bases, fail_on: Severity | None) -> Run:
     outcome = check(paths, Options(python, cache=False, base=bases.snapshots))
     if not outcome.checked and not outcome.findings and not outcome.accepted:
         raise AnarresError(
-            "no anarres.toml was found. Check out the repository before this step, or mend `paths`."
+            "no anarres.toml was found. Check out the repository before this step, or fix `paths`."
         )
     if bases.tasks:
-        from anarres_hooks.action.trials import trials
+        from anarres_hooks.action.changed_tasks import qualify_changed
 
-        outcome = outcome._replace(findings=[*outcome.findings, *trials(paths, python, bases.tasks)])
+        outcome = outcome._replace(findings=[*outcome.findings, *qualify_changed(paths, python, bases.tasks)])
     return Run(outcome, bases.snapshots, bases.note, fail_on)
 
 
@@ -115,7 +115,7 @@ def _bases(top: str, fail_on: Severity | None) -> Bases:
     since = _input("CHANGED_SINCE")
     base, note = _base(top, is_needed=bool(fail_on or _input("BASE") or since == "base"))
     if since == "base" and base is None:
-        note += " No Harbor task was qualified, since `changed-since: base` has no base to go by."
+        note += " No task was qualified, since `changed-since: base` has no base to go by."
     if since not in ("", "base"):
         fetch_snapshots(top, commit := base_of_ref(top, since))
         return Bases(base, note, commit)
@@ -176,8 +176,8 @@ def _print(run: Run, top: Path) -> None:
     github.log([f"{'; '.join(filter(None, verdicts)) or 'No drift'}.", inert(run.base_note), ""])
     if outcome.accepted:
         github.log(["Approved since the base:", *terminal.lines(outcome.accepted)])
-    grave = {finding.severity for finding in refused}
-    allowed = [finding for finding in outcome.accepted if finding.severity not in grave]
+    refused_severities = {finding.severity for finding in refused}
+    allowed = [finding for finding in outcome.accepted if finding.severity not in refused_severities]
     github.annotate("error", [finding for finding in outcome.findings if finding.severity != "info"], top)
     github.annotate("error", refused, top, "Refused by fail-on: ")
     same_version = list(filter(github.is_under_same_version, allowed))

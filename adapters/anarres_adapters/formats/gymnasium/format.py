@@ -21,6 +21,7 @@ _NOT_SOURCES = ("setup", "conftest", "noxfile", "tests", "test", "docs", "exampl
 class GymnasiumFormat(Format):
     descriptor = Descriptor("gymnasium", version="1", domain="control", source_formats=("gymnasium",))
     preload = ("anarres_adapters.formats.gymnasium.preload", "numpy.random")
+    id_scheme = SCHEME
 
     def locate(self, uri: str, folder: str) -> Source:
         if "://" in uri:
@@ -33,6 +34,9 @@ class GymnasiumFormat(Format):
             source["module"], root = modules.name_of(_module_in(path))
             source["import_roots"] = list(dict.fromkeys([root, *source["import_roots"]]))
         return source
+
+    def looks_like_id(self, word: str) -> bool:
+        return re.search(r"-v\d+$|\*", word) is not None
 
     def default_uri(self, folder: str) -> str:
         """Of several modules, the only one that calls `register`; else the folder."""

@@ -18,6 +18,7 @@ INSTALL = (
 
 class HarborFormat(Format):
     descriptor = Descriptor("harbor", version="1", domain="terminal", source_formats=("harbor-task",))
+    example_policy = "harbor:AGENT --policy-revision REVISION"
 
     def locate(self, uri: str, folder: str) -> Source:
         if "://" in uri:

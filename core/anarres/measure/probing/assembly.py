@@ -1,21 +1,22 @@
-"""Adding a probe's attempts up to a profile input."""
+"""Summarising a probe's attempts as a profile input."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from anarres.common import canonical
+from anarres.common.wording import percent
 from anarres.measure import statistics
+from anarres.measure.arguments import Parsed
 from anarres.measure.early_ends import EARLY_ENDS
-from anarres.measure.probing.limits import failed_check, limit_checks
-from anarres.measure.probing.shards import placeless
-from anarres_adapters.api.measuring import Check, OwnCoordinate, Plan
+from anarres.measure.policy import OpenPolicy
+from anarres.measure.probing.shards import without_paths
+from anarres.project.manifest import Manifest
+from anarres.runner.session import Session
+from anarres_adapters.api.measuring import Check, OwnCoordinate, Plan, Prober, Qualification, Row
 from anarres_adapters.api.rewards import RewardRange
-
-if TYPE_CHECKING:
-    from anarres.measure.probing.probe import Probe
 
 MAX_INVALID_SHARE = 0.05
 _COPIES = (
@@ -39,7 +40,7 @@ _COLUMNS = {
 }
 
 
-def table(rows: list[dict[str, Any]]) -> pa.Table:
+def table(rows: Sequence[Row]) -> pa.Table:
     """The shared columns, then in order of name those of the format that hold anything."""
     own = sorted(set().union(*rows) - _COLUMNS.keys())
     columns = {
@@ -48,22 +49,35 @@ def table(rows: list[dict[str, Any]]) -> pa.Table:
     return pa.table({name: column for name, column in columns.items() if column.type != pa.null()})
 
 
-def assemble(probe: "Probe", rows: list[dict[str, Any]]) -> dict[str, Any]:
-    manifest, arguments, attempts = probe.environment.manifest, probe.arguments, table(rows)
+class ProbeContext(NamedTuple):
+    """All that a measurement says besides its attempts."""
+
+    manifest: Manifest
+    session: Session
+    prober: Prober[Any]
+    arguments: Parsed
+    policy: OpenPolicy
+    qualification: Qualification
+    plan: Plan
+    known_rewards: RewardRange | None
+
+
+def assemble(probe: ProbeContext, rows: Sequence[Row]) -> dict[str, Any]:
+    manifest, arguments, attempts = probe.manifest, probe.arguments, table(rows)
     cost_unit = probe.plan.get("cost_unit", probe.prober.cost_unit)
     checks = [
         *probe.qualification["checks"],
         *probe.plan.get("checks", []),
         *_validity(rows),
-        *limit_checks(rows),
+        *_limit_checks(rows),
     ]
-    known = probe.known_rewards(probe.plan)
+    known = probe.known_rewards
     coordinates = _coordinates(probe.prober.coordinates, attempts, cost_unit, known)
     if _are_copies(probe.plan, rows):
         coordinates = [{k: v for k, v in each.items() if k != "uncertainty"} for each in coordinates]
-        checks.append(failed_check("attempts_independent", _COPIES))
+        checks.append(_failed_check("attempts_independent", _COPIES))
     elif _lacks_interval(coordinates, "mean_return"):
-        checks.append(failed_check("reward_known", _NO_OTHER_REWARD))
+        checks.append(_failed_check("reward_known", _NO_OTHER_REWARD))
     return {
         "schema_version": "anarres.environment-profile-input.v1",
         "environment_id": manifest.environment_id,
@@ -110,8 +124,8 @@ def _lacks_interval(coordinates: list[dict[str, Any]], name: str) -> bool:
     return any(c["name"] == name and c["sample_count"] > 1 and "uncertainty" not in c for c in coordinates)
 
 
-def _are_copies(plan: Plan, rows: list[dict[str, Any]]) -> bool:
-    """Whether a policy that carries state began afresh: on each variant, or after a failure."""
+def _are_copies(plan: Plan, rows: Sequence[Row]) -> bool:
+    """Whether a policy that carries state was restarted: on each variant, or after a failure."""
     variants = {task.get("variant") for task in plan["tasks"]}
     restarted = len(variants) > 1 or any(row["ending"] == "failed" for row in rows)
     return plan.get("carries_state", False) and restarted
@@ -130,9 +144,9 @@ def _scalar(value: Any) -> Any:
     )
 
 
-def _shares(rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _shares(rows: Sequence[Row]) -> dict[str, float]:
     valid = [row for row in rows if row["infrastructure_valid"]]
-    endings = Counter(row["ending"] for row in valid)
+    endings = Counter[str](row["ending"] for row in valid)
     return {
         "attempts": len(rows),
         "distinct_starts": len({row["start"] or row["task_id"] for row in valid}),
@@ -143,7 +157,7 @@ def _shares(rows: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _validity(rows: list[dict[str, Any]]) -> list[Check]:
+def _validity(rows: Sequence[Row]) -> list[Check]:
     invalid = [row for row in rows if not row["infrastructure_valid"]]
     summary = f"{len(invalid):,} of {len(rows):,} attempts are invalid"
     if invalid:
@@ -162,11 +176,42 @@ def _validity(rows: list[dict[str, Any]]) -> list[Check]:
     ]
 
 
-def _for_record(check: Check, root: str) -> dict[str, Any]:
+def _for_record(check: Check, root: str) -> Check:
     return {
         "check_id": check["check_id"],
         "category": check["category"],
         "status": check["status"],
         "severity": check["severity"],
-        "summary": placeless(check["summary"], root),
+        "summary": without_paths(check["summary"], root),
+    }
+
+
+def _limit_checks(rows: Sequence[Row]) -> Iterator[Check]:
+    """Warnings where our limits, or the model's server, changed the attempts."""
+    valid = [row for row in rows if row["infrastructure_valid"]]
+    for end in EARLY_ENDS.values():
+        if count := sum(row["ending"] == end.ending for row in valid):
+            # Then the record could only say "no signal", of a model whose answers were mostly cut off.
+            is_unmeasured = (
+                end.ending != "capped"
+                and 2 * count > len(valid)
+                and len({row["reward"] for row in valid}) == 1
+            )
+            yield _failed_check(end.check_id, end.remark.format(percent(count / len(rows))), is_unmeasured)
+    chosen = {name for row in valid for name in str(row.get("server_sampling") or "").split(", ") if name}
+    if chosen:
+        yield _failed_check(
+            "sampling_applied",
+            f"the model's server does not take {', '.join(sorted(chosen))} from a request, so its own values "
+            "apply, which may narrow the sampling.",
+        )
+
+
+def _failed_check(check_id: str, summary: str, is_error: bool = False) -> Check:
+    return {
+        "check_id": check_id,
+        "category": "measurement",
+        "status": "fail",
+        "severity": "error" if is_error else "warning",
+        "summary": summary,
     }

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -22,8 +22,9 @@ from anarres.measure.records.kinds import (
     PROBE_RUN_FILE,
     PROFILE_INPUT_FILE,
 )
+from anarres_adapters.api.measuring import Row
 
-# What tells a measurement's file from another of its name, near its start or its end.
+# Bytes near a file's start or end that show that a probe wrote it.
 _MARKS = {
     PROFILE_INPUT_FILE: b"anarres.environment-profile-input.v1",
     PROBE_RUN_FILE: b"anarres.probe-run.v1",
@@ -35,7 +36,7 @@ _NEAR = 1 << 16
 _LEADING = (PROFILE_INPUT_FILE, PROBE_RUN_FILE)
 
 
-def contents(probe: Probe, profile_input: dict[str, Any], rows: list[dict[str, Any]]) -> Mapping[str, bytes]:
+def contents(probe: Probe, profile_input: dict[str, Any], rows: list[Row]) -> Mapping[str, bytes]:
     """The folder's files, by name."""
     manifest = probe.environment.manifest
     identity = {
@@ -46,7 +47,7 @@ def contents(probe: Probe, profile_input: dict[str, Any], rows: list[dict[str, A
         "source_revision": manifest.revision,
         "source_uri": manifest.uri,
     }
-    own = probe.prober.interchange(probe.request, identity, probe.plan, rows)
+    own = probe.prober.interchange(probe.request, identity, probe.plan, cast(list[dict[str, Any]], rows))
     if own is not None:
         return own
     buffer = pa.BufferOutputStream()

@@ -1,42 +1,131 @@
 """One probe: an environment at its pin, a policy at its revision, and the arguments."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from anarres.errors import AnarresError
 from anarres.measure import qualification
-from anarres.measure.policy import Policy, open_policy
+from anarres.measure.arguments import parse, require_text
+from anarres.measure.policy import Policy, open_policy, revision_and_content
 from anarres.measure.probing import shards, sizing
-from anarres.measure.probing.arguments import parse, require_text
-from anarres.measure.probing.measurement import Measurement
-from anarres.measure.probing.traced_rewards import traced_rewards
 from anarres.project.environment import Environment
 from anarres.project.revision import opened, require_unedited
 from anarres.store.results import key_of
 from anarres_adapters.api import measuring, rewards
-from anarres_adapters.api.measuring import Attempt, Outcome, Plan, ProbeRequest, Qualification
-
-if TYPE_CHECKING:
-    from anarres.measure.probing.third_party import ThirdPartyProbe
+from anarres_adapters.api.measuring import (
+    Attempt,
+    Check,
+    Outcome,
+    Plan,
+    ProbeCall,
+    Prober,
+    ProbeRequest,
+    Qualification,
+    Row,
+    WholeProber,
+)
 
 Progress = Callable[[int, int], None]
 """Hears how many more attempts are done, and how many there are in all."""
 
 
+class Measurement(NamedTuple):
+    document: dict[str, Any]
+    """A profile input, or the record of whatever a `WholeProber` wrote."""
+    cached: bool
+
+    def record(self) -> dict[str, Any]:
+        if self.document["schema_version"] != "anarres.environment-profile-input.v1":
+            return self.document
+        from anarres.measure.records.profile import make_profile
+
+        return make_profile(self.document)
+
+
 def probe_of(
     environment: Environment, policy: Policy, words: Sequence[str] = (), folder: Path | None = None
-) -> "Probe | ThirdPartyProbe":
-    """A probe by whichever adapter the environment has."""
-    if environment.adapter.built_in:
-        return Probe(environment, policy, words, folder)
-    from anarres.measure.probing.third_party import ThirdPartyProbe
-
-    return ThirdPartyProbe(environment, policy, words)
+) -> "BaseProbe":
+    prober = environment.adapter.prober()
+    if isinstance(prober, WholeProber):
+        return WholeProbe(environment, prober, policy, words)
+    return Probe(environment, policy, words, folder)
 
 
-class Probe:
-    """By a built-in adapter. Building one verifies both revisions and the arguments, and plays nothing.
+class BaseProbe(ABC):
+    """Building one verifies both revisions, and plays nothing."""
+
+    policy_remark: str | None = None
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.session, self._source_remark = opened(environment)
+
+    @property
+    def remarks(self) -> list[str]:
+        """For the user: a revision is unverified, or the working tree differs from it."""
+        return [text for text in (self._source_remark, self.policy_remark) if text]
+
+    def stored(self) -> Measurement | None:
+        """What `measure` would give if it had nothing to compute."""
+        hit = self.session.recall(self._key())
+        return None if hit is None else Measurement(hit.value, True)
+
+    def failed_checks(self) -> list[Check]:
+        """The checks that fail with this probe's arguments, such as a wrapper."""
+        return []
+
+    @abstractmethod
+    def measure(self, progress: Progress | None = None) -> Measurement: ...
+
+    @abstractmethod
+    def _key(self) -> list[Any]: ...
+
+
+class WholeProbe(BaseProbe):
+    """One call of a `WholeProber`. It cannot be split or resumed, and reports no progress."""
+
+    def __init__(
+        self, environment: Environment, prober: WholeProber, policy: Policy, words: Sequence[str]
+    ) -> None:
+        super().__init__(environment)
+        self._prober, self._name, self._words = prober, policy.name, list(words)
+        self._revision, self._content = revision_and_content(environment.project, policy)
+
+    def run_attached(self, output: Path, force: bool) -> int:
+        return self._prober.run_attached(self.session, self._call(output)._replace(force=force))
+
+    def measure(self, progress: Progress | None = None) -> Measurement:
+        return self.stored() or Measurement(self.session.remember(self._key(), self._record), False)
+
+    def _key(self) -> list[Any]:
+        return ["whole measurement", self._name, self._revision, self._content, self._words]
+
+    def _call(self, output: Path) -> ProbeCall:
+        return ProbeCall(self._name, self._revision, str(output), self._words)
+
+    def _record(self) -> dict[str, Any]:
+        import tempfile
+
+        from anarres.measure.records.measure import measure
+
+        environment = self.environment
+        # A qualification that could be stored shows that the source needs no server, so any is the policy's.
+        if "source-qualification" in environment.adapter.descriptor.capabilities:
+            self.session.trusts_servers = qualification.stored_qualification(environment) is not None
+        with tempfile.TemporaryDirectory() as scratch:
+            output = Path(scratch, "measurement")
+            self._prober.run(self.session, self._call(output))
+            record = measure(output)
+        require_unedited(environment.project, self.session.source["path"], environment.manifest.revision)
+        if not record.get("ready", True) or "repair" in record.get("status_counts", {}):
+            self.session.spoil()  # its infrastructure may have failed
+        return record
+
+
+class Probe(BaseProbe):
+    """A probe in shards, each stored by itself.
 
     To spread the work over machines that share a store, call `shard` for each number below `shard_count`
     wherever you like, on a `Probe` built the same way, and then `measure`.
@@ -46,19 +135,20 @@ class Probe:
         self, environment: Environment, policy: Policy, words: Sequence[str] = (), folder: Path | None = None
     ) -> None:
         """Paths in `words` start from `folder`, by default the project's root."""
-        self.environment = environment
-        self.session, remark = opened(environment)
-        self.prober = environment.adapter.prober()
+        super().__init__(environment)
+        prober = environment.adapter.prober()
+        assert isinstance(prober, Prober)
+        self.prober = prober
         self.arguments = parse(environment, "probe", (words, folder or environment.project.root))
         self.policy = open_policy(self.session, policy)
         require_text(self.policy.spec["name"], self.policy.revision)
-        self.remarks = [text for text in (remark, self.policy.remark) if text]
+        self.policy_remark = self.policy.remark
         self.request: ProbeRequest = {"policy": self.policy.spec, "arguments": self.arguments.values}
         self.prober.validate(self.request)
 
         settings = qualification.arguments_of(environment)
         passed_on = self.arguments.forwarded
-        self._qualify = settings._replace(
+        self._qualify_arguments = settings._replace(
             values=settings.values | {name: self.arguments.values[name] for name in passed_on},
             recorded=settings.recorded
             | {name: self.arguments.recorded[name] for name in passed_on - {"timeout", "jobs"}},
@@ -67,20 +157,18 @@ class Probe:
         self._qualification: Qualification | None = None
         self._plan: Plan | None = None
         self._policy_key = [self.policy.spec["name"], self.policy.revision, self.policy.content]
-        self._work = [self._policy_key, self.arguments.recorded, self.arguments.values["unchecked"]]
+        self._inputs = [self._policy_key, self.arguments.recorded, self.arguments.values["unchecked"]]
         self._may_grow = not any(word.partition("=")[0] == "--tasks" for word in words)
         # Traces are of the environment as it is registered.
         is_altered = self.arguments.given & {"env_kwargs", "wrapper"}
-        self._traced = {} if is_altered else traced_rewards(self.session)
-        self._work += [self._may_grow, self._traced]
+        self._traced = {} if is_altered else sizing.traced_rewards(self.session)
+        self._inputs += [self._may_grow, self._traced]
 
-    def stored(self) -> Measurement | None:
-        """What `measure` would give if it had nothing to compute."""
-        hit = self.session.recall(self._key())
-        return None if hit is None else Measurement(hit.value, True)
+    def failed_checks(self) -> list[Check]:
+        return list(filter(qualification.is_failure, self.qualification["checks"]))
 
     def measure(self, progress: Progress | None = None) -> Measurement:
-        """Run whatever shards are not stored, and add them all up."""
+        """Run whatever shards are not stored, and summarise them all."""
         return self.stored() or Measurement(self.profile_input(self.rows(progress)), False)
 
     @property
@@ -88,7 +176,7 @@ class Probe:
         """With the settings' arguments, and those of this probe that change what the environment is."""
         if self._qualification is None:
             self._qualification = qualification.qualification_in(
-                self.environment, self.session, self._qualify
+                self.environment, self.session, self._qualify_arguments
             )
             # If the environment needed no server by itself, any that a probe calls is the policy's.
             self.session.trusts_servers = "unobserved:server" not in self.session.seen.names
@@ -102,7 +190,7 @@ class Probe:
 
     def _make_plan(self) -> Plan:
         found = self.qualification
-        key = ["plan", self._work, self.session.content(), key_of(found)]
+        key = ["plan", self._inputs, self.session.content(), key_of(found)]
         plan: Plan = self.session.remember(key, self._sized_plan)
         if not plan["tasks"]:
             raise AnarresError(
@@ -169,11 +257,11 @@ class Probe:
             lambda: shards.run(self.prober, self.session, self.request, setup, attempts),
         )
 
-    def rows(self, progress: Progress | None = None) -> list[dict[str, Any]]:
+    def rows(self, progress: Progress | None = None) -> list[Row]:
         """The table of attempts, by task and sample."""
         return self._rows(self.plan, progress)
 
-    def _rows(self, plan: Plan, progress: Progress | None) -> list[dict[str, Any]]:
+    def _rows(self, plan: Plan, progress: Progress | None) -> list[Row]:
         total, size = len(plan["tasks"]) * self.arguments.values["group_size"], self._shard_size(plan)
         report = progress or (lambda *_: None)
         report(0, total)
@@ -194,7 +282,7 @@ class Probe:
                 measuring.progress.reset(token)
                 advance(left)
 
-        rows: list[dict[str, Any]] = []
+        rows: list[Row] = []
         for outcomes in self.session.map(run, range(-(-total // size)), self.arguments.values["jobs"]):
             for outcome in outcomes:
                 task, sample_index = divmod(len(rows), self.arguments.values["group_size"])
@@ -206,18 +294,29 @@ class Probe:
         span = range(number * size, min((number + 1) * size, len(plan["tasks"]) * values["group_size"]))
         return [shards.attempt_at(plan["tasks"], values["group_size"], values["seed"], at) for at in span]
 
-    def profile_input(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
-        """What `rows` add up to. It is stored, unless infrastructure failed."""
-        from anarres.measure.probing.assembly import assemble
+    def profile_input(self, rows: list[Row]) -> dict[str, Any]:
+        """The summary of `rows`. It is stored, unless infrastructure failed."""
+        from anarres.measure.probing.assembly import ProbeContext, assemble
 
         project = self.environment.project
         require_unedited(project, self.session.source["path"], self.environment.manifest.revision)
         require_unedited(project, self.policy.path, self.policy.revision)
-        profile_input = assemble(self, rows)
+        manifest, known = self.environment.manifest, self.known_rewards(self.plan)
+        context = ProbeContext(
+            manifest,
+            self.session,
+            self.prober,
+            self.arguments,
+            self.policy,
+            self.qualification,
+            self.plan,
+            known,
+        )
+        profile_input = assemble(context, rows)
         self.session.keep(self._key(), profile_input)
         return profile_input
 
     def _key(self) -> list[Any]:
         manifest = self.environment.manifest
         named = [manifest.environment_id, manifest.revision, manifest.license]
-        return ["measurement", named, self.session.content(), self._work, self._qualify.recorded]
+        return ["measurement", named, self.session.content(), self._inputs, self._qualify_arguments.recorded]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from anarres.errors import WorkerError
 from anarres.runner.session import Session
@@ -12,6 +12,7 @@ from anarres_adapters.api.measuring import (
     Outcome,
     Prober,
     ProbeRequest,
+    Row,
     derived_seed,
     failed,
     progress,
@@ -40,14 +41,16 @@ def run(
     except WorkerError as error:
         session.spoil()
         return (
-            [failed(str(error))] if len(attempts) == 1 else _alone(prober, session, request, setup, attempts)
+            [failed(str(error))]
+            if len(attempts) == 1
+            else _one_by_one(prober, session, request, setup, attempts)
         )
     if any(outcome["ending"] == "failed" for outcome in outcomes):
         session.spoil()
     return outcomes
 
 
-def _alone(
+def _one_by_one(
     prober: Prober[ProbeRequest],
     session: Session,
     request: ProbeRequest,
@@ -71,7 +74,7 @@ def _alone(
     return outcomes
 
 
-def row(task: dict[str, Any], sample_index: int, outcome: Outcome, root: str) -> dict[str, Any]:
+def row(task: dict[str, Any], sample_index: int, outcome: Outcome, root: str) -> Row:
     """A row of the attempts table. An invalid attempt has no reward, whatever its adapter says."""
     reward = outcome["reward"]
     valid = outcome["ending"] not in _INVALID and reward is not None and math.isfinite(reward)
@@ -84,12 +87,12 @@ def row(task: dict[str, Any], sample_index: int, outcome: Outcome, root: str) ->
     if not valid:
         found["reward"] = None
     if outcome["failure"]:
-        found["failure"] = placeless(outcome["failure"], root)
+        found["failure"] = without_paths(outcome["failure"], root)
     if "reset_seed" in task:
         found["reset_seed"] = task["reset_seed"]
-    return found
+    return cast(Row, found)
 
 
-def placeless(message: str, root: str) -> str:
+def without_paths(message: str, root: str) -> str:
     """Users' error messages name folders and addresses, which must not change a record's digest."""
     return portable(message.replace(f"{root}/", ""))

@@ -1,19 +1,29 @@
-"""How many tasks a probe draws when the count is left to it.
+"""How many tasks a probe draws when `--tasks` is not given, and what it knows of rewards beforehand.
 
 The count follows from a survey and a pilot, and neither is part of the measurement. Stopping once the
 measured attempts themselves looked settled would bias every figure.
 """
 
+import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from anarres.common import files
+from anarres.errors import AnarresError
+from anarres.repo.tree import LOCK
+from anarres.runner.session import Session
+from anarres_adapters.api import rewards
+from anarres_adapters.api.measuring import Row
 from anarres_adapters.api.rewards import RewardRange, Survey
+from anarres_adapters.traces.episode import ABSENT, unpack
 
-MOST_GROWTH = 16
-MOST_STEPS = 500_000
-_CARRIERS = 10
+MAX_GROWTH = 16
+MAX_STEPS = 500_000
+_EFFECTIVE_TASKS = 10
 """Tasks that should carry the variance, for the mean and its interval to be steady."""
 
 
@@ -26,11 +36,11 @@ def needs_pilot(survey: Survey, known: RewardRange, attempts: int) -> bool:
     return jump * jump > _moments(returns)[0] or _needed(returns) > attempts
 
 
-def task_count(survey: Survey, pilot: Sequence[dict[str, Any]], tasks: int) -> int:
+def task_count(survey: Survey, pilot: Sequence[Row], tasks: int) -> int:
     """`tasks`, doubled until enough of them carry the variance. `pilot` is a table of attempts."""
     by_task = defaultdict(list)
     for row in pilot:
-        if row["infrastructure_valid"]:
+        if row["reward"] is not None:
             by_task[row["task_id"]].append(row["reward"])
     means = [_mean(rewards) for rewards in by_task.values()]
     if not means:
@@ -38,16 +48,16 @@ def task_count(survey: Survey, pilot: Sequence[dict[str, Any]], tasks: int) -> i
     needed = _needed(means)
     rare_in_survey = _needed(survey["returns"]) > len(pilot)
     if rare_in_survey and _width(survey["returns"]) > 2 * _width([r for rs in by_task.values() for r in rs]):
-        needed = MOST_GROWTH * tasks  # the pilot missed what the survey met
+        needed = MAX_GROWTH * tasks  # the pilot missed what the survey met
     steps, growth = sum(row["cost"] or 0 for row in pilot), 1
-    while growth * tasks < needed and 2 * growth <= MOST_GROWTH and 2 * growth * steps <= MOST_STEPS:
+    while growth * tasks < needed and 2 * growth <= MAX_GROWTH and 2 * growth * steps <= MAX_STEPS:
         growth *= 2
     return growth * tasks
 
 
 def _needed(values: Sequence[float]) -> float:
     """Of n values with the kurtosis k, about n / k carry the variance."""
-    return _CARRIERS * _moments(values)[1]
+    return _EFFECTIVE_TASKS * _moments(values)[1]
 
 
 def _moments(values: Sequence[float]) -> tuple[float, float]:
@@ -66,3 +76,22 @@ def _mean(values: Sequence[float]) -> float:
 
 def _width(values: Sequence[float]) -> float:
     return max(values) - min(values)
+
+
+def traced_rewards(session: Session) -> dict[str, RewardRange]:
+    """By entry, from the lock file at the source's pin. One that cannot be read is for `check` to report."""
+    folder = session.subject.folder
+    if (export := session.subject.export) and Path(folder).is_relative_to(export[0]):
+        folder = export[1] + folder[len(export[0]) :]
+    with suppress(AnarresError, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        entries = json.loads(files.read_text(Path(folder, LOCK), files.MAX_SNAPSHOT))["entries"]
+        found = {name: rewards.union(_episodes(entry)) for name, entry in entries.items()}
+        return {name: known for name, known in found.items() if known["steps"]}
+    return {}
+
+
+def _episodes(entry: dict[str, Any]) -> Iterator[RewardRange]:
+    for episode in entry.get("trace", {}).get("episodes", ()):
+        with suppress(ValueError):  # a reward that is not one number
+            paid = [float(word) for word in unpack(episode.get("reward", "")) if word != ABSENT]
+            yield rewards.of_episode(paid, episode["ending"].startswith(("terminated", "truncated")))

@@ -1,28 +1,33 @@
-"""The input `changed-since`: qualifying the Harbor tasks that a change has touched."""
+"""The input `changed-since`: qualifying the tasks that a change has touched."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from anarres.errors import AnarresError
 from anarres.gate.finding import Finding
+from anarres.measure.arguments import options_of
 from anarres.measure.qualification import arguments_of, is_failure, qualification_in
 from anarres.project.discovery import discover
 from anarres.project.environment import Environment
 from anarres_hooks.survey import errors, survey
 
 
-def trials(paths: Sequence[Path], python: str | None, commit: str) -> Iterator[Finding]:
+def qualify_changed(paths: Sequence[Path], python: str | None, commit: str) -> Iterator[Finding]:
     for selection in discover(paths, python, cache=False):
         with selection.project as project:
             for environment in survey(project, selection.manifests).environments:
                 try:
-                    yield from (
-                        _failures(environment, commit) if environment.manifest.adapter == "harbor" else ()
-                    )
+                    if _takes_changed_since(environment):
+                        yield from _failures(environment, commit)
                 except AnarresError as error:
                     yield from errors(
                         project, environment.id, "qualification", environment.manifest.path, error
                     )
+
+
+def _takes_changed_since(environment: Environment) -> bool:
+    can_qualify = "source-qualification" in environment.adapter.descriptor.capabilities
+    return can_qualify and "changed_since" in (options_of(environment.adapter, "qualify") or {})
 
 
 def _failures(environment: Environment, commit: str) -> Iterator[Finding]:

@@ -1,9 +1,9 @@
-"""The words after `--`, as an adapter gets them and as keys and contracts record them."""
+"""Parsing the words after `--`: for the format, and for cache keys and measurement contracts."""
 
 import argparse
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn
 
@@ -41,14 +41,14 @@ class _Parser(ArgumentParser):
         raise UsageError(f"{sentence(message)} To see the adapter's arguments, run `{self.prog} --help`.")
 
 
-def options_of(adapter: Format, operation: Operation) -> dict[str, Option]:
-    """By name: the common options, then the format's, which may replace them."""
+def options_of(adapter: Format, operation: Operation) -> dict[str, Option] | None:
+    """By name: the common options, then the format's, which may replace them. None if it parses its own."""
     if operation == "probe":
         common = [options.TASKS, options.GROUP_SIZE, options.MAX_STEPS, options.SEED, options.TIMEOUT]
         own = adapter.prober().options
     else:  # a qualification that timed out is not stored, so the limit changes none that is
         common, own = [options.TIMEOUT._replace(recorded="never")], adapter.qualifier().options
-    return {option.name: option for option in (*common, options.JOBS, *own)}
+    return None if own is None else {option.name: option for option in (*common, options.JOBS, *own)}
 
 
 def add_option(parser: argparse.ArgumentParser, option: Option) -> None:
@@ -71,7 +71,7 @@ def add_option(parser: argparse.ArgumentParser, option: Option) -> None:
 @functools.cache
 def _parser(adapter: Format, operation: Operation) -> _Parser:
     parser = _Parser(f"anarres {operation} SOURCE --", add_help=False, allow_abbrev=False)
-    for option in options_of(adapter, operation).values():
+    for option in (options_of(adapter, operation) or {}).values():
         add_option(parser, option)
     return parser
 
@@ -80,7 +80,7 @@ def require_text(*words: str) -> None:
     """A record is UTF-8, and a command line need not be."""
     for word in words:
         if any("\ud800" <= character <= "\udfff" for character in word):
-            raise UsageError(f"`{word}` is not UTF-8 text, so no record can hold it. Write it otherwise.")
+            raise UsageError(f"`{word}` is not UTF-8 text, so no record can hold it. Use other characters.")
 
 
 def help_text(environment: Environment, operation: Operation) -> str:
@@ -90,6 +90,9 @@ def help_text(environment: Environment, operation: Operation) -> str:
 def parse(environment: Environment, operation: Operation, *stages: tuple[Sequence[str], Path]) -> Parsed:
     """Each stage is some words and the folder that their paths start from. Later words win."""
     project, declared = environment.project, options_of(environment.adapter, operation)
+    if declared is None:
+        raw = {"words": [word for words, _ in stages for word in words]}
+        return Parsed(raw, raw, frozenset(), frozenset())
     parser = _parser(environment.adapter, operation)
     namespace = argparse.Namespace()
     for words, folder in stages:
@@ -99,33 +102,33 @@ def parse(environment: Environment, operation: Operation, *stages: tuple[Sequenc
             close = suggestion(unknown[0].partition("=")[0], [each.flag for each in declared.values()])
             parser.error(f"the {environment.manifest.adapter} adapter takes no `{unknown[0]}`.{close}")
         for name, value in vars(namespace).items():
-            setattr(namespace, name, _each(functools.partial(_anchored, project, folder), value))
-    anchored = vars(namespace)
-    if operation == "probe" and anchored["tasks"] * anchored["group_size"] > MAX_ATTEMPTS:
+            setattr(namespace, name, _each(functools.partial(_resolved, project, folder), value))
+    resolved = vars(namespace)
+    if operation == "probe" and resolved["tasks"] * resolved["group_size"] > MAX_ATTEMPTS:
         parser.error(f"--tasks times --group-size is over the limit of {MAX_ATTEMPTS:,} attempts")
 
     values = {
-        name: _each(functools.partial(_for_adapter, project), value) for name, value in anchored.items()
+        name: _each(functools.partial(_for_adapter, project), value) for name, value in resolved.items()
     }
     values["timeout_is_given"] = values["timeout"] is not None
     values["timeout"] = values["timeout"] or environment.settings.timeout
     values["unchecked"] = list(environment.settings.unchecked)
-    given = frozenset(name for name, value in anchored.items() if value != parser.get_default(name))
+    given = frozenset(name for name, value in resolved.items() if value != parser.get_default(name))
     recorded = {
         name: option.identify(values)
         if option.identify
-        else _each(functools.partial(_identity, project), anchored[name])
+        else _each(functools.partial(_identity, project), resolved[name])
         for name, option in declared.items()
         if option.recorded == "always" or (option.recorded == "if given" and name in given)
     }
     return Parsed(values, recorded, given, frozenset(name for name in given if declared[name].forwarded))
 
 
-def _each(function: Any, value: Any) -> Any:
+def _each(function: Callable[[Any], Any], value: Any) -> Any:
     return [function(item) for item in value] if isinstance(value, list) else function(value)
 
 
-def _anchored(project: Project, folder: Path, value: Any) -> Any:
+def _resolved(project: Project, folder: Path, value: Any) -> Any:
     if isinstance(value, PolicyName):
         return find_policy(project, str(value), folder=folder)
     if isinstance(value, CodeName):
