@@ -13,7 +13,7 @@ from anarres_adapters.traces.episode import (
     UNFINISHED,
     VERSION,
     Difference,
-    Recording,
+    TracedEpisode,
     differences,
 )
 
@@ -118,7 +118,7 @@ def _untraced(trace: Any) -> bool:
     return isinstance(trace, dict) and "untraced" in trace
 
 
-def _episodes(trace: Any) -> list[Recording]:
+def _episodes(trace: Any) -> list[TracedEpisode]:
     match trace:
         case {"version": int(version)} if version > VERSION:
             raise ValueError("a newer anarres-ci wrote it")

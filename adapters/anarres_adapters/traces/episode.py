@@ -40,7 +40,7 @@ class Script(NamedTuple):
         return self.until(len(other.actions)) == other
 
 
-class Recording(NamedTuple):
+class TracedEpisode(NamedTuple):
     script: Script
     signals: dict[str, list[str]]
     """By signal, a token for the reset and one for each step. The reward's first token is `ABSENT`."""
@@ -75,14 +75,14 @@ def unpack(line: str) -> list[str]:
     return tokens
 
 
-def to_trace(episodes: Iterable[Recording], tolerance: float, global_random: bool) -> Trace:
+def to_trace(episodes: Iterable[TracedEpisode], tolerance: float, global_random: bool) -> Trace:
     conditions: TraceConditions = {"global_random": True} if global_random else {}
     if tolerance != TOLERANCE:
         conditions["tolerance"] = tolerance
     return {"version": VERSION, **conditions, "episodes": list(map(_to_stored, episodes))}
 
 
-def _to_stored(episode: Recording) -> StoredEpisode:
+def _to_stored(episode: TracedEpisode) -> StoredEpisode:
     lines = {name: pack(tokens) for name, tokens in sorted(episode.signals.items())}
     script = episode.script
     return {"seed": script.seed, "actions": pack(script.actions), **lines, "ending": episode.ending}
@@ -96,14 +96,14 @@ def script_from_stored(stored: Any) -> Script:
     raise ValueError("an episode needs a seed and actions")
 
 
-def from_stored(stored: Any) -> Recording:
+def from_stored(stored: Any) -> TracedEpisode:
     """Raises ValueError for anything but an episode as we store it."""
     script = script_from_stored(stored)
     lines = {name: line for name, line in stored.items() if name not in ("seed", "actions")}
     if "ending" not in lines or not all(isinstance(line, str) for line in lines.values()):
         raise ValueError("an episode needs an ending, and a line of text for each signal")
     ending = lines.pop("ending")
-    return Recording(script, {name: unpack(line) for name, line in lines.items()}, ending)
+    return TracedEpisode(script, {name: unpack(line) for name, line in lines.items()}, ending)
 
 
 def checksum(stored: Sequence[StoredEpisode]) -> int:
@@ -111,7 +111,7 @@ def checksum(stored: Sequence[StoredEpisode]) -> int:
     return zlib.crc32(ascii([sorted(episode.items()) for episode in stored]).encode())
 
 
-def saw_reward(episodes: Iterable[Recording]) -> bool:
+def saw_reward(episodes: Iterable[TracedEpisode]) -> bool:
     nothing = {ABSENT, "0.0", "~0"}
     return any(not nothing.issuperset(episode.signals.get("reward", ())) for episode in episodes)
 
@@ -125,7 +125,9 @@ class Difference(NamedTuple):
     new: str
 
 
-def first_difference(old: Recording, new: Recording, tolerance: float = TOLERANCE) -> Difference | None:
+def first_difference(
+    old: TracedEpisode, new: TracedEpisode, tolerance: float = TOLERANCE
+) -> Difference | None:
     seed, found = old.script.seed, []
     answered = min(old.steps - old.failed, new.steps - new.failed) + 1
     for signal in sorted(old.signals.keys() | new.signals.keys()):
@@ -144,7 +146,7 @@ def first_difference(old: Recording, new: Recording, tolerance: float = TOLERANC
 
 
 def differences(
-    old: Sequence[Recording], new: Sequence[Recording], tolerance: float = TOLERANCE
+    old: Sequence[TracedEpisode], new: Sequence[TracedEpisode], tolerance: float = TOLERANCE
 ) -> list[Difference]:
     """The first difference of each episode that has one."""
     return [found for pair in zip(old, new, strict=True) if (found := first_difference(*pair, tolerance))]

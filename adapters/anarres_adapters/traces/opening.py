@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from anarres_adapters.traces.action_set import sticky_actions
-from anarres_adapters.traces.episode import Recording
+from anarres_adapters.traces.episode import TracedEpisode
 from anarres_adapters.traces.recorder import Recorder, TraceJob
 
 _REPLAY_SECONDS = 0.4
@@ -65,7 +65,7 @@ class Opening:
     """Plays a few episodes of random actions. They are the trace if there is no search."""
 
     def __init__(self, job: TraceJob) -> None:
-        self.episodes: list[Recording] = []
+        self.episodes: list[TracedEpisode] = []
         self.budget = StepBudget(0.0, 0.0)
         self._resets: list[float] = []
         self._steps: list[float] = []

@@ -10,7 +10,14 @@ from anarres_adapters.policies.policy import Policy
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollout.loop import Episode, play_episode
 from anarres_adapters.traces.action_set import ActionSet, SpaceActions
-from anarres_adapters.traces.episode import ABSENT, MOST_STEPS, OUT_OF_SPACE, UNFINISHED, Recording, Script
+from anarres_adapters.traces.episode import (
+    ABSENT,
+    MOST_STEPS,
+    OUT_OF_SPACE,
+    UNFINISHED,
+    Script,
+    TracedEpisode,
+)
 from anarres_adapters.traces.summary import number, observed, summary
 from anarres_adapters.worker.heartbeat import beat
 
@@ -37,14 +44,14 @@ class TraceJob:
     ) -> None:
         self.make = make
         self.action_set = action_set
-        self._deadline = deadline
+        self.deadline = deadline
         self._clock = time.time  # kept, because a test of repeatability replaces the module's
 
     def check_deadline(self) -> None:
-        if self._deadline is not None and self._clock() > self._deadline:
+        if self.deadline is not None and self._clock() > self.deadline:
             raise OutOfTime
 
-    def replay(self, scripts: Iterable[Script], salt: int = 0) -> list[Recording]:
+    def replay(self, scripts: Iterable[Script], salt: int = 0) -> list[TracedEpisode]:
         """Play the scripts in turn on one fresh instance, so that a reset that forgets something shows."""
         return Recorder(self, salt).replay_all(scripts)
 
@@ -99,18 +106,18 @@ class Recorder(Env):
         if episode.error is not None:  # not the environment's, which is recorded as an ending
             raise episode.error
 
-    def replay(self, script: Script) -> Recording:
+    def replay(self, script: Script) -> TracedEpisode:
         self.play(script.seed, script.actions)
         return self.recording(script)
 
-    def replay_all(self, scripts: Iterable[Script]) -> list[Recording]:
+    def replay_all(self, scripts: Iterable[Script]) -> list[TracedEpisode]:
         with self:
             return [self.replay(script) for script in scripts]
 
-    def recording(self, script: Script) -> Recording:
+    def recording(self, script: Script) -> TracedEpisode:
         names = set[str]().union(*self.rows)
         signals = {name: [row.get(name, ABSENT) for row in self.rows] for name in names}
-        return Recording(script, signals, self.ending)
+        return TracedEpisode(script, signals, self.ending)
 
     @property
     def script(self) -> Script:
@@ -143,6 +150,8 @@ class Recorder(Env):
             return _OVER
         step, row = self.last, self.rows[-1]
         row["reward"] = _reward(step.rewards.get(self.env.agent, 0.0))
+        if step.terminated is False and step.truncated is False:
+            return _GOES_ON
         if isinstance(step.terminated, (dict, list, tuple)) or getattr(step.terminated, "ndim", 0) > 0:
             # A vector environment resets its parts by itself, so its endings are signals like any other.
             row["terminated"], row["truncated"] = summary(step.terminated), summary(step.truncated)
@@ -155,7 +164,8 @@ class Recorder(Env):
 
     def _record(self, method: Callable[[Any], Step], argument: Any) -> bool:
         """Add a row for the observation. False if the environment raised."""
-        self._job.check_deadline()
+        if self._job.deadline is not None:
+            self._job.check_deadline()
         try:
             self.last = self.call(method, argument)
         except Exception as error:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from anarres_adapters.api.env import Step
-from anarres_adapters.traces.episode import TOLERANCE, Recording, Script, differences
+from anarres_adapters.traces.episode import TOLERANCE, Script, TracedEpisode, differences
 from anarres_adapters.traces.opening import Stopwatch
 from anarres_adapters.traces.recorder import Recorder, TraceJob, replaced
 
@@ -23,17 +23,17 @@ class Unrepeatable(Exception):
     """Its message is stored as the reason, so it names no step."""
 
 
-def agree(first: Sequence[Recording], second: Sequence[Recording]) -> bool:
+def agree(first: Sequence[TracedEpisode], second: Sequence[TracedEpisode]) -> bool:
     """Stricter than the gate, so that an environment that passes here is not on the edge of failing there."""
     return not differences(first, second, TOLERANCE / 4)
 
 
-def confirm(job: TraceJob, episodes: Sequence[Recording]) -> None:
+def confirm(job: TraceJob, episodes: Sequence[TracedEpisode]) -> None:
     if not agree(episodes, job.replay(episode.script for episode in episodes)):
         raise Unrepeatable(DIFFERS)
 
 
-def confirm_thoroughly(job: TraceJob, episodes: Sequence[Recording], repeats: int) -> bool:
+def confirm_thoroughly(job: TraceJob, episodes: Sequence[TracedEpisode], repeats: int) -> bool:
     """Replay with other global seeds and another clock. Returns whether the global generators matter."""
     scripts = [episode.script for episode in episodes]
     again, drawn = _play_watching_generators(Recorder(job, salt=1), scripts)
@@ -57,7 +57,7 @@ def confirm_thoroughly(job: TraceJob, episodes: Sequence[Recording], repeats: in
 
 def _play_watching_generators(
     recorder: Recorder, scripts: Iterable[Script]
-) -> tuple[list[Recording], list[Any]]:
+) -> tuple[list[TracedEpisode], list[Any]]:
     """The episodes, and the last state of each generator that was drawn from between a reset and the end."""
     episodes, drawn = [], []
     with recorder:

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from anarres_adapters.api.env import Step
 from anarres_adapters.spaces.sampling import kind
-from anarres_adapters.traces.episode import LOOSEST, TOLERANCE, Recording, first_difference
+from anarres_adapters.traces.episode import LOOSEST, TOLERANCE, TracedEpisode, first_difference
 from anarres_adapters.traces.recorder import Recorder, TraceJob, replaced
 
 _SINGLE = 1 - 2.0**-23  # the last digit of a float32
@@ -21,7 +21,7 @@ _TOLERANCES = (TOLERANCE, 1e-3, LOOSEST)
 _LEAST_SHARE = 0.1
 
 
-def perturbed_replay(job: TraceJob, episodes: Sequence[Recording]) -> list[Recording]:
+def perturbed_replay(job: TraceJob, episodes: Sequence[TracedEpisode]) -> list[TracedEpisode]:
     scripts = [episode.script for episode in episodes]
     with _perturbed_generators():
         perturbed = _PerturbedRecorder(job).replay_all(scripts)
@@ -32,14 +32,14 @@ def perturbed_replay(job: TraceJob, episodes: Sequence[Recording]) -> list[Recor
 
 
 def unstable_steps(
-    episodes: Sequence[Recording], perturbed: Sequence[Recording], tolerance: float
+    episodes: Sequence[TracedEpisode], perturbed: Sequence[TracedEpisode], tolerance: float
 ) -> list[int | None]:
     """For each episode, the first step that the perturbation moved by a good part of the tolerance."""
     found = (first_difference(*pair, tolerance / _MARGIN) for pair in zip(episodes, perturbed, strict=True))
     return [difference.step if difference else None for difference in found]
 
 
-def fitting_tolerance(episodes: Sequence[Recording], perturbed: Sequence[Recording]) -> float:
+def fitting_tolerance(episodes: Sequence[TracedEpisode], perturbed: Sequence[TracedEpisode]) -> float:
     """The usual one, unless the environment loses so many digits that it would leave next to no trace."""
     for tolerance in _TOLERANCES:
         steps = zip(episodes, unstable_steps(episodes, perturbed, tolerance), strict=True)

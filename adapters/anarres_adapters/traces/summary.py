@@ -38,6 +38,8 @@ def observed(observation: Any) -> dict[str, str]:
 
 
 def summary(value: Any) -> str:
+    if type(value) is int:
+        return str(value)
     if is_numpy(value.__class__) and 0 < value.size <= _SMALL_ARRAY:
         plain = (value.__array__().ravel() if value.ndim > 1 else value).tolist()
         if value.ndim and value.dtype.kind == "f" and math.isfinite(total := _weighted(plain)):
@@ -57,6 +59,7 @@ def summary(value: Any) -> str:
     return digest.token()
 
 
+@lru_cache(maxsize=256)  # most environments pay the same few rewards
 def number(value: float) -> str:
     return repr(float(f"{value:.6g}") + 0.0)  # adding zero drops the sign of -0.0
 

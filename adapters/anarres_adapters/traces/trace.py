@@ -9,8 +9,8 @@ from anarres_adapters.traces import repeatability
 from anarres_adapters.traces.action_set import ActionSet
 from anarres_adapters.traces.episode import (
     TOLERANCE,
-    Recording,
     Script,
+    TracedEpisode,
     checksum,
     script_from_stored,
     to_trace,
@@ -50,7 +50,7 @@ def trace(
 
 
 def _replayed(job: TraceJob, scripts: Sequence[Script], plan: TracePlan) -> Trace:
-    def stored(episodes: Sequence[Recording], global_random: bool = "global_random" in plan) -> Trace:
+    def stored(episodes: Sequence[TracedEpisode], global_random: bool = "global_random" in plan) -> Trace:
         return to_trace(episodes, plan.get("tolerance", TOLERANCE), global_random)
 
     def is_as_before(trace: Trace) -> bool:

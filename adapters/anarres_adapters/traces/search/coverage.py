@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
+from anarres_adapters.api.env import Step
 from anarres_adapters.worker.places import is_users
 
 T = TypeVar("T")
@@ -16,6 +17,7 @@ Branch = tuple[str, int, int]
 """A file, and two lines of it that ran one after the other."""
 
 _OURS = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_NEW_STEP = Step.__new__.__code__  # ours, though generated code has no file to show it
 _INSTALLED = ("site-packages", "dist-packages")
 
 
@@ -77,7 +79,7 @@ class Coverage:
         file = frame.f_code.co_filename
         if file not in self._own:
             self._own[file] = self._is_own(file)
-        if not self._own[file]:
+        if not self._own[file] or frame.f_code is _NEW_STEP:
             return None
         last, taken = -frame.f_code.co_firstlineno, self._branches.add
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.traces import repeatability, rounding
-from anarres_adapters.traces.episode import OUT_OF_SPACE, TOLERANCE, Recording, Script
+from anarres_adapters.traces.episode import OUT_OF_SPACE, TOLERANCE, Script, TracedEpisode
 from anarres_adapters.traces.opening import Opening, StepBudget
 from anarres_adapters.traces.recorder import Recorder, TraceJob
 from anarres_adapters.traces.search.archive import Rollout
@@ -22,7 +22,7 @@ _ESSENTIAL_REPLAYS = 3  # an essential feature is worth a trace this many times 
 
 def best_episodes(
     job: TraceJob, opening: Opening, earlier: Sequence[Script], policy: Policy | None
-) -> tuple[list[Recording], float]:
+) -> tuple[list[TracedEpisode], float]:
     """The episodes and their tolerance. Those of the `earlier` plan compete with the new ones."""
     rollouts = _search(job, opening, earlier, policy)
     for _ in range(0 if opening.budget.slow else _RESELECTIONS):
@@ -35,7 +35,7 @@ def best_episodes(
     return stable_prefixes(job, job.replay(rollout.script for rollout in select(rollouts, opening.budget)))
 
 
-def stable_prefixes(job: TraceJob, episodes: list[Recording]) -> tuple[list[Recording], float]:
+def stable_prefixes(job: TraceJob, episodes: list[TracedEpisode]) -> tuple[list[TracedEpisode], float]:
     unstable, tolerance = _unstable(job, episodes)
     scripts = [episode.script.until(_stable_steps(episode.script, unstable)) for episode in episodes]
     return job.replay(dict.fromkeys(scripts)) if unstable else episodes, tolerance
@@ -59,7 +59,7 @@ def _search(
         return [search.follow(rollout.script, cover=True) for rollout in best]
 
 
-def _unstable(job: TraceJob, episodes: Sequence[Recording]) -> tuple[list[Script], float]:
+def _unstable(job: TraceJob, episodes: Sequence[TracedEpisode]) -> tuple[list[Script], float]:
     """The scripts that go too far, each up to the first step that must go, and the tolerance held to."""
     perturbed = rounding.perturbed_replay(job, episodes)
     tolerance = rounding.fitting_tolerance(episodes, perturbed)
