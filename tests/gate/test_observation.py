@@ -58,6 +58,29 @@ def test_ignored_parquet_data(workspace, run):
     is_reused_until(run, lambda: write(-1.0))
 
 
+# How the prize follows from `data/a` and `data/b`, and a command that changes it but no file's content.
+METADATA = {
+    "newest file": ("[open(p).read() for p in sorted(glob('data/*/n'), key=getmtime)][-1]", "touch data/a/n"),
+    "newest folder": ("open(max(glob('data/*'), key=getmtime) + '/n').read()", "touch data/a/log"),
+    "kind": ("sum(entry.is_dir() for entry in scandir('data/a'))", "rm data/a/n; mkdir data/a/n"),
+    "size": ("next(scandir('data/a')).stat().st_size", "truncate -s 9 data/a/n"),
+}
+
+
+@pytest.mark.parametrize("seccomp", ["1", pytest.param("0", marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("name", METADATA)
+def test_what_a_listing_or_a_stat_tells(workspace, run, monkeypatch, name, seccomp):
+    monkeypatch.setenv("ANARRES_SECCOMP", seccomp)
+    prize, change = METADATA[name]
+    workspace.write(".gitignore", "data/\n")
+    workspace.write("data/a/n", "1")
+    workspace.write("data/b/n", "2")
+    workspace.execute("touch", "-d", "2020-01-01", "data/a/n", "data/a")
+    imports = "from glob import glob; from os import scandir; from os.path import *"
+    gated_walk(workspace, top=f"{imports}; PRIZE = float({prize})", prize="PRIZE")
+    is_reused_until(run, lambda: workspace.execute("sh", "-c", change))
+
+
 def test_data_in_shared_memory(workspace, run):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         path = Path(folder, "prize")

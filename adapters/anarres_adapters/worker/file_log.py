@@ -46,6 +46,10 @@ class FileLog:
     def examine(self, path: str) -> None:
         self._note("stat", path)
 
+    def read_attribute(self, path: str) -> None:
+        """Setting an extended attribute moves the file's change time."""
+        self._note("status", path)
+
     def execute(self, path: str) -> None:
         """The kernel itself opens a script's interpreter."""
         self.read(path)
@@ -62,7 +66,7 @@ class FileLog:
         elif real and real not in self._listed:
             self._listed.add(real)
             try:
-                self.names.add("\0".join([f"list:{real}", *os.listdir(real)]))
+                self.names.add("\0".join([f"list:{real}", *entries(real)]))
             except OSError:
                 self.names.add(f"list:{real}")
 
@@ -128,6 +132,12 @@ class FileLog:
         if real not in self._replaced:
             self.names.add(f"link:{real}")
         return self._resolve(os.path.join(os.path.dirname(real), _readlink(real)), True, links_left - 1)
+
+
+def entries(folder: str) -> list[str]:
+    """The names in a folder. A listing also tells folders from files, so a folder's name ends in a slash."""
+    with os.scandir(folder) as found:
+        return [entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in found]
 
 
 def _unless(path: str, excluded: set[str]) -> str | None:

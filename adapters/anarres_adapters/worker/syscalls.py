@@ -103,6 +103,8 @@ _SYSCALLS = {
     "faccessat": _Syscall((269, 48), _on_at(FileLog.examine, 1)),
     "faccessat2": _Syscall((439, 439), _on_at(FileLog.examine, 1)),
     "readlinkat": _Syscall((267, 78), _on_at(FileLog.examine, 1)),
+    "getxattr": _Syscall((191, 8), _on(FileLog.read_attribute, 0)),
+    "lgetxattr": _Syscall((192, 9), _on(FileLog.read_attribute, 0)),
     "getdents": _Syscall((78, None), lambda o, t: o.files.list(t.target(0))),
     "getdents64": _Syscall((217, 61), lambda o, t: o.files.list(t.target(0))),
     "mkdir": _Syscall((83, None), _on(FileLog.ensure, 0)),

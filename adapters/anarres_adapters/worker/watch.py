@@ -3,6 +3,7 @@
 | name | stands for |
 | --- | --- |
 | `file:PATH`, `stat:PATH` | a file that was opened; one that was only examined |
+| `status:PATH` | the size and times of a file or folder |
 | `folder:PATH`, `absent:PATH` | a folder that was there; a path that was not |
 | `link:PATH` | where a symbolic link points |
 | `list:PATH` | the names in a folder; those that it held at the time follow, each after a NUL |
@@ -141,7 +142,12 @@ def _in_process(method: Callable[..., None], *paths: Any) -> None:
 
 
 def _on_open(path: Any, mode: Any, flags: int) -> None:
-    _in_process(lambda absolute: _log.open(absolute, flags), path)
+    def log(absolute: str) -> None:
+        _log.open(absolute, flags)
+        if mode is None and os.path.isdir(absolute):  # no audit event says where a `dir_fd` leads
+            _ran_unobserved.add("unobserved:native")
+
+    _in_process(log, path)
     if on_read and not flags & (os.O_WRONLY | os.O_TRUNC) and (absolute := _absolute(path)):
         on_read(absolute)
 
@@ -181,6 +187,7 @@ _EVENTS: dict[str, Callable[..., None]] = {
     "os.remove": lambda path, *_: _in_process(_log.replace, path),
     "os.rename": lambda source, target, *_: _in_process(_log.move, source, target),
     "os.chdir": lambda path: _in_process(_log.examine, path),
+    "os.getxattr": lambda path, *_: _in_process(_log.read_attribute, path),
     "tempfile.mkstemp": lambda path: _in_process(_log.replace, path),
     "os.listdir": lambda path: _in_process(_log.list, path or "."),
     "os.scandir": lambda path: _in_process(_log.list, path or "."),

@@ -85,7 +85,7 @@ class Cache:
         if self.store.backend is None or seen.is_incomplete:
             return
         self.inputs.forget_images()
-        inputs = self._steady_states(seen.names, python)
+        inputs = self._steady_states(seen.names | self.inputs.statuses(seen.names), python)
         groups = [self._stored_group(group, python) for group in list(seen.shared)]
         if inputs is not None and None not in groups:
             blob = self.store.add_blob(json.dumps(value).encode())

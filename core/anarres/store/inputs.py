@@ -7,18 +7,20 @@ was opened, `modes:PATH` for which of those files git calls executable, `python:
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 
 from anarres.repo.tree import Tree, has_our_name, is_litter
 from anarres.store.contents import Contents, is_settled
 from anarres.store.images import image_ids, short_name
 from anarres.store.results import key_of
 from anarres.store.variables import ABSENT, Variables
+from anarres_adapters.worker.file_log import entries
 from anarres_adapters.worker.places import is_installed, is_system
 from anarres_adapters.worker.secrets.keyed import keyed_digest
 from anarres_adapters.worker.secrets.names import LARGEST_SECRETS_FILE, is_listed
 
 _PRESENT = ("file", "stat", "folder", "link")
+_ASKS_FOR_STATUS = ["getmtime", "getctime", "st_mtime", "st_ctime", ".st_size"]
 
 
 class Inputs:
@@ -34,6 +36,7 @@ class Inputs:
         self._readers: dict[str, Callable[[str], str]] = {
             "file": lambda path: self.private_digest(path, self._file(path)),
             "stat": self._stat,
+            "status": _status,
             "link": self._link,
             "folder": lambda path: "folder" if os.path.isdir(path) else ABSENT,
             "absent": lambda path: "present" if os.path.exists(path) else ABSENT,
@@ -103,6 +106,20 @@ class Inputs:
             if name.startswith("file:")
         )
 
+    def statuses(self, names: Set[str]) -> set[str]:
+        """More inputs for code that asks for times or sizes, as when it picks the newest file.
+
+        No system call shows which fields of a `stat` are used, so this goes by what the code mentions.
+        """
+        modules = {name for name in names if name.endswith(".py")}
+        if not self.mention_any(_ASKS_FOR_STATUS, modules):
+            return set()
+        paths = {self.path(name) for name in names - modules if name.startswith(("file:", "stat:"))}
+        for folder in (self.path(name) for name in names if name.startswith("list:")):
+            paths.update(f"{folder}/{name.rstrip('/')}" for name in self._listing(folder))
+        paths.update(self.path(name) for name in names if name.startswith("folder:"))
+        return {self.name("status", path) for path in paths}
+
     def was_steady(self, name: str, state: str, since: int) -> bool:
         """Whether `state` is what work that began after the moment `since` must have seen."""
         kind, path = name.partition(":")[0], self.path(name)
@@ -117,6 +134,8 @@ class Inputs:
             return os.path.isfile(path) and os.stat(path).st_mtime_ns < since
         if kind == "link":
             return os.path.islink(path) and is_settled(os.lstat(path), since)
+        if kind == "status":
+            return os.path.exists(path) and is_settled(os.stat(path), since)
         if kind in ("file", "stat"):
             paths = [path]
         elif kind == "module":
@@ -170,10 +189,10 @@ class Inputs:
         """The files and folders that could answer an import, given as FOLDER/NAME."""
         folder, module = os.path.split(stem)
         found = [
-            f"{folder}/{name}"
+            f"{folder}/{name.rstrip('/')}"
             for name in self._listing(folder)
             if name.startswith(module)
-            and (name == module or (name[len(module)] == "." and name.endswith((".py", ".so"))))
+            and (name.rstrip("/") == module or (name[len(module)] == "." and name.endswith((".py", ".so"))))
         ]
         return found + [path for path in [f"{stem}/__init__.py"] if stem in found and os.path.isfile(path)]
 
@@ -182,6 +201,14 @@ class Inputs:
         configuration = os.path.join(os.path.dirname(os.path.dirname(python)), "pyvenv.cfg")
         files = [self._file(path) for path in (real, configuration, "/etc/localtime")]
         return key_of([real, files, self.variables.of_interpreter(python), os.uname().machine])
+
+
+def _status(path: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ABSENT
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _are_settled(paths: Iterable[str], since: int) -> bool:
@@ -197,13 +224,15 @@ def _bare_names(paths: Iterable[str]) -> str:
 
 def _list(folder: str) -> list[str]:
     try:
-        return _listed(os.listdir(folder))
+        return _listed(entries(folder))
     except OSError:
         return []
 
 
 def _listed(names: Iterable[str]) -> list[str]:
     """Those that count, sorted."""
-    return sorted(
-        name for name in names if name.endswith(".egg-info") or not (is_litter(name) or has_our_name(name))
-    )
+    return sorted(name for name in names if _counts(name.rstrip("/")))
+
+
+def _counts(name: str) -> bool:
+    return name.endswith(".egg-info") or not (is_litter(name) or has_our_name(name))
