@@ -9,16 +9,17 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from anarres_adapters.worker import imports, watch
-from anarres_adapters.worker.child import PRIVATE, Line, report
-from anarres_adapters.worker.restart import Route
+from anarres_adapters.worker.child import Parent, report
+from anarres_adapters.worker.messages import PRIVATE, Repository, Request
+from anarres_adapters.worker.restart import CallState
 from anarres_adapters.worker.secrets.origins import Reads
 from anarres_adapters.worker.slots import Slots
 
 
 def prepare(preload: list[str]) -> None:
     del sys.argv[1:]
-    Route.variables = dict(os.environ)
-    Route.call = {"preload": preload}
+    CallState.variables = dict(os.environ)
+    CallState.call = {"preload": preload}
     imports.compile_from_source()
     watch.start()
     for name in preload:
@@ -26,18 +27,18 @@ def prepare(preload: list[str]) -> None:
             importlib.import_module(name)
 
 
-def learn(repository: dict[str, Any]) -> None:
-    """Which files git lists. The core says so once, with its first request."""
-    Route.call["repository"] = repository
+def set_repository(repository: Repository) -> None:
+    """The core sends it once, with its first request."""
+    CallState.call["repository"] = repository
     Reads.top, Reads.listed = repository["top"], frozenset(repository["names"])
 
 
 def _on_read(path: str) -> None:
     if Reads.note(path):
-        Line.send(PRIVATE + json.dumps(path).encode())
+        Parent.send(PRIVATE + json.dumps(path).encode())
 
 
-def function_of(request: dict[str, Any]) -> Callable[..., Any]:
+def function_of(request: Request) -> Callable[..., Any]:
     with watch.unobserved():  # our own module
         function: Callable[..., Any] = getattr(
             importlib.import_module(request["module"]), request["function"]
@@ -45,9 +46,9 @@ def function_of(request: dict[str, Any]) -> Callable[..., Any]:
     return function
 
 
-def run(request: dict[str, Any], pauses: int | None) -> Any:
+def run(request: Request, pauses: int | None) -> Any:
     """`pauses` is from the `syscalls.Observer`, if one watches this process."""
-    Route.call = Route.call | {"request": request, "pauses": pauses}
+    CallState.call["request"], CallState.call["pauses"] = request, pauses
     Reads.arguments, watch.on_read = request["arguments"], _on_read
     if pauses is not None:
         watch.leave_files_to_observer(pauses)
@@ -60,13 +61,13 @@ def resume(descriptor: int) -> NoReturn:
     with open(descriptor) as file:
         state = json.load(file)
     descriptors, call = state["descriptors"], state["call"]
-    Line.replace(descriptors["line"], state["timeout"])
+    Parent.replace(descriptors["line"], state["timeout"])
     Slots.inherited = Slots(descriptors["free"], descriptors["returns"])
     if call["pauses"] is not None:
         watch.leave_files_to_observer(call["pauses"])
     prepare(call["preload"])
-    learn(call["repository"])
-    Route.ahead = state["route"]
+    set_repository(call["repository"])
+    CallState.remaining = state["route"]
 
     def work() -> NoReturn:
         run(call["request"], call["pauses"])

@@ -1,8 +1,4 @@
-"""One forked process that does one piece of work, and may print, hang, exit or crash.
-
-It reports on a pipe of its own, a line a message: `E` and an event, or `R` and its result, as JSON.
-With `P` it names each private file that it opens, so that what it prints before a crash can be redacted.
-"""
+"""One forked process that does one piece of work, and may print, hang, exit or crash."""
 
 import contextlib
 import json
@@ -17,18 +13,18 @@ from typing import Any, NoReturn
 
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.worker import failure, packages, watch
+from anarres_adapters.worker.messages import PRIVATE, RESULT, Observed, Reply
 
-EVENT, RESULT, SEEN, PRIVATE = b"E", b"R", b"S", b"P"
 _KEPT_OUTPUT = 4096
 _TICK = 0.25
 
 
-class Line:
-    """This process's way up, to whichever process started it."""
+class Parent:
+    """The pipe to the process that started this one."""
 
     descriptor: int | None = None
     timeout = 0.0
-    """How long that process will bear silence."""
+    """The longest silence that the parent allows."""
     packages_below: dict[str, str] = {}  # noqa: RUF012 - one for the process
     _lock = threading.Lock()
 
@@ -47,8 +43,8 @@ class Line:
         cls.descriptor, cls.timeout, cls._lock = descriptor, timeout, threading.Lock()
 
 
-def observations() -> dict[str, Any]:
-    return {"seen": watch.take(), "packages": packages.imported() | Line.packages_below}
+def observations() -> Observed:
+    return {"seen": watch.take(), "packages": packages.imported() | Parent.packages_below}
 
 
 class Child:
@@ -60,7 +56,7 @@ class Child:
         if self.pid == 0:
             os.close(self._messages)
             os.close(self._output)
-            _live(work, message_end, output_end, timeout, leads_group)
+            _run_child(work, message_end, output_end, timeout, leads_group)
         os.close(message_end)
         os.close(output_end)
         if leads_group:
@@ -68,7 +64,7 @@ class Child:
                 os.setpgid(self.pid, self.pid)
         self._leads_group = leads_group
         self._timeout = timeout
-        self._heard_at = time.monotonic()
+        self._last_message_at = time.monotonic()
         self._unfinished = bytearray()
         self._printed = b""
         self._private_files: list[str] = []
@@ -81,19 +77,19 @@ class Child:
             self._printed = (self._printed + self._read(self._output))[-_KEPT_OUTPUT:]
         if self._messages in readable:
             chunk = self._read(self._messages)
-            self._heard_at = time.monotonic()
+            self._last_message_at = time.monotonic()
             self._unfinished += chunk
             if b"\n" in chunk:
                 *lines, self._unfinished = self._unfinished.split(b"\n")
                 self._private_files += [json.loads(line[1:]) for line in lines if line.startswith(PRIVATE)]
                 yield from map(bytes, lines)
-        elif time.monotonic() - self._heard_at > self._timeout:
-            yield self._death(
+        elif time.monotonic() - self._last_message_at > self._timeout:
+            yield self._crash_result(
                 f"it made no progress for {self._timeout:g} s and was stopped; if it needs longer, "
                 "raise the `timeout` setting"
             )
         elif self._status is not None:  # noticed last time round, so all that it wrote has been read
-            yield self._death(failure.of_status(self._status))
+            yield self._crash_result(failure.of_status(self._status))
         else:
             # The end of the pipe is not enough to go by: a process that it left may hold that open.
             pid, status = os.waitpid(self.pid, os.WNOHANG)
@@ -109,12 +105,12 @@ class Child:
             self.descriptors.remove(descriptor)
         return chunk
 
-    def _death(self, cause: str) -> bytes:
+    def _crash_result(self, cause: str) -> bytes:
         # Whole lines only, since the end of a secret that was cut in two would not be recognised.
         printed = self._printed.partition(b"\n")[2] if len(self._printed) == _KEPT_OUTPUT else self._printed
         error = failure.with_output(cause, printed, self._private_files)
-        result = {"error": error, "error_type": None, "refused": False}
-        return RESULT + json.dumps(result | {"seen": ["unobserved:crash"], "packages": {}}).encode()
+        reply = Reply(error=error, error_type=None, refused=False, seen=["unobserved:crash"], packages={})
+        return RESULT + json.dumps(reply).encode()
 
     def stop(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -135,11 +131,13 @@ def wait(children: Collection[Child], *others: int) -> list[int]:
     return select.select(descriptors, [], [], tick)[0]
 
 
-def _live(work: Callable[[], Any], messages: int, output: int, timeout: float, leads_group: bool) -> NoReturn:
+def _run_child(
+    work: Callable[[], Any], messages: int, output: int, timeout: float, leads_group: bool
+) -> NoReturn:
     try:
         if leads_group:
             os.setpgid(0, 0)
-        Line.replace(messages, timeout)
+        Parent.replace(messages, timeout)
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.close(output)
@@ -153,19 +151,19 @@ def _live(work: Callable[[], Any], messages: int, output: int, timeout: float, l
 
 
 def report(work: Callable[[], Any]) -> NoReturn:
-    """Do this process's work, send what came of it, and exit."""
+    """Do this process's work, send its result, and exit."""
     pid = os.getpid()
     try:
         try:
-            body = json.dumps({"value": work()} | observations())
+            body = json.dumps({"value": work(), **observations()})
         except BaseException as error:
             result = {
                 "error": failure.of_exception(error),
                 "error_type": type(error).__name__,
                 "refused": isinstance(error, AnarresError),
             }
-            body = json.dumps(result | observations())
+            body = json.dumps({**result, **observations()})
         if os.getpid() == pid:  # users' code may have forked, and returned twice
-            Line.send(RESULT + body.encode())
+            Parent.send(RESULT + body.encode())
     finally:
         os._exit(0)

@@ -8,23 +8,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import CodeType, ModuleType
-from typing import Any, TypedDict
+from typing import Any
 
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.worker import watch
+from anarres_adapters.worker.messages import Place
 from anarres_adapters.worker.places import is_users, is_within
-
-
-class Place(TypedDict):
-    root: str
-    """The project's root in the working tree."""
-    top: str
-    """The top of the repository that holds it."""
-    opened_top: str
-    """The same, or its counterpart in the commit that a pin names."""
-    import_roots: list[str]
-
 
 _installed_path: list[str] = []
 _place: Place | None = None

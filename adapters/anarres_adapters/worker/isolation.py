@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from anarres_adapters.worker import failure_kind, watch
-from anarres_adapters.worker.child import EVENT, RESULT, Child, Line, report, wait
-from anarres_adapters.worker.restart import Finished, Route, Turn, has_threads, restart
+from anarres_adapters.worker.child import Child, Parent, report, wait
+from anarres_adapters.worker.messages import EVENT, RESULT, Reply
+from anarres_adapters.worker.restart import CallState, Fork, Results, has_threads, restart
 from anarres_adapters.worker.slots import Slots
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ class Outcome(NamedTuple):
 
 def emit(event: Any) -> None:
     """Show that the work goes on. Any JSON value but None also reaches the caller's `on_event`."""
-    Line.send(EVENT + json.dumps(None if Route.ahead else event).encode())
+    Parent.send(EVENT + json.dumps(None if CallState.remaining else event).encode())
 
 
 @contextmanager
@@ -47,19 +48,19 @@ def isolated(
     default the one that this process was given. Each process is a fork or, once this one has threads, a
     new interpreter that runs the call again up to here.
     """
-    listed, earlier = list(items), list(Route.finished)
-    finished: Finished = []
-    Route.finished.append(finished)
-    if Route.ahead and len(earlier) == len(Route.ahead[0]["earlier"]):
-        _take_turn(function, listed)
+    listed, earlier = list(items), list(CallState.finished)
+    finished: Results = []
+    CallState.finished.append(finished)
+    if CallState.remaining and len(earlier) == len(CallState.remaining[0]["earlier"]):
+        _resume_fork(function, listed)
     outcomes: Iterable[tuple[int, Any]]
-    if Route.ahead:
-        outcomes = Route.ahead[0]["earlier"][len(earlier)]
+    if CallState.remaining:
+        outcomes = CallState.remaining[0]["earlier"][len(earlier)]
     else:
-        timeout = timeout or Line.timeout or 1e9
+        timeout = timeout or Parent.timeout or 1e9
         work = functools.partial(_restart, timeout) if has_threads() else lambda at: function(listed[at])
         outcomes = _in_children(
-            work, [Turn(earlier=earlier, position=at) for at in range(len(listed))], timeout, jobs
+            work, [Fork(earlier=earlier, position=at) for at in range(len(listed))], timeout, jobs
         )
     for position, outcome in outcomes:
         finished.append((position, outcome))
@@ -68,24 +69,24 @@ def isolated(
 
 def _restart(timeout: float, _: int) -> NoReturn:
     slots = {"free": Slots.shared().free, "returns": Slots.shared().returns}
-    restart({"line": Line.descriptor, "pauses": Route.call["pauses"], **slots}, timeout)
+    restart({"line": Parent.descriptor, "pauses": CallState.call["pauses"], **slots}, timeout)
 
 
-def _take_turn(function: Callable[[T], Any], items: list[T]) -> NoReturn:
-    turn = Route.ahead.pop(0)
-    Route.take(turn)
-    report(lambda: function(items[turn["position"]]))
+def _resume_fork(function: Callable[[T], Any], items: list[T]) -> NoReturn:
+    fork = CallState.remaining.pop(0)
+    CallState.take(fork)
+    report(lambda: function(items[fork["position"]]))
 
 
 def _in_children(
-    work: Callable[[int], Any], turns: list[Turn], timeout: float, jobs: int | None
+    work: Callable[[int], Any], forks: list[Fork], timeout: float, jobs: int | None
 ) -> Iterator[tuple[int, Outcome]]:
-    def live(turn: Turn) -> Any:
-        Route.take(turn)
-        return work(turn["position"])
+    def run(fork: Fork) -> Any:
+        CallState.take(fork)
+        return work(fork["position"])
 
     slots = Slots.shared()
-    waiting = deque(turns)
+    waiting = deque(forks)
     running: dict[Child, int] = {}
     borrowed = 0  # the first child runs on this process's own slot
     beat_at = time.monotonic()
@@ -93,14 +94,14 @@ def _in_children(
         while waiting or running:
             while waiting and len(running) != jobs and (len(running) <= borrowed or slots.take()):
                 borrowed = max(borrowed, len(running))
-                turn = waiting.popleft()
-                running[Child(functools.partial(live, turn), timeout, False)] = turn["position"]
+                fork = waiting.popleft()
+                running[Child(functools.partial(run, fork), timeout, False)] = fork["position"]
             while borrowed >= max(len(running), 1):
                 slots.give_back()
                 borrowed -= 1
             readable = wait(running)
             for child in list(running):
-                outcome = _hear(child, readable)
+                outcome = _receive(child, readable)
                 if outcome is not None:
                     child.stop()
                     yield running.pop(child), outcome
@@ -114,12 +115,12 @@ def _in_children(
             slots.give_back()
 
 
-def _hear(child: Child, readable: list[int]) -> Outcome | None:
+def _receive(child: Child, readable: list[int]) -> Outcome | None:
     for message in child.listen(readable):
         if message.startswith(RESULT):
-            result = json.loads(message[1:])
+            result: Reply = json.loads(message[1:])
             watch.add(result["seen"])
-            Line.packages_below.update(result["packages"])
+            Parent.packages_below.update(result["packages"])
             return Outcome(result.get("value"), result.get("error"), result.get("error_type"))
-        Line.send(message)
+        Parent.send(message)
     return None

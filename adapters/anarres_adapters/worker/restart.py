@@ -12,6 +12,7 @@ import threading
 from typing import Any, NoReturn, TypedDict
 
 from anarres_adapters.worker import watch
+from anarres_adapters.worker.messages import Repository, Request
 
 FLAG = "--restart"
 _BOOT = os.path.join(os.path.dirname(__file__), "boot.py")
@@ -19,32 +20,40 @@ _BOOT = os.path.join(os.path.dirname(__file__), "boot.py")
 _HARMLESS = ("jemalloc_bg_thd", "SDL")
 _WITH_NATIVE_POOLS = ("jax", "numba", "taichi", "tensorflow", "torch")
 
-Finished = list[tuple[int, Any]]
+Results = list[tuple[int, Any]]
 """One use of `isolated`: each item's position and outcome, in the order that they came."""
 
 
-class Turn(TypedDict):
-    """How a process got to one of its children."""
+class Fork(TypedDict):
+    """One step from a process to a child: the results so far, and the child's item."""
 
-    earlier: list[Finished]
+    earlier: list[Results]
     position: int
 
 
-class Route:
+class Call(TypedDict, total=False):
+    """What a new interpreter needs to run a call from its start."""
+
+    preload: list[str]
+    repository: Repository
+    request: Request
+    pauses: int | None
+
+
+class CallState:
     """Where this process is in its call."""
 
-    call: dict[str, Any] = {}  # noqa: RUF012 - one for the process
-    """What a new interpreter needs to run the call from its start."""
+    call: Call = {}  # noqa: RUF012 - one for the process
     variables: dict[str, str] = {}  # noqa: RUF012
     """As they were before any library could change them."""
-    behind: list[Turn] = []  # noqa: RUF012
-    ahead: list[Turn] = []  # noqa: RUF012
-    """In a new interpreter, the turns still to take."""
-    finished: list[Finished] = []  # noqa: RUF012
+    taken: list[Fork] = []  # noqa: RUF012
+    remaining: list[Fork] = []  # noqa: RUF012
+    """In a new interpreter, the forks still to take."""
+    finished: list[Results] = []  # noqa: RUF012
 
     @classmethod
-    def take(cls, turn: Turn) -> None:
-        cls.behind, cls.finished = [*cls.behind, turn], []
+    def take(cls, fork: Fork) -> None:
+        cls.taken, cls.finished = [*cls.taken, fork], []
 
 
 def has_threads() -> bool:
@@ -66,14 +75,14 @@ def _is_harmless(thread: str) -> bool:
 
 
 def restart(descriptors: dict[str, int | None], timeout: float) -> NoReturn:
-    """In a fork that has taken its turn: become a new interpreter that finds its way back here."""
+    """Replace this fork with a new interpreter, which runs the call again up to the same point."""
     import tempfile
 
-    state = {"call": Route.call, "route": Route.behind, "descriptors": descriptors, "timeout": timeout}
+    state = {"call": CallState.call, "route": CallState.taken, "descriptors": descriptors, "timeout": timeout}
     with watch.unobserved(), tempfile.TemporaryFile("w+") as file:
         json.dump(state, file)
         file.seek(0)
         for descriptor in (file.fileno(), *descriptors.values()):
             if descriptor is not None:
                 os.set_inheritable(descriptor, True)
-        os.execve(sys.executable, [sys.executable, _BOOT, FLAG, str(file.fileno())], Route.variables)
+        os.execve(sys.executable, [sys.executable, _BOOT, FLAG, str(file.fileno())], CallState.variables)

@@ -1,9 +1,8 @@
 """The worker's main process. It imports a format's libraries once, forks for each call, and observes each.
 
 It runs none of the project's code, so it survives to clean up: when its input closes, even because the core
-was killed, it takes every descendant with it. A request is a line of JSON. A reply is the request's number,
-a space and a message as in `child`, or `S` and what was seen at the system call; number 0 reports on the
-preloading.
+was killed, it takes every descendant with it. The core sends a number, a `Request` and, the first time, a
+`Repository`. Each line back is that number, a space and a message; number 0 reports on the preloading.
 """
 
 import contextlib
@@ -15,7 +14,8 @@ import sys
 from typing import Any, NamedTuple
 
 from anarres_adapters.worker import call, seccomp, syscalls, watch
-from anarres_adapters.worker.child import RESULT, SEEN, Child, Line, observations, wait
+from anarres_adapters.worker.child import Child, Parent, observations, wait
+from anarres_adapters.worker.messages import RESULT, SEEN, Repository, Request
 from anarres_adapters.worker.slots import Slots
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -30,7 +30,7 @@ class _Running(NamedTuple):
 def serve(preload: list[str]) -> None:
     # Libraries print, also from C, and users' code may read stdin: the core's two pipes move out of reach.
     requests = os.dup(0)
-    Line.replace(os.dup(1), 0)
+    Parent.replace(os.dup(1), 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     _adopt_orphans()
@@ -39,7 +39,7 @@ def serve(preload: list[str]) -> None:
     gc.freeze()  # collecting would touch, and so copy, every page in every fork
     server = _Server(requests)
     try:
-        Line.send(b"\n0 " + RESULT + json.dumps(observations()).encode())
+        Parent.send(b"\n0 " + RESULT + json.dumps(observations()).encode())
         server.relay()
     except BrokenPipeError:
         pass
@@ -68,7 +68,7 @@ class _Server:
                 for descriptor in listening.keys() & readable:
                     listening[descriptor].serve()
             for child in list(self.running):
-                self._hear(child, readable)
+                self._receive(child, readable)
             if self._requests in readable:
                 chunk = os.read(self._requests, 1 << 16)
                 if not chunk:
@@ -76,16 +76,16 @@ class _Server:
                 unfinished += chunk
                 if b"\n" in chunk:
                     *lines, unfinished = unfinished.split(b"\n")
-                    for request in map(json.loads, lines):
-                        self._start(request)
+                    for line in lines:
+                        self._start(*json.loads(line))
 
-    def _hear(self, child: Child, readable: list[int]) -> None:
+    def _receive(self, child: Child, readable: list[int]) -> None:
         number, has_slot, observer = self.running[child]
         for message in child.listen(readable):
             is_last = message.startswith(RESULT)
             if is_last and observer:
-                Line.send(b"%d %s%s" % (number, SEEN, json.dumps(observer.take()).encode()))
-            Line.send(b"%d %s" % (number, message))
+                Parent.send(b"%d %s%s" % (number, SEEN, json.dumps(observer.take()).encode()))
+            Parent.send(b"%d %s" % (number, message))
             if is_last:
                 child.stop()
                 del self.running[child]
@@ -93,9 +93,9 @@ class _Server:
                     self._slots.give_back()
                 return
 
-    def _start(self, request: dict[str, Any]) -> None:
-        if "repository" in request:
-            call.learn(request.pop("repository"))
+    def _start(self, number: int, request: Request, repository: Repository | None) -> None:
+        if repository:
+            call.set_repository(repository)
         call.function_of(request)  # imported once, not in every fork
         with watch.unobserved():
             observer = None if request["confined"] else syscalls.observer()
@@ -107,7 +107,7 @@ class _Server:
             return call.run(request, observer.pauses if observer and observer.attach() else None)
 
         has_slot = self._slots.take()
-        self.running[Child(work, request["timeout"], True)] = _Running(request["number"], has_slot, observer)
+        self.running[Child(work, request["timeout"], True)] = _Running(number, has_slot, observer)
         if observer:
             observer.detach()
             self._observers.append(observer)

@@ -17,6 +17,7 @@ from anarres.repo.checkouts import refuse_other_checkout
 from anarres.repo.tree import has_our_name
 from anarres.store.cache import Hit, Seen
 from anarres_adapters.api.protocol import EXECUTABLE, Source
+from anarres_adapters.worker.messages import Place, Request
 from anarres_adapters.worker.places import is_installed, is_system, is_within
 
 if TYPE_CHECKING:
@@ -82,18 +83,16 @@ class Session:
         is_shadowed = any(".py" in self._inputs.state(name, subject.python) for name in shadows)
         self.project.cache.settle()
         worker = self.project.workers.get(subject.python, () if is_shadowed else wanted)
-        place = {
-            "root": self.root,
-            "top": top,
-            "opened_top": opened_top,
-            "import_roots": self.source["import_roots"],
-        }
-        request: dict[str, Any] = {
-            "module": function.__module__,
-            "function": function.__name__,
-            "arguments": arguments,
-        }
-        request |= {"place": place, "timeout": timeout or subject.timeout, "confined": confined}
+        request = Request(
+            module=function.__module__,
+            function=function.__name__,
+            arguments=arguments,
+            place=Place(
+                root=self.root, top=top, opened_top=opened_top, import_roots=self.source["import_roots"]
+            ),
+            timeout=timeout or subject.timeout,
+            confined=confined,
+        )
         result = worker.call(request, on_event or self.on_event)
 
         seen = Seen()

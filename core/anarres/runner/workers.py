@@ -15,6 +15,7 @@ from anarres.errors import WorkerError
 from anarres.repo.tree import Tree
 from anarres.runner.interpreters import variables_for
 from anarres_adapters.worker import failure
+from anarres_adapters.worker.messages import EVENT, RESULT, SEEN, Reply, Repository, Request
 
 _BOOT = os.path.join(os.path.dirname(anarres_adapters.__file__), "worker", "boot.py")
 _START_TIMEOUT = 300
@@ -52,8 +53,7 @@ class Worker:
         self._drain.start()
         threading.Thread(target=self._deliver, daemon=True).start()
 
-    def call(self, request: dict[str, Any], on_event: Callable[[Any], None] | None) -> dict[str, Any]:
-        """The result message: a `value` or an `error`, and what was `seen`."""
+    def call(self, request: Request, on_event: Callable[[Any], None] | None) -> Reply:
         if not self._started.wait(max(_START_TIMEOUT, request["timeout"])):
             self._process.kill()
         number = next(self._numbers)
@@ -62,18 +62,17 @@ class Worker:
         try:
             # If the worker has gone, `_deliver` says so.
             with self._sending, contextlib.suppress(BrokenPipeError, ValueError):
-                if self._tree is not None:  # with the first call only
-                    request = request | {"repository": {"top": self._tree.top, "names": self._tree.names}}
-                    self._tree = None
-                self._requests.write(json.dumps(request | {"number": number}).encode() + b"\n")
+                tree, self._tree = self._tree, None  # with the first call only
+                repository = tree and Repository(top=tree.top, names=tree.names)
+                self._requests.write(json.dumps([number, request, repository]).encode() + b"\n")
                 self._requests.flush()
             while not self.has_ended and (message := inbox.get()) is not None:
                 body = json.loads(message[1:])
-                if message.startswith(b"R"):
-                    return cast(dict[str, Any], body | {"seen": [*body["seen"], *seen]})
-                if message.startswith(b"S"):
+                if message.startswith(RESULT):
+                    return cast(Reply, body | {"seen": [*body["seen"], *seen]})
+                if message.startswith(SEEN):
                     seen = body
-                elif message.startswith(b"E") and on_event and body is not None:
+                elif message.startswith(EVENT) and on_event and body is not None:
                     on_event(body)
         finally:
             del self._inboxes[number]
