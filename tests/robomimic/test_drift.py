@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anarres_adapters.formats.robomimic import checks
+from anarres_adapters.checks.dataset.qualify import RULES
 from anarres_adapters.formats.robomimic.drift import DRIFT
 from anarres_adapters.formats.robomimic.names import in_order, packed, unpacked
 from tests.robomimic.datasets import ENV_ARGS, STEPS, Dataset, remove, replace, set_kwargs, set_mask
@@ -175,5 +175,5 @@ def test_a_masks_members_survive_packing(names):
 def test_the_manual_lists_every_rule_and_check():
     page = (REPOSITORY / "docs/robomimic.md").read_text()
     rows = [f"| `{rule.name}` | {rule.severity} | {rule.when} |" for rule in DRIFT.documented]
-    rows += [f"| `{name}` | {rule.severity} |" for name, rule in checks.RULES.items()]
+    rows += [f"| `{name}` | {rule.severity} |" for name, rule in RULES.items()]
     assert [row for row in rows if row not in page] == []

@@ -108,6 +108,10 @@ def first_few(texts: Sequence[str], most: int, separator: str = "; ") -> str:
     return separator.join([*texts[:most], *more])
 
 
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return first_few([f"`{name}`" for name in names], most, ", ")
+
+
 def _rank(problem: Problem) -> tuple[bool, bool, bool]:
     return problem.status == "fail", problem.status != "pass", problem.severity == "error"
 

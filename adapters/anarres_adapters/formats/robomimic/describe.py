@@ -4,14 +4,15 @@ import math
 from collections import defaultdict
 from typing import Any
 
+from anarres_adapters.api.dataset import Layout, Scan
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session
+from anarres_adapters.checks.dataset.scan import form_text, layout_differences, scan_dataset
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.runtime import runtime
 from anarres_adapters.formats.robomimic import spaces
-from anarres_adapters.formats.robomimic.demos import Layout
-from anarres_adapters.formats.robomimic.header import Header, env_kwargs, has_bounded_actions
+from anarres_adapters.formats.robomimic.dataset import RobomimicDataset
+from anarres_adapters.formats.robomimic.dialects import Hdf5Header
 from anarres_adapters.formats.robomimic.names import mask_entry, packed
-from anarres_adapters.formats.robomimic.survey import Survey, departures, spelled, survey
 from anarres_adapters.spaces.space_spec import space_spec
 
 DATA = "data/"
@@ -24,9 +25,11 @@ _UNLOCKED = {"env_args", "env", "env_info", "repository_version", "date", "time"
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
-    found = survey(session, "content" if request["behavior"] else "layout")
-    _refuse_unread(found)
-    header, layout = found["header"], found["layouts"][0]
+    scan = scan_dataset(
+        session, RobomimicDataset(session.source), "content" if request["behavior"] else "layout"
+    )
+    _refuse_unread(scan)
+    header, layout = scan.header, scan.layout
     settings = _settings(header)
     tier = [
         {"name": name, "type": type(value).__name__, "required": False, "default": value}
@@ -35,15 +38,15 @@ def describe(session: Session, request: DescribeRequest) -> Gathered:
     catalog = [{"id": mask_entry(name), "metadata": {}, "params": {"mask": name}} for name in header["masks"]]
     pieces = {
         "target": _TARGET,
-        **session.call(in_interpreter, layout, has_bounded_actions(header), confined=True),
+        **session.call(spaces_in_worker, layout, header["bounded_actions"], confined=True),
         "env_tags": None,
         "params": {"param_spec": None, "signature_tier": tier},
         "variants": {"catalog": catalog} if catalog else None,
     }
-    entries = {DATA: _interface(found)}
+    entries = {DATA: _interface(scan)}
     if request["behavior"]:
         entries[DATA] |= _origin(header, settings)
-        entries |= {d["name"]: {"steps": d["steps"], "digests": d["digests"]} for d in found["demos"]}
+        entries |= {d["name"]: {"steps": d["steps"], "digests": d["digests"]} for d in scan.demos}
     for name, members in header["masks"].items():
         if mask_entry(name) in entries:
             raise AnarresError(f"{header['file']} has a demo and a mask named `{name}`. Rename one.")
@@ -51,7 +54,7 @@ def describe(session: Session, request: DescribeRequest) -> Gathered:
     return {"pieces": pieces, "entries": entries, "postponed": []}
 
 
-def in_interpreter(layout: Layout, bounded: bool) -> dict[str, Any]:
+def spaces_in_worker(layout: Layout, bounded: bool) -> dict[str, Any]:
     both = {
         "observation_space": spaces.nested(spaces.boxes(layout, "obs")),
         "action_space": spaces.action_space(layout, bounded),
@@ -59,22 +62,25 @@ def in_interpreter(layout: Layout, bounded: bool) -> dict[str, Any]:
     return {"env_spec": {name: space_spec(space) for name, space in both.items()}, "runtime": runtime()}
 
 
-def _refuse_unread(found: Survey) -> None:
+def _refuse_unread(scan: Scan[Hdf5Header]) -> None:
     """A snapshot that left out what it could not read would miss every change to that."""
-    faults = [text for _, text in found["header"]["faults"]]
-    faults += [f"{demo['name']}: {text}" for demo in found["demos"] for _, text in demo["faults"]]
-    if faults:
-        more = f" (and {len(faults) - 1:,} more, which `anarres qualify` lists)" if len(faults) > 1 else ""
+    problems = [problem.message for problem in scan.header["problems"]]
+    problems += [f"{demo['name']}: {each.message}" for demo in scan.demos for each in demo["problems"]]
+    if problems:
+        more = (
+            f" (and {len(problems) - 1:,} more, which `anarres qualify` lists)" if len(problems) > 1 else ""
+        )
         raise AnarresError(
-            f"{found['header']['file']}: {faults[0]}{more}. Mend the file, or copy in what it links to."
+            f"{scan.header['file']}: {problems[0]}{more}. Fix the file, or copy in what it links to."
         )
 
 
-def _settings(header: Header) -> dict[str, Any]:
+def _settings(header: Hdf5Header) -> dict[str, Any]:
     outer = {
         key: value for key, value in header["env_args"].items() if key not in ("env_kwargs", "env_version")
     }
-    inner = {f"env_kwargs.{key}" if key in outer else key: value for key, value in env_kwargs(header).items()}
+    kwargs = header["env_args"].get("env_kwargs", {})
+    inner = {f"env_kwargs.{key}" if key in outer else key: value for key, value in kwargs.items()}
     return {key: _portable(value) for key, value in (outer | inner).items()}
 
 
@@ -89,15 +95,15 @@ def _portable(value: Any) -> Any:
     return "/".join(value[1:].split("/")[-2:]) if isinstance(value, str) and value.startswith("/") else value
 
 
-def _interface(found: Survey) -> dict[str, Any]:
+def _interface(scan: Scan[Hdf5Header]) -> dict[str, Any]:
     """The forms that the spaces do not show: of the other arrays, and in demos unlike the rest."""
-    layout = found["layouts"][0]
+    layout = scan.layout
     entry: dict[str, Any] = {
-        "arrays": {key: spelled(layout, key) for key in layout if not spaces.is_shown(layout, key)}
+        "arrays": {key: form_text(layout, key) for key in layout if not spaces.is_shown(layout, key)}
     }
     unlike: dict[str, list[str]] = defaultdict(list)
-    by_layout = departures(found)
-    for demo in found["demos"]:
+    by_layout = layout_differences(scan)
+    for demo in scan.demos:
         for key, form in by_layout[demo["layout"]].items() if demo["steps"] else ():
             unlike[f"`{key}` is {form}"].append(demo["name"])
     if unlike:
@@ -105,7 +111,7 @@ def _interface(found: Survey) -> dict[str, Any]:
     return entry
 
 
-def _origin(header: Header, settings: dict[str, Any]) -> dict[str, Any]:
+def _origin(header: Hdf5Header, settings: dict[str, Any]) -> dict[str, Any]:
     version = header["env_args"].get("env_version")
     return {
         "simulator": None if version is None else str(version),

@@ -1,11 +1,23 @@
-"""The layouts that tools write under the name of robomimic, and what each can be held to."""
+"""The variants of the robomimic format that different tools write, and what each must have."""
 
 from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
+from anarres_adapters.api.dataset import Header
+
+ROBOSUITE = 1
+"""The `type` in `env_args`."""
 PARTS = ("env_args", "total", "num_samples", "model_file", "actions", "states", "obs", "rewards", "dones")
 """What a full robomimic dataset has."""
 OPTIONAL_PARTS = ("next_obs", "mask")
+
+
+class Hdf5Header(Header):
+    dialect: str
+    env_args: dict[str, Any]
+    """In robomimic's form, whatever the dialect."""
+    attributes: dict[str, str]
+    """A digest of each of `data`'s attributes, and of the file's own as `/NAME`."""
 
 
 class Dialect(NamedTuple):

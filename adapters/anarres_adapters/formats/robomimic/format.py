@@ -55,12 +55,12 @@ class RobomimicFormat(Format):
         return DRIFT
 
     def qualifier(self) -> "Qualifier[Any]":
-        from anarres_adapters.formats.robomimic.qualify import QUALIFIER
+        from anarres_adapters.formats.robomimic.dataset import QUALIFIER
 
         return QUALIFIER
 
     def prober(self) -> "Prober[Any]":
-        from anarres_adapters.formats.robomimic.probe import PROBER
+        from anarres_adapters.formats.robomimic.dataset import PROBER
 
         return PROBER
 
@@ -75,11 +75,6 @@ def _only_dataset(folder: str) -> str:
         f"the folder `{os.path.basename(folder)}` holds {held}. "
         "Name the dataset as the uri (`anarres init --uri`)."
     )
-
-
-def dataset_path(source: Source) -> str:
-    assert source["path"] is not None
-    return source["path"]
 
 
 FORMAT = RobomimicFormat()

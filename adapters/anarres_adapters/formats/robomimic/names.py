@@ -1,8 +1,10 @@
-"""The names of demos: their order, and many of them in few words."""
+"""robomimic's names: the order of demos, ranges of them, masks and images."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
+IMAGE = "_image"
+"""Ends the key of a camera's observation."""
 _DEMO = re.compile(r"demo_([0-9]{1,18})")
 _RUN = re.compile(r"demo_(0|[1-9][0-9]{0,17})\.\.([0-9]{1,18})")
 _LONGEST_RUN = 10_000
@@ -38,11 +40,6 @@ def unpacked(items: Iterable[str]) -> list[str]:
         numbers = range(int(run[1]), int(run[2]) + 1)[:_LONGEST_RUN] if run else ()
         names += [f"demo_{each}" for each in numbers] or [item]
     return names
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(f"`{name}`" for name in names[:most]) + more
 
 
 def mask_entry(name: str) -> str:

@@ -6,7 +6,7 @@ Envelopes, samplers and policies know a space by its class's name and these few 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from anarres_adapters.formats.robomimic.demos import Layout, part_of
+from anarres_adapters.api.dataset import Layout, part_of
 
 
 class Box:

@@ -1,0 +1,171 @@
+"""Probing a dataset: a task is a demo's first state, and an attempt is a policy's episode from there.
+
+A run with nothing to do imports this module, so its functions import the rest when they are called.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, TypedDict
+
+from anarres_adapters.api.dataset import Dataset, Layout, SimulatorSpec
+from anarres_adapters.api.measuring import (
+    Attempt,
+    Outcome,
+    OwnCoordinate,
+    Plan,
+    Prober,
+    ProbeRequest,
+    Qualification,
+    derived_seed,
+)
+from anarres_adapters.api.options import POLICY_OPTIONS, TASKS
+from anarres_adapters.api.problem import Problem, passed
+from anarres_adapters.api.protocol import Session, Source
+from anarres_adapters.checks.dataset.qualify import selection_options
+from anarres_adapters.checks.fold import Fold, Rule, listed
+from anarres_adapters.common.errors import AnarresError, Unavailable
+from anarres_adapters.policies import arguments as policy_arguments
+
+_SHARD_SIZE = 8
+_RULES = {"observations_supplied": Rule("measurement", "warning", "the simulator gives what is recorded")}
+
+
+class _Setup(TypedDict):
+    dataset: str
+    """The name of the format's class."""
+    simulator: SimulatorSpec
+    observations: Layout | None
+
+
+def prober(kind: type[Dataset[Any, Any]]) -> Prober[ProbeRequest]:
+    key_help = "an observation to give the policy (default: all that are recorded, but images)"
+    selection = selection_options("start only from this mask's demos", key_help)
+    return Prober(
+        options=(TASKS._replace(default=16), *selection, *POLICY_OPTIONS),
+        validate=lambda request: policy_arguments.refuse(request["policy"], request["arguments"]),
+        plan=partial(_plan, kind),
+        attempt=_attempt,
+        coordinates=[OwnCoordinate("success_rate", "success", "share")],
+    )
+
+
+def _plan(kind: type[Dataset[Any, Any]], session: Session, request: ProbeRequest, _: Qualification) -> Plan:
+    from anarres_adapters.checks.dataset.scan import class_name, scan_dataset
+    from anarres_adapters.checks.dataset.static import playable, static_problems
+
+    options, dataset = request["arguments"], kind(session.source)
+    scan = scan_dataset(session, dataset, "soundness", options["jobs"], options["timeout"])
+    file = scan.header["file"]
+    try:
+        spec = dataset.simulator_spec(scan, options["import"])
+    except Unavailable as error:
+        raise AnarresError(f"{file} cannot be probed: {error}. `anarres qualify` still checks it.") from None
+    problems = static_problems(dataset, scan, options["mask"], options["obs_key"])
+    for problem in problems:
+        if problem.check_id == "requested_present" and problem.status == "fail":
+            raise AnarresError(f"{file}: {problem.message}. Correct the argument.")
+    names = playable(scan.header, problems, options["mask"])
+    # Sampled, since demos are often ordered by operator. A larger sample begins with the smaller one.
+    names = sorted(names, key=lambda name: derived_seed(options["seed"], name))[: options["tasks"]]
+    if not names:
+        return {"tasks": [], "shard_size": _SHARD_SIZE}
+
+    keys = options["obs_key"] or [key for key in scan.observations if not dataset.is_image(key)]
+    recorded = {key: form for key, form in scan.observations.items() if key in keys}
+    setup = _Setup(dataset=class_name(dataset), simulator=spec, observations=recorded or None)
+    try:
+        arguments = session.source, setup, request, names[0]
+        supplied, carries_state = session.call(
+            try_policy, *arguments, preload=[spec["package"]], timeout=options["timeout"]
+        )
+    except AnarresError as error:
+        raise AnarresError(f"{file} cannot be probed: {str(error).rstrip('.')}.") from None
+    observed = _compare_observations(recorded, supplied)
+    if options["obs_key"] and observed.status == "fail":
+        raise AnarresError(f"{file}: {observed.message}. Choose other keys with --obs-key.")
+    return {
+        "tasks": [{"task_id": name} for name in names],
+        "shard_size": _SHARD_SIZE,
+        "setup": setup,
+        "checks": Fold(_RULES, [observed]).checks(),
+        "carries_state": carries_state,
+    }
+
+
+def _compare_observations(recorded: Layout, supplied: Mapping[str, list[int]]) -> Problem:
+    wrong = [
+        f"`{key}` with the shape {supplied[key]}, not {step}" if key in supplied else f"no `{key}`"
+        for key, (_, step) in recorded.items()
+        if supplied.get(key) != step
+    ]
+    if wrong:
+        return Problem("observations_supplied", f"the simulator gives {'; '.join(wrong)}")
+    return passed("observations_supplied", f"the simulator gives the policy {len(supplied)} observations")
+
+
+def _attempt(
+    session: Session, request: ProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
+) -> list[Outcome]:
+    arguments = session.source, setup, request, list(attempts)
+    preload, timeout = [setup["simulator"]["package"]], request["arguments"]["timeout"]
+    return session.call(play_shard, *arguments, preload=preload, timeout=timeout)
+
+
+def try_policy(
+    source: Source, setup: _Setup, request: ProbeRequest, name: str
+) -> tuple[dict[str, list[int]], bool]:
+    """In the worker: refuse a simulator that cannot restore the demo, or a policy that does not fit.
+
+    Returns the shape of each observation that the simulator supplies, and whether the policy carries state.
+    """
+    from anarres_adapters.checks.dataset.replay import demo_task
+    from anarres_adapters.checks.dataset.scan import open_in_worker
+    from anarres_adapters.policies.carryover import carries_state
+    from anarres_adapters.policies.load import load
+    from anarres_adapters.policies.policy import Misfit, NonFinite
+    from anarres_adapters.worker.failure import of_exception
+
+    env = open_in_worker(setup["dataset"], source).make_env(setup["simulator"], setup["observations"])
+    try:
+        seen = env.reset(demo_task(name)).observation
+    except Exception as error:
+        raise AnarresError(f"{name} cannot be restored: {env.explain(error)}") from None
+    policy, label = None, request["policy"]["name"]
+    try:
+        policy = load(request["policy"], env.native, request["arguments"])
+        policy.begin(0, 0)
+        policy.act([0], [seen])
+        policy.end(0)
+    except NonFinite:
+        pass
+    except Exception as error:
+        cause = of_exception(error).rstrip(".")
+        if policy is None and not isinstance(error, Misfit):
+            raise AnarresError(f"the policy `{label}` does not load: {cause}") from None
+        raise AnarresError(
+            f"the policy `{label}` does not fit: {cause}. It is given {listed(list(seen), 20)}. "
+            "Choose another policy, or its keys with --obs-key, which is also how images are asked for"
+        ) from None
+    shapes = {key: list(value.shape) for key, value in seen.items()}
+    reload = partial(load, request["policy"], env.native, request["arguments"])
+    return shapes, policy is not None and carries_state(policy, [seen], reload)
+
+
+def play_shard(
+    source: Source, setup: _Setup, request: ProbeRequest, attempts: list[Attempt]
+) -> list[Outcome]:
+    """In the worker."""
+    from anarres_adapters.checks.dataset.replay import demo_task
+    from anarres_adapters.checks.dataset.scan import open_in_worker
+    from anarres_adapters.policies.load import load
+    from anarres_adapters.rollout.attempts import play
+
+    make = partial(
+        open_in_worker(setup["dataset"], source).make_env, setup["simulator"], setup["observations"]
+    )
+    env, options = make(), request["arguments"]
+    policy = load(request["policy"], env.native, options, attempts[0]["seed"])
+    policy.lanes = 1  # another simulator takes longer to build than batching saves
+    seeded: list[Attempt] = [{**each, "task": {**demo_task(each["task"]["task_id"])}} for each in attempts]
+    # Sensor noise and delays may come from NumPy's global generator, as robosuite's do.
+    return play(make, env, policy, seeded, options["max_steps"], uses_globals=True)

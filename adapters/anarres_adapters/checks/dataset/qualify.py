@@ -1,0 +1,106 @@
+"""Qualifying a dataset: every demo is read, and some are replayed.
+
+A run with nothing to do imports this module, so the checks themselves are imported when they are needed.
+"""
+
+import argparse
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from anarres_adapters.api.dataset import Dataset, DatasetOptions
+from anarres_adapters.api.measuring import Qualification, Qualifier
+from anarres_adapters.api.options import Option, at_least, number_within
+from anarres_adapters.api.problem import Problem, not_run
+from anarres_adapters.api.protocol import Session
+from anarres_adapters.checks.fold import Fold, Rule, waive_option
+from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.common.modules import is_module_name
+
+RULES = {
+    "readable": Rule("source", "error", "the file opens, and every array can be read", waivable=False),
+    "self_contained": Rule("safety", "error", "no link leads out of the file", waivable=False),
+    "complete": Rule("source", "error", "it has every part that its format needs"),
+    "demos_not_empty": Rule("source", "error", "there are demos, and each has steps"),
+    "lengths_agree": Rule("source", "error", "lengths agree with each other, `num_samples` and `total`"),
+    "layouts_agree": Rule("source", "error", "all demos have the same keys, shapes and dtypes"),
+    "finite_values": Rule("source", "error", "every value is finite"),
+    "actions_in_range": Rule("source", "error", "every action lies in [-1, 1]"),
+    "demos_distinct": Rule("source", "error", "no demo repeats another", "quarantine"),
+    "masks_resolve": Rule("source", "error", "masks name only demos that exist, each once"),
+    "masks_disjoint": Rule(
+        "measurement", "error", "no demo is in both a training and a validation mask", "quarantine"
+    ),
+    "requested_present": Rule("source", "error", "the masks and observation keys asked for are there"),
+    "simulator_version": Rule("infrastructure", "warning", "the simulator's version is the recorded one"),
+    "simulator_builds": Rule(
+        "infrastructure", "error", "the simulator builds, and restores and steps demos", waivable=False
+    ),
+    "oracle_succeeds": Rule("verifier", "error", "replayed demos succeed", "quarantine"),
+    "replay_follows": Rule("measurement", "warning", "replays pass through the recorded states"),
+    "noop_fails": Rule("verifier", "error", "doing nothing does not solve it", "quarantine"),
+}
+
+
+def selection_options(mask_help: str, key_help: str) -> Sequence[Option]:
+    """Those that a probe takes too."""
+    import_help = "a module that registers the dataset's environment with its simulator"
+    return (
+        Option("--mask", mask_help, metavar="NAME", repeats=True),
+        Option("--obs-key", key_help, metavar="KEY", repeats=True),
+        Option("--import", import_help, _module, metavar="MODULE", repeats=True, forwarded=True),
+    )
+
+
+def qualifier(kind: type[Dataset[Any, Any]]) -> Qualifier[DatasetOptions]:
+    success_help = "the share of replays that must succeed; above it a miss is a warning"
+    options = (
+        *selection_options(
+            "a mask that must be there, and whose demos to replay", "an observation key that must be there"
+        ),
+        Option("--replays", "demos to replay; 0 starts no simulator", at_least(0), 10, "N"),
+        Option("--replay-success", success_help, number_within(0, 1), 0.9, "SHARE"),
+        waive_option(RULES),
+    )
+    return Qualifier(options=options, qualify=partial(_qualify, kind))
+
+
+def _qualify(kind: type[Dataset[Any, Any]], session: Session, options: DatasetOptions) -> Qualification:
+    from anarres_adapters.checks.dataset.replay import check_replays
+    from anarres_adapters.checks.dataset.scan import scan_dataset
+    from anarres_adapters.checks.dataset.static import playable, static_problems
+
+    dataset = kind(session.source)
+    try:
+        scan = scan_dataset(session, dataset, "soundness", options["jobs"], options["timeout"])
+    except AnarresError as error:
+        problems = [
+            Problem("readable", str(error)),
+            *not_run(RULES, "the file cannot be read", None, "error"),
+        ]
+        return {"checks": Fold(RULES, problems).checks(), "transient": True}
+
+    problems = static_problems(dataset, scan, options["mask"], options["obs_key"])
+    names = playable(scan.header, problems, options["mask"])
+    count = min(options["replays"], len(names)) if "actions" in scan.layout else 0
+    evenly_spaced = [names[place * len(names) // count] for place in range(count)]
+    replayed = check_replays(session, dataset, scan, evenly_spaced, options)
+    fold = Fold(RULES, [*problems, *replayed.problems], options["waive"])
+    summary = {
+        **dataset.report_fields(scan),
+        "demos": len(scan.demos),
+        "steps": sum(demo["steps"] for demo in scan.demos),
+        "masks": {name: len(members) for name, members in scan.header["masks"].items()},
+    }
+    return {
+        "checks": fold.checks(),
+        "tasks": [fold.verdict(name) for name in scan.header["demos"]],
+        "extra": {"dataset": summary, "replays": replayed.replays},
+        "transient": replayed.transient,
+    }
+
+
+def _module(word: str) -> str:
+    if not is_module_name(word):
+        raise argparse.ArgumentTypeError(f"must be a module's name, such as envs.lift, not {word}")
+    return word
