@@ -71,6 +71,16 @@ def test_each_fault_is_found_once_naming_its_demo_and_key(dataset):
     assert dataset.qualify("--mask", "test", "--obs-key", "force", "--jobs", "1") == report
 
 
+def test_a_waived_fault_warns_and_stays_in_its_demos_verdict(dataset):
+    with dataset.edit() as file:
+        file["data/demo_1/actions"][2, 6] = 1.5
+    assert dataset.qualify()["checks"]["actions_in_range"]["waivable"]
+    report = dataset.qualify("--waive", "actions_in_range")
+    assert report["ready"] and report["failed"]["actions_in_range"].startswith("(waived) demo_1: `actions`")
+    assert [task["reason"] for task in report["tasks"]][:2] == ["checks_passed", "waived"]
+    assert not dataset.qualify("--waive", "finite_values")["ready"]
+
+
 def test_the_odd_demo_is_blamed_even_when_it_is_the_first(dataset):
     with dataset.edit() as file:
         file["data/demo_0/obs/force"] = np.zeros((STEPS, 3))

@@ -11,10 +11,6 @@ if TYPE_CHECKING:
     from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
 
-INSTALL = (
-    "Install `harbor>=0.26` in a virtualenv of Python 3.12 or later, and name that in the `python` setting."
-)
-
 
 class HarborFormat(Format):
     descriptor = Descriptor("harbor", version="1", domain="terminal", source_formats=("harbor-task",))
@@ -32,6 +28,7 @@ class HarborFormat(Format):
 
     def missing_packages(self, python: str) -> list[str]:
         from anarres_adapters.common.requirements import is_installed
+        from anarres_adapters.formats.harbor.options import INSTALL
 
         if is_installed("harbor", python):
             return []

@@ -23,6 +23,9 @@ from anarres_adapters.api.options import (
 from anarres_adapters.common.errors import UsageError
 from anarres_adapters.policies import openai
 
+INSTALL = (
+    "Install `harbor>=0.26` in a virtualenv of Python 3.12 or later, and name that in the `python` setting."
+)
 BUBBLEWRAP = "bubblewrap"
 _SECRET = re.compile(r"key|secret|token(?!s)|password|credential|url|api_base|endpoint", re.IGNORECASE)
 

@@ -12,7 +12,7 @@ from anarres_adapters.api.measuring import Ending
 from anarres_adapters.api.task_set import Turn
 from anarres_adapters.common.errors import AnarresError, Unavailable
 from anarres_adapters.common.requirements import release, require_version
-from anarres_adapters.formats.harbor.format import INSTALL
+from anarres_adapters.formats.harbor.options import INSTALL
 from anarres_adapters.worker import watch
 from anarres_adapters.worker.installed import version_of
 from anarres_adapters.worker.isolation import emit

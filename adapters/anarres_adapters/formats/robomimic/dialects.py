@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from anarres_adapters.api.dataset import Header
 
+# robosuite's own requirements let in a MuJoCo that it cannot run on.
+SIMULATOR = "'robosuite==1.5.2' 'mujoco>=3.3,<3.10'"
 ROBOSUITE = 1
 """The `type` in `env_args`."""
 PARTS = ("env_args", "total", "num_samples", "model_file", "actions", "states", "obs", "rewards", "dones")

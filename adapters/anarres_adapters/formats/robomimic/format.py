@@ -12,13 +12,7 @@ if TYPE_CHECKING:
     from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
 
-# robosuite's own requirements let in a MuJoCo that it cannot run on.
-SIMULATOR = "'robosuite==1.5.2' 'mujoco>=3.3,<3.10'"
 _SUFFIXES = (".hdf5", ".h5")
-_NEEDED = {
-    "h5py": ("the dataset cannot be read", "h5py"),
-    "robosuite": ("demos are not replayed and no policy can be probed", SIMULATOR),
-}
 
 
 class RobomimicFormat(Format):
@@ -37,10 +31,15 @@ class RobomimicFormat(Format):
 
     def missing_packages(self, python: str) -> list[str]:
         from anarres_adapters.common.requirements import is_installed
+        from anarres_adapters.formats.robomimic.dialects import SIMULATOR
 
+        needed = {
+            "h5py": ("the dataset cannot be read", "h5py"),
+            "robosuite": ("demos are not replayed and no policy can be probed", SIMULATOR),
+        }
         return [
             f"{name} is not among the packages of {python}. Without it {loss}: pip install {requirements}"
-            for name, (loss, requirements) in _NEEDED.items()
+            for name, (loss, requirements) in needed.items()
             if not is_installed(name, python)
         ]
 

@@ -13,8 +13,7 @@ from anarres_adapters.api.env import AGENT, Step, Task
 from anarres_adapters.common import introspection
 from anarres_adapters.common.errors import AnarresError, Unavailable
 from anarres_adapters.common.requirements import release
-from anarres_adapters.formats.robomimic.dialects import is_absolute
-from anarres_adapters.formats.robomimic.format import SIMULATOR
+from anarres_adapters.formats.robomimic.dialects import SIMULATOR, is_absolute
 from anarres_adapters.formats.robomimic.names import IMAGE
 from anarres_adapters.formats.robomimic.spaces import Box, Dict
 from anarres_adapters.formats.robomimic.worker_hdf5 import attributes, open_dataset
