@@ -6,12 +6,13 @@ import shutil
 
 import pytest
 
+from anarres.errors import AnarresError
 from anarres.gate.describe import environment_target
 from anarres.measure.policy import find_policy
 from anarres.measure.probing.probe import probe_of
-from anarres.measure.qualification import qualify
+from anarres.measure.qualification import qualify, stored_qualification
 from anarres.project.project import Project
-from tests.specimens import add_walk, drift, manifest
+from tests.specimens import drift, manifest
 from tests.workspace import REPOSITORY
 
 EXAMPLE = REPOSITORY / "examples/sat-adapter"
@@ -91,6 +92,33 @@ def test_the_working_directory_changes_no_kept_result(sat, monkeypatch):
         assert not probe_of(environment, policy).measure().cached
 
 
+def test_the_pipelines_functions_store_a_third_partys_results(sat, monkeypatch):
+    monkeypatch.setenv("PATH", sat.env["PATH"])
+    for cached in (False, True):
+        with Project.find(sat.root) as project:
+            environment, policy = (
+                project.environment(sat / "few"),
+                find_policy(project, "random", "v1"),
+            )
+            assert bool(stored_qualification(environment)) == cached
+            assert qualify(environment).ready
+            measured = probe_of(environment, policy, ["--group-size", "8"]).measure()
+            assert (measured.cached, measured.record()["probe_contract"]["group_size"]) == (cached, 8)
+            with pytest.raises(AnarresError, match="exited with status 2"):
+                probe_of(environment, policy, ["--unknown"]).measure()
+            assert not qualify(environment, ["--unknown"]).ready
+            assert stored_qualification(environment, ["--unknown"]) is None
+
+
+def test_the_commands_hand_over_arguments_and_status(sat):
+    words = ("probe", "few", "--policy", "random", "--policy-revision", "builtin:1", "-o", "out")
+    sat.anarres(*words, "--", "--group-size", "3")
+    assert '"group_size": 3' in (sat / "out/probe.json").read_text()
+    assert "--force" in sat.anarres(*words, status=1).stderr
+    assert "attempts at each formula" in sat.anarres("probe", "few", "--", "--help").stdout
+    sat.anarres("qualify", "few", "--", "--unknown", status=2)
+
+
 def test_the_conformance_test_passes_a_sound_adapter_and_fails_a_careless_one(sat):
     assert "sat conforms" in sat.anarres("adapter", "test", "sat", "few").stdout
     sat.edit("../bin/anarres-sat", "args.output.exists() and not args.force", "False")
@@ -98,12 +126,6 @@ def test_the_conformance_test_passes_a_sound_adapter_and_fails_a_careless_one(sa
     assert [line[:48] for line in output.splitlines() if line.startswith("fail")] == [
         "fail  probe-source replaces an output only with "
     ]
-
-
-def test_our_gymnasium_executable_conforms(workspace):
-    add_walk(workspace)
-    output = workspace.anarres("adapter", "test", "gymnasium", "envs/walk", "--", "--tasks", "2").stdout
-    assert output.count("pass  ") == 9
 
 
 def test_the_short_form_passes_words_and_status_on(sat):

@@ -3,13 +3,13 @@
 import sys
 
 import pytest
-from anarres_hooks.action.trials import trials
 
 from anarres_adapters.formats.harbor.grading import read_trial
 from anarres_adapters.formats.harbor.sandbox import dockerfile
 from anarres_adapters.formats.harbor.static_checks import ends_before_reward
 from anarres_adapters.formats.harbor.task_set import RULES
 from anarres_adapters.formats.harbor.worker_trial import unfinished
+from anarres_hooks.action.changed_tasks import qualify_changed
 from tests.harbor.specimens import REWARD, SETTINGS, graded, init, script, write_task
 from tests.workspace import REPOSITORY, Workspace
 
@@ -107,7 +107,7 @@ def test_without_harbor_trials_are_unknown_unless_they_are_all_that_was_asked_fo
         "no trial can run"
         in workspace.anarres("qualify", "tasks", "--", "--changed-since", "HEAD", status=1).output
     )
-    assert [each.severity for each in trials([workspace.root], None, "HEAD")] == ["error"]
+    assert [each.severity for each in qualify_changed([workspace.root], None, "HEAD")] == ["error"]
     policy = ["--policy", "noop", "--policy-revision", "builtin:1"]
     assert "no trial can run" in workspace.anarres("probe", "tasks", *policy, "-o", "out", status=1).output
 
