@@ -8,8 +8,8 @@ import pytest
 from pydantic import BaseModel, Field, create_model
 
 from anarres_adapters.formats.openenv import actions, spaces
-from anarres_adapters.formats.openenv.contract import Contract
-from anarres_adapters.formats.openenv.conversation import action_in
+from anarres_adapters.formats.openenv.policies import action_in
+from anarres_adapters.formats.openenv.schemas import Contract
 from anarres_adapters.formats.openenv.traced import JsonRepertoire
 from anarres_adapters.policies.replies import without_thinking
 from anarres_adapters.spaces.space_spec import space_spec

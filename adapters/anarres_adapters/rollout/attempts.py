@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
-from anarres_adapters.api.env import Env, Step, Task
+from anarres_adapters.api.env import Env, EnvError, Step, Task
 from anarres_adapters.api.measuring import Attempt, Ending, Outcome, failed
 from anarres_adapters.policies.policy import NonFinite, Policy
 from anarres_adapters.policies.seeding import global_states, seed_globals, swap_globals
@@ -43,6 +43,8 @@ def outcome_of(episode: AttemptEpisode) -> Outcome:
     """With `success` and the extremes of the steps' rewards as further columns. The cost is the steps."""
     if isinstance(episode.error, NonFinite):
         return failed(str(episode.error), "non_finite")
+    if isinstance(episode.error, EnvError):
+        return failed(str(episode.error))
     if episode.error and episode.failed_in:
         return failed(f"{_CULPRITS[episode.failed_in]} failed: {of_exception(episode.error)}")
     last = episode.last

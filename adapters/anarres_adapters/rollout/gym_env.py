@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from anarres_adapters.api.env import AGENT, Env, Step, Task
+from anarres_adapters.envelope.runtime import framework_versions
 from anarres_adapters.rollout.values import leaves
 from anarres_adapters.spaces.tensors import device_of, in_kind
 
@@ -55,6 +56,19 @@ class GymEnv(Env):
 
     def close(self) -> None:
         self._env.close()
+
+
+def is_gymnasium(env: Any) -> bool:
+    return any(base.__module__ == "gymnasium.core" for base in type(env).__mro__)
+
+
+def loads_plugins() -> bool:
+    """Whether `import gymnasium` also imports packages that register ids, as it does before 1.0."""
+    if not framework_versions().get("gymnasium", "0.").startswith("0."):
+        return False
+    from importlib.metadata import entry_points
+
+    return bool(entry_points(group="gymnasium.envs"))
 
 
 def _layers(env: Any) -> Iterator[Any]:

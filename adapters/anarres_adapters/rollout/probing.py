@@ -1,7 +1,4 @@
-"""Probing a source whose variants are played with `reset` and `step`.
-
-A task is a variant and a reset seed.
-"""
+"""Probing a source whose environments have Gymnasium's interface. A task is a variant and a reset seed."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -42,13 +39,13 @@ def refuse(request: ProbeRequest) -> None:
 
 
 def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qualification) -> Plan:
-    from anarres_adapters.rollout.trial import try_all
+    from anarres_adapters.rollout.preflight import preflight
 
     arguments = request["arguments"]
-    trial = session.call(
-        try_all, variants.name_of(opener), session.source, request, timeout=arguments["timeout"]
+    found = session.call(
+        preflight, variants.name_of(opener), session.source, request, timeout=arguments["timeout"]
     )
-    names, count = list(trial["manners"]), arguments["tasks"]
+    names, count = list(found["modes"]), arguments["tasks"]
     first_seed = derived_seed(arguments["seed"], "reset")
     tasks = [
         {"task_id": f"{name}/{number}", "variant": name, "reset_seed": first_seed + number}
@@ -58,28 +55,28 @@ def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qu
     covered: Check = {
         "check_id": "variants_covered",
         "category": "measurement",
-        "status": "pass" if len(names) == trial["variants"] else "fail",
+        "status": "pass" if len(names) == found["variants"] else "fail",
         "severity": "warning",
-        "summary": f"{len(names)} of {trial['variants']} variants have a task",
+        "summary": f"{len(names)} of {found['variants']} variants have a task",
     }
     # Each shard pays for a process and its instances, so a large probe has large ones.
     most = count * arguments["group_size"] // _FEWEST_SHARDS
     size = max((size for size in _SHARD_SIZES if size <= most), default=_SHARD_SIZES[0])
-    setup = {"manners": trial["manners"], "preload": trial["preload"]}
+    setup = {"modes": found["modes"], "preload": found["preload"]}
     return {
         "tasks": tasks,
         "shard_size": size,
         "setup": setup,
         "checks": [covered],
-        "carries_state": trial["carries_state"],
-        "survey": trial["survey"],
+        "carries_state": found["carries_state"],
+        "survey": found["survey"],
     }
 
 
 def attempt(
     opener: variants.Opener, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
 ) -> list[Outcome]:
-    from anarres_adapters.rollout.trial import play_variant
+    from anarres_adapters.rollout.preflight import play_variant
 
     outcomes: list[Outcome] = []
     # Each variant gets a process of its own, since running one can change another.
@@ -89,7 +86,7 @@ def attempt(
             variants.name_of(opener),
             session.source,
             request,
-            setup["manners"][name],
+            setup["modes"][name],
             list(group),
             preload=setup["preload"],
             on_event=progress.get(),

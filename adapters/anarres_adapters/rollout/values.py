@@ -2,11 +2,8 @@
 
 import hashlib
 import math
-import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
-
-from anarres_adapters.common.errors import AnarresError
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -49,24 +46,3 @@ def holds_nan(value: Any) -> bool:
 def _is_real_array(leaf: Any) -> bool:
     dtype = getattr(leaf, "dtype", None)
     return getattr(dtype, "kind", "") == "f" or getattr(dtype, "is_floating_point", False)
-
-
-def one_number(reward: Any) -> float:
-    try:
-        return float(reward)
-    except (TypeError, ValueError):
-        raise AnarresError(
-            f"the reward is {reprlib.repr(reward)}, not one number. Several objectives or agents need "
-            "a wrapper that makes them one: give it as --wrapper MODULE:NAME"
-        ) from None
-
-
-def success(info: Any) -> bool | None:
-    """What an `info` says of success, under either customary key; None unless that is one value."""
-    if isinstance(info, Mapping):
-        for key in ("is_success", "success"):
-            if key in info:
-                said = list(leaves(info[key]))
-                is_one = len(said) == 1 and math.prod(getattr(said[0], "shape", ())) == 1
-                return bool(said[0]) if is_one else None
-    return None

@@ -1,12 +1,12 @@
-"""A source's variants, built as the arguments say. This is all that a format must supply to be rolled out."""
+"""A source's variants, made as the options say. They are all that a Gymnasium-like format must supply."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from anarres_adapters.api.measuring import Arguments
-from anarres_adapters.api.options import PolicySpec
+from anarres_adapters.api.env import Env
+from anarres_adapters.api.options import PolicySpec, VariantOptions
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
 
@@ -34,32 +34,33 @@ def matches(name: str, globs: Iterable[str]) -> bool:
 
 
 class Configured(NamedTuple):
-    make: Callable[[], Any]
+    make: Callable[[], Env]
     code: str
-    """Python that defines the same `make`."""
+    """Python that defines a `make` which returns the format's own object."""
 
 
-def configured(opener: str, source: Source, arguments: Arguments) -> dict[str, Configured]:
-    """In the worker: the variants that the arguments choose, with their keywords and wrappers."""
+def configured(opener: str, source: Source, options: VariantOptions) -> dict[str, Configured]:
+    """In the worker: the variants that the options choose, with their keywords and wrappers."""
     from anarres_adapters.policies.importing import imported
+    from anarres_adapters.rollout.gym_env import GymEnv
 
     variants: Mapping[str, Variant] = imported(opener)(source)
-    for glob in arguments["variant"]:
+    for glob in options["variant"]:
         if not any(matches(name, [glob]) for name in variants):
             known = ", ".join(list(variants)[:8])
             raise AnarresError(f"--variant {glob} matches nothing. The source has {known}.")
-    wrappers = [(spec["name"], _wrapper(spec)) for spec in arguments["wrapper"]]
+    wrappers = [(spec["name"], _wrapper(spec)) for spec in options["wrapper"]]
 
     def configure(variant: Variant) -> Configured:
-        def make() -> Any:
-            env = variant.make(**json.loads(json.dumps(arguments["env_kwargs"])))  # a copy that it may change
+        def make() -> Env:
+            env = variant.make(**json.loads(json.dumps(options["env_kwargs"])))  # a copy that it may change
             for name, wrapper in wrappers:
                 env = wrapper(env)
                 if env is None:
                     raise AnarresError(f"the wrapper `{name}` returned None. Have it return the environment")
-            return env
+            return GymEnv(env)
 
-        given = {**variant.keywords, **arguments["env_kwargs"]}
+        given = {**variant.keywords, **options["env_kwargs"]}
         keywords = f"**{given!r}" if given else ""
         comma = ", " if keywords and not variant.call.endswith("(") else ""
         lines, call = [variant.imports], f"{variant.call}{comma}{keywords})"
@@ -71,7 +72,7 @@ def configured(opener: str, source: Source, arguments: Arguments) -> dict[str, C
     return {
         name: configure(variant)
         for name, variant in variants.items()
-        if not arguments["variant"] or matches(name, arguments["variant"])
+        if not options["variant"] or matches(name, options["variant"])
     }
 
 

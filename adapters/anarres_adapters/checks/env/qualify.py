@@ -1,107 +1,142 @@
-"""Qualifying any source whose variants are played with `reset` and `step`."""
+"""Qualifying a source of `Env`s: running its checks in a worker, and folding what they report."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 from anarres_adapters.api import rewards
-from anarres_adapters.api.measuring import Arguments, Check, Qualification, Qualifier, progress
-from anarres_adapters.api.options import VARIANT_OPTIONS, VECNORMALIZE, WAIVE, episode_options
+from anarres_adapters.api.measuring import Qualification, Qualifier, progress
+from anarres_adapters.api.options import (
+    VARIANT_OPTIONS,
+    VECNORMALIZE,
+    EpisodeOptions,
+    QualifyOptions,
+    VariantOptions,
+    episode_options,
+)
+from anarres_adapters.api.problem import Problem, not_run
 from anarres_adapters.api.protocol import Session
-from anarres_adapters.checks.env import rules as checks
+from anarres_adapters.checks.env.rules import RULES
+from anarres_adapters.checks.fold import Fold, Rules, waive_option
 from anarres_adapters.common.errors import WorkerError
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.rollout import variants
 from anarres_adapters.worker import failure_kind
 
-EXCUSED = "it does not build here, which the settings allow"
+_EXCUSED = "it does not build here, which the settings allow"
 
 
-def qualifier(opener: variants.Opener) -> Qualifier[Arguments]:
+class CheckOptions(QualifyOptions, EpisodeOptions, VariantOptions):
+    pass
+
+
+class CheckEvent(TypedDict, total=False):
+    """What the checks send from the worker: a variant, and one of the other keys."""
+
+    variant: str
+    problem: Problem
+    if_stopped: Problem
+    """The problem that an exception, a crash or a hang would be, until the next of these."""
+    rewards: rewards.RewardRange
+    failure_kind: failure_kind.FailureKind
+    transient: bool
+    """The result must not be stored, since the next try may go better."""
+
+
+def qualifier(opener: variants.Opener) -> Qualifier[CheckOptions]:
+    """For a format whose environments have Gymnasium's interface."""
     options = (
         *episode_options("10,000, or for the oracle the environment's own limit if longer"),
         VECNORMALIZE._replace(help="the oracle's VecNormalize statistics, or `none`"),
-        WAIVE._replace(choices=checks.WAIVABLE),
+        waive_option(RULES),
         *VARIANT_OPTIONS,
     )
-    return Qualifier(options=options, validate=refuse, qualify=partial(qualify, opener))
+    return Qualifier(options=options, validate=_validate, qualify=partial(_qualify_gym, opener))
 
 
-def refuse(arguments: Arguments) -> None:
-    if arguments["oracle"]:
-        policy_arguments.refuse(arguments["oracle"], arguments)
+def _validate(options: CheckOptions) -> None:
+    if options["oracle"]:
+        policy_arguments.refuse(options["oracle"], dict(options))
 
 
-def qualify(opener: variants.Opener, session: Session, arguments: Arguments) -> Qualification:
-    from anarres_adapters.checks.env.suite import examine_all
+def _qualify_gym(opener: variants.Opener, session: Session, options: CheckOptions) -> Qualification:
+    from anarres_adapters.checks.env.gym_checks import run_checks
 
-    found: dict[str, dict[str, Check]] = defaultdict(dict)
-    doing: dict[str, list[str]] = {}
-    met: dict[str, rewards.RewardRange] = {}
-    kinds: dict[str, failure_kind.FailureKind] = {}
-    transient = False
+    return qualify(session, options, RULES, run_checks, variants.name_of(opener), session.source)
 
-    def on_event(event: dict[str, Any]) -> None:
-        nonlocal transient
-        if "transient" in event:
-            transient = True
-        elif "rewards" in event:
-            met[event["variant"]] = rewards.union([met.get(event["variant"]), event["rewards"]])
-        elif "failure_kind" in event:
-            kinds[event["variant"]] = event["failure_kind"]
-        elif "doing" in event:
-            doing[event["variant"]] = event["doing"]
-        else:
-            check = checks.unless_waived(event["check"], arguments["waive"])
-            found[event["variant"]][check["check_id"]] = check
-        progress.get()(int("check" in event))  # even 0 lets a slow environment show that work goes on
 
+def qualify(
+    session: Session,
+    options: CheckOptions,
+    rules: Rules,
+    run_checks: Callable[..., dict[str, str | None]],
+    *arguments: Any,
+) -> Qualification:
+    """`run_checks(*arguments, options)` runs in the worker, and returns what `suite.run_all` does.
+
+    The first of `rules` is the check that the environment builds.
+    """
+    events = _Events(rules, options)
     try:
         errors = session.call(
-            examine_all,
-            variants.name_of(opener),
-            session.source,
-            arguments,
-            timeout=arguments["timeout"],
-            on_event=on_event,
+            run_checks, *arguments, options, timeout=options["timeout"], on_event=events.add
         )
     except WorkerError as error:
-        module = session.source["module"]
-        failure = checks.result(
-            "builds", "fail", f"it does not load: {error}", f"import {module or 'gymnasium'}"
-        )
-        unloaded = checks.not_run(checks.RULES, "it does not load", None) | {"builds": failure}
-        return {"checks": list(unloaded.values()), "transient": True}
-
-    for name, error_text in errors.items():
-        if error_text is not None:
-            unchecked = is_excused(name, kinds.get(name), error_text, arguments)
-            found[name], stopped = _after_failure(found[name], doing[name], error_text, unchecked)
-            transient |= stopped
-    results = {name: found[name] for name in errors}
+        builds, *others = rules
+        reproduction = f"import {session.source['module'] or 'gymnasium'}"
+        unloaded = Problem(builds, f"it does not load: {error}", reproduction=reproduction)
+        fold = Fold(rules, [unloaded, *not_run(others, "it does not load", severity=None)])
+        return {"checks": fold.checks(), "transient": True}
+    problems = [problem for variant, error in errors.items() for problem in events.problems(variant, error)]
+    fold = Fold(rules, problems, options["waive"])
     return {
-        "checks": checks.merged(results),
-        "tasks": [checks.verdict(name, result) for name, result in results.items()],
-        "rewards": dict(sorted(met.items())),
-        "transient": transient,
+        "checks": fold.checks("{}" if len(errors) > 1 else ""),
+        "tasks": [fold.verdict(variant) for variant in errors],
+        "rewards": dict(sorted(events.rewards.items())),
+        "transient": events.transient,
     }
 
 
-def is_excused(name: str, kind: failure_kind.FailureKind | None, error: str, arguments: Arguments) -> bool:
-    """Whether the `unchecked` setting covers a variant that does not build."""
-    is_listed = variants.matches(name, arguments["unchecked"])
-    return is_listed and failure_kind.excuses(kind or failure_kind.of_text(error), built_before=False)
+class _Events:
+    def __init__(self, rules: Rules, options: CheckOptions) -> None:
+        self._rules, self._unchecked = rules, options["unchecked"]
+        self._problems: dict[str, list[Problem]] = defaultdict(list)
+        self._if_stopped: dict[str, Problem] = {}
+        self._kinds: dict[str, failure_kind.FailureKind] = {}
+        self.rewards: dict[str, rewards.RewardRange] = {}
+        self.transient = False
 
+    def add(self, event: CheckEvent) -> None:
+        variant = event["variant"]
+        if "problem" in event:
+            self._problems[variant].append(Problem(*event["problem"]))
+        elif "if_stopped" in event:
+            self._if_stopped[variant] = Problem(*event["if_stopped"])
+        elif "rewards" in event:
+            self.rewards[variant] = rewards.union([self.rewards.get(variant), event["rewards"]])
+        elif "failure_kind" in event:
+            self._kinds[variant] = event["failure_kind"]
+        self.transient |= "transient" in event
+        progress.get()(int("problem" in event))  # even 0 lets a slow environment show that work goes on
 
-def _after_failure(
-    found: dict[str, Check], doing: list[str], error: str, unchecked: bool
-) -> tuple[dict[str, Check], bool]:
-    """A variant's checks when its process raised, crashed or hung, and whether that counts against it."""
-    check_id, what, reproduce = doing
-    if check_id == "builds" and unchecked:
-        return checks.not_run(checks.RULES, EXCUSED), False
-    if check_id == "renders":
-        why = "rendering ends the process, as it can on a machine without a display"
-        return {**found, "renders": checks.unknown("renders", why)}, False
-    failure = checks.result(check_id, "fail", f"{what} failed: {error}", reproduce)
-    return checks.not_run(checks.RULES, f"{what} failed", None) | found | {check_id: failure}, True
+    def problems(self, variant: str, error: str | None) -> list[Problem]:
+        """`error` says how the variant's process raised, crashed or hung."""
+        found = self._problems[variant]
+        if error is None:
+            return found
+        stopped = self._if_stopped[variant]
+        if stopped.status == "unknown":
+            return [*found, stopped]
+        if stopped.check_id == next(iter(self._rules)) and self._is_excused(variant, error):
+            excused = not_run(self._rules, _EXCUSED, variant)
+            return [problem._replace(kind="unchecked", detail="") for problem in excused]
+        self.transient = True
+        reported = {stopped.check_id, *(problem.check_id for problem in found)}
+        rest = not_run((each for each in self._rules if each not in reported), stopped.message, variant, None)
+        return [*found, stopped._replace(message=f"{stopped.message}: {error}"), *rest]
+
+    def _is_excused(self, variant: str, error: str) -> bool:
+        """Whether the `unchecked` setting covers a variant that does not build."""
+        kind = self._kinds.get(variant) or failure_kind.of_text(error)
+        return variants.matches(variant, self._unchecked) and failure_kind.excuses(kind, built_before=False)

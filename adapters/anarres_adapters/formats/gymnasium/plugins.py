@@ -6,15 +6,7 @@ import traceback
 from types import FrameType
 from typing import Any
 
-from anarres_adapters.envelope.runtime import framework_versions
-
-
-def loads_plugins() -> bool:
-    if not framework_versions().get("gymnasium", "0.").startswith("0."):
-        return False
-    from importlib.metadata import entry_points
-
-    return bool(entry_points(group="gymnasium.envs"))
+from anarres_adapters.rollout.gym_env import loads_plugins
 
 
 def import_gymnasium(module: str | None) -> set[str]:

@@ -6,7 +6,7 @@ a call, where the working tree comes before any installed copy and what is read 
 
 import importlib
 
-from anarres_adapters.formats.gymnasium.plugins import loads_plugins
+from anarres_adapters.rollout.gym_env import loads_plugins
 
 if not loads_plugins():
     importlib.import_module("gymnasium")

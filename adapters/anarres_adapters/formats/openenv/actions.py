@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, TypeVar
 
-from anarres_adapters.formats.openenv.contract import Contract
-from anarres_adapters.formats.openenv.schemas import Schema, alternatives, only, whole_bounds
+from anarres_adapters.formats.openenv.schemas import Contract, Schema, alternatives, only, whole_bounds
 from anarres_adapters.spaces.sampling import Seed, stream
 
 T = TypeVar("T")

@@ -12,9 +12,10 @@ from anarres_adapters.envelope.catalog import NOT_BUILT
 from anarres_adapters.envelope.names import DEFAULT
 from anarres_adapters.envelope.runtime import runtime
 from anarres_adapters.formats.openenv import spaces
-from anarres_adapters.formats.openenv.contract import Contract, contract_of
+from anarres_adapters.formats.openenv.env import contract_of
 from anarres_adapters.formats.openenv.observations import steady, with_texts
 from anarres_adapters.formats.openenv.package import Package, package_of
+from anarres_adapters.formats.openenv.schemas import Contract
 from anarres_adapters.formats.openenv.server import Server, serving, working_in
 from anarres_adapters.formats.openenv.traced import JsonActions, Traced
 from anarres_adapters.policies.load import load_oracle
@@ -115,7 +116,7 @@ def _trace(
         search=request["search"],
         deadline=deadline_of(request),
         policy=oracle,
-        action_set=JsonActions(contract, server.inside.accepts),
+        action_set=JsonActions(contract, server.accepts),
     )
 
 

@@ -19,10 +19,8 @@ _WEB_PAGE_NAMES = ("create_web_interface_app", "WebInterfaceManager")
 # What each fork would otherwise import for itself.
 _ALSO = (
     "uvicorn",
-    "uvicorn.protocols.http.auto",
-    "uvicorn.lifespan.on",
-    "uvicorn.loops.auto",
-    "uvicorn.loops.asyncio",
+    "websockets.asyncio.client",
+    "openenv.core.generic_client",
     "numpy.random",  # also so that it can be seeded before a package's import draws from it
     "pydantic.v1",  # FastAPI imports it to make a route
 )

@@ -30,6 +30,10 @@ def note_uuids() -> None:
     uuid.uuid4 = noting
 
 
+def without_result(observation: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in observation.items() if name not in ("reward", "done")}
+
+
 def content(observation: dict[str, Any]) -> dict[str, Any]:
     """Without `metadata`, which may hold timings and answers, unless that is all there is."""
     fields = {name: value for name, value in observation.items() if name != "metadata"}
@@ -38,7 +42,8 @@ def content(observation: dict[str, Any]) -> dict[str, Any]:
 
 def comparable(observation: dict[str, Any]) -> dict[str, Any]:
     """The content, without what no seed governs: UUIDs, and where the checkout lies."""
-    found: dict[str, Any] = with_texts(lambda text: steady(_UUID.sub("UUID", text)), content(observation))
+    fields = content(without_result(observation))
+    found: dict[str, Any] = with_texts(lambda text: steady(_UUID.sub("UUID", text)), fields)
     return found
 
 

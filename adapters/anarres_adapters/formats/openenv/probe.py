@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from anarres_adapters.api.env import DEFAULT_MAX_STEPS
 from anarres_adapters.api.measuring import (
     Attempt,
     Outcome,
@@ -12,14 +13,15 @@ from anarres_adapters.api.measuring import (
     ProbeRequest,
     Qualification,
     derived_seed,
+    progress,
 )
 from anarres_adapters.api.options import MODEL_OPTIONS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError, UsageError
 from anarres_adapters.formats.openenv.package import SCRIPT_JUDGED, package_of
+from anarres_adapters.formats.openenv.qualify import RESET_OPTIONS
 from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.policies import openai
-from anarres_adapters.rollout.limits import DEFAULT_CAP
 
 _ENDLESS_CAP = 100
 _KINDS = ("random", "noop", "python", "openai")
@@ -40,12 +42,12 @@ def refuse(request: ProbeRequest) -> None:
 
 
 def plan(session: Session, request: ProbeRequest, qualification: Qualification) -> Plan:
-    from anarres_adapters.formats.openenv.attempts import try_policy
+    from anarres_adapters.formats.openenv.attempts import preflight
 
     arguments, package = request["arguments"], package_of(session)
     if package["script_judged"]:
         raise AnarresError(f"{SCRIPT_JUDGED}. To probe it, serve its rewards and declare `reward_channel`.")
-    tried = session.call(try_policy, package, request, timeout=arguments["timeout"])
+    found = session.call(preflight, package, request, timeout=arguments["timeout"])
     passed = {check["check_id"] for check in qualification["checks"] if check["status"] == "pass"}
     first_seed = derived_seed(arguments["seed"], "reset")
     count = arguments["tasks"] * arguments["group_size"]
@@ -55,11 +57,11 @@ def plan(session: Session, request: ProbeRequest, qualification: Qualification) 
         # A model's attempts are slow and may be paid for, so few are lost with a shard that fails.
         "shard_size": min(8, 1 + count // 32) if is_model else 64 if count < 4096 else 512,
         "setup": {
-            "hidden_start": tried["starts_look_alike"] and "seeds_matter" in passed,
+            "hidden_start": found["starts_look_alike"] and "seeds_matter" in passed,
             "max_steps": arguments["max_steps"]
-            or _default_cap(qualification, is_model or tried["has_tools"]),
+            or _default_cap(qualification, is_model or found["has_tools"]),
         },
-        "carries_state": tried["carries_state"],
+        "carries_state": found["carries_state"],
         "cost_unit": "generated tokens" if is_model else PROBER.cost_unit,
     }
 
@@ -68,7 +70,11 @@ def _default_cap(qualification: Qualification, steps_are_costly: bool) -> int:
     """OpenEnv declares no step limit, so what qualification saw says whether episodes end by themselves."""
     ending = next(check for check in qualification["checks"] if check["check_id"] == "episodes_end")
     some_end = ending["status"] == "fail" and ending["severity"] == "warning"
-    return DEFAULT_CAP if ending["status"] == "pass" or (some_end and not steps_are_costly) else _ENDLESS_CAP
+    return (
+        DEFAULT_MAX_STEPS
+        if ending["status"] == "pass" or (some_end and not steps_are_costly)
+        else _ENDLESS_CAP
+    )
 
 
 def attempt(
@@ -78,7 +84,10 @@ def attempt(
 
     timeout = request["arguments"]["timeout"]
     request = {**request, "arguments": request["arguments"] | {"max_steps": setup["max_steps"]}}
-    outcomes = session.call(play_shard, package_of(session), request, list(attempts), timeout=timeout)
+    package = package_of(session)
+    outcomes = session.call(
+        play_shard, package, request, list(attempts), timeout=timeout, on_event=progress.get()
+    )
     if setup["hidden_start"]:  # the seed sets something that the first observation does not show
         for outcome in outcomes:
             outcome["start"] = None
@@ -86,7 +95,7 @@ def attempt(
 
 
 PROBER: Prober[ProbeRequest] = Prober(
-    options=MODEL_OPTIONS,
+    options=(*MODEL_OPTIONS, RESET_OPTIONS),
     validate=refuse,
     plan=plan,
     attempt=attempt,

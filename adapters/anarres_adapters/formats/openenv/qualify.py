@@ -1,65 +1,42 @@
 """Qualifying an OpenEnv package against its live server."""
 
-from typing import Any
-
-from anarres_adapters.api import rewards
-from anarres_adapters.api.measuring import Arguments, Check, Qualification, Qualifier, progress
-from anarres_adapters.api.options import episode_options
+from anarres_adapters.api.measuring import Qualification, Qualifier
+from anarres_adapters.api.options import ENV_KWARGS, episode_options
 from anarres_adapters.api.protocol import Session
-from anarres_adapters.checks.env import qualify as qualifying
-from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.envelope.names import DEFAULT
-from anarres_adapters.formats.openenv.checks import RULES, result
+from anarres_adapters.checks.env.qualify import CheckOptions, qualify
+from anarres_adapters.checks.env.rules import RULES as SHARED
+from anarres_adapters.checks.fold import Rule, Rules, waive_option
 from anarres_adapters.formats.openenv.package import package_of
 from anarres_adapters.policies import arguments as policy_arguments
-from anarres_adapters.worker.failure_kind import FailureKind
 
-_ORACLE_KINDS = ("random", "noop", "python")
+RULES: Rules = {
+    "starts": SHARED["builds"]._replace(claim="its server starts, gives its schemas and resets"),
+    "episodes_run": SHARED["episodes_run"],
+    "observations_fit": SHARED["observations_in_space"]._replace(claim="every observation fits its schema"),
+    "seeds_repeat": SHARED["seeds_repeat"],
+    "seeds_matter": SHARED["seeds_matter"],
+    "finite_rewards": SHARED["finite_rewards"],
+    "rewards_in_range": Rule("verifier", "error", "every reward lies in the declared range"),
+    "episodes_end": SHARED["episodes_end"],
+    "noop_fails": SHARED["noop_fails"]._replace(claim="the empty action earns nothing"),
+    "oracle_succeeds": SHARED["oracle_succeeds"],
+}
+RESET_OPTIONS = ENV_KWARGS._replace(help="keyword arguments for every reset", recorded="if given")
 
 
-def refuse(arguments: Arguments) -> None:
-    if arguments["oracle"]:
-        policy_arguments.refuse(arguments["oracle"], arguments, _ORACLE_KINDS)
+def _validate(options: CheckOptions) -> None:
+    if options["oracle"]:
+        policy_arguments.refuse(options["oracle"], dict(options), ("random", "noop", "python"))
 
 
-def qualify(session: Session, arguments: Arguments) -> Qualification:
-    from anarres_adapters.formats.openenv.trials import examine
+def _qualify(session: Session, options: CheckOptions) -> Qualification:
+    from anarres_adapters.formats.openenv.checks import run_checks
 
-    package = package_of(session)
-    found: dict[str, Check] = {}
-    kinds: dict[str, FailureKind] = {}
-    doing, met = ["starting it"], [rewards.reward_range(package["reward_range"] or ())]
-
-    def on_event(event: dict[str, Any]) -> None:
-        if "doing" in event:
-            doing[0] = event["doing"]
-        elif "failure_kind" in event:
-            kinds[DEFAULT] = event["failure_kind"]
-        elif "rewards" in event:
-            met.append(event["rewards"])
-        else:
-            found[event["check"]["check_id"]] = event["check"]
-            progress.get()(1)
-
-    try:
-        session.call(examine, package, arguments, timeout=arguments["timeout"], on_event=on_event)
-    except AnarresError as error:
-        if "starts" not in found and qualifying.is_excused(
-            DEFAULT, kinds.get(DEFAULT), str(error), arguments
-        ):
-            return {"checks": list(RULES.not_run(RULES, qualifying.EXCUSED).values()), "transient": True}
-        check_id = "episodes_run" if "starts" in found else "starts"
-        reproduce = f"In the package's folder: uvicorn {package['app']} --host 127.0.0.1"
-        found[check_id] = result(check_id, "fail", f"{doing[0]} failed: {error}", reproduce)
-        rest = RULES.not_run(RULES, f"{doing[0]} failed", None) | found
-        return {"checks": list(rest.values()), "transient": True}
-    return {
-        "checks": [found[check_id] for check_id in RULES],
-        "rewards": {DEFAULT: rewards.union(met)},
-        "transient": found["episodes_run"]["status"] == "fail",
-    }
+    return qualify(session, options, RULES, run_checks, package_of(session))
 
 
 QUALIFIER = Qualifier(
-    options=episode_options("2,000, or 500 in a tool environment"), validate=refuse, qualify=qualify
+    options=(*episode_options("2,000, or 500 in a tool environment"), waive_option(RULES), RESET_OPTIONS),
+    validate=_validate,
+    qualify=_qualify,
 )

@@ -1,7 +1,7 @@
-"""Reading JSON Schemas by what they mean, however they are spelled. The core's drift rules use this too."""
+"""Reading JSON Schemas by what they mean, however they are spelled."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 Schema = dict[str, Any]
 
@@ -16,6 +16,15 @@ _TYPES = {
     list: "array",
     dict: "object",
 }
+
+
+class Contract(NamedTuple):
+    schemas: dict[str, Schema]
+    """`action`, `observation`, `state` and, if it differs, `reset_observation`."""
+    tools: dict[str, dict[str, Any]]
+    """By name, each one's `description` and `input_schema`. They are a tool environment's real actions."""
+    first: dict[str, Any]
+    """The observation of a reset."""
 
 
 def alternatives(node: Any, root: Schema, within: tuple[str, ...] = ()) -> list[Schema]:

@@ -1,4 +1,4 @@
-"""In the worker: a server as `tracing` expects an environment to be.
+"""In the worker: the actions that a trace of an OpenEnv package is made of.
 
 The token for an action is the action itself, so that no change to a schema alters what a trace replays:
 `{'guess':4}`, or `search{'query':'alpha'}` for a tool's call. It is JSON with the quotes that read better
@@ -11,17 +11,16 @@ from collections.abc import Callable, Iterator
 from itertools import cycle
 from typing import Any
 
-from anarres_adapters.api.env import AGENT, Env, Step, Task
+from anarres_adapters.api.env import Step, Task
 from anarres_adapters.formats.openenv import actions
-from anarres_adapters.formats.openenv.connection import Connection, Failed
-from anarres_adapters.formats.openenv.contract import Contract
-from anarres_adapters.formats.openenv.mentions import with_mentions
+from anarres_adapters.formats.openenv.env import Failed, ServedEnv
 from anarres_adapters.formats.openenv.observations import comparable
-from anarres_adapters.formats.openenv.schemas import only
-from anarres_adapters.formats.openenv.server import Server
+from anarres_adapters.formats.openenv.schemas import Contract, only
 from anarres_adapters.traces.action_set import ActionSet
 
 _DRAWS, _MOST_TOKENS, _MOST_CHOICES = 128, 32, 128
+_LABELS = ("id", "name")
+_LONGEST_NAME = 60
 _ESCAPES = str.maketrans({" ": r"\u0020", "*": r"\u002a", "'": r"\u0027", '"': "'"})
 
 
@@ -29,7 +28,7 @@ class JsonActions(ActionSet):
     def __init__(self, contract: Contract, accepts: Callable[[Any], bool]) -> None:
         sample = actions.sampler(contract, accepts, "trace")
         first = comparable(contract.first)
-        drawn = [with_mentions(sample(first), first, turn) for turn in range(_DRAWS)]
+        drawn = [_with_mentions(sample(first), first, turn) for turn in range(_DRAWS)]
         candidates = [*drawn[: _MOST_TOKENS // 2], *actions.empty_actions(contract), *drawn]
         taken = {self.encode(each): each for each in candidates if accepts(each)}
         chosen = list(taken.values())[: _MOST_TOKENS + 2 * len(contract.tools)] or drawn[:1]
@@ -45,15 +44,12 @@ class JsonActions(ActionSet):
         """Take up the moves that it lists: at the start of a maze, two of four may be legal."""
         if self._move_field is None or len(self._moves) >= _MOST_TOKENS:
             return
-        for move in step.legal_actions[:_MOST_TOKENS]:
+        for move in (step.legal_actions or [])[:_MOST_TOKENS]:
             if move not in self._moves:
                 self._moves.append(move)
                 action = {self._move_field: move}
                 if self._accepts(action) and (token := self.encode(action)) not in self._tokens:
-                    self._tokens = [
-                        *self._tokens,
-                        token,
-                    ]  # a new list, since a search keeps the one that it took
+                    self._tokens = [*self._tokens, token]  # a search keeps the list that it took
 
     def decode(self, token: str) -> Any:
         tool, brace, rest = token.partition("{")
@@ -81,33 +77,61 @@ def _other_choices(contract: Contract, chosen: list[Any]) -> Iterator[Any]:
         yield from (each | {field: choice} for each, choice in zip(cycle(chosen), left_out))
 
 
-class Traced(Env):
-    """One instance of the environment. The wire does not tell a truncation from an ending."""
+def _with_mentions(action: Any, observation: dict[str, Any], turn: int) -> Any:
+    """`action`, with each filler word replaced by what the observation has under a like name, by `turn`.
 
-    def __init__(self, server: Server) -> None:
-        self._connection = Connection(server)
+    A `target_service` is one of its `services`. Without such names a trace would see little but the
+    penalty for an unknown one.
+    """
+    if not isinstance(action, dict):
+        return action
+    changed = {}
+    for field, value in action.items():
+        known = sorted(set(_mentions(_nouns(field), observation))) if value in actions.FILLERS else []
+        changed[field] = known[turn % len(known)] if known else _with_mentions(value, observation, turn)
+    return changed
 
-    @property
-    def unwrapped(self) -> Any:
-        return self._connection.server.inside.environment
+
+def _nouns(name: str) -> list[str]:
+    return [word.removesuffix("s") for word in name.lower().split("_") if word not in _LABELS]
+
+
+def _mentions(nouns: list[str], value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _mentions(nouns, item)
+    elif isinstance(value, dict):
+        for key, part in value.items():
+            if any(last in nouns for last in _nouns(key)[-1:]):  # a `service_version` is no service
+                yield from (
+                    name for name in _names(part) if isinstance(name, str) and len(name) <= _LONGEST_NAME
+                )
+            yield from _mentions(nouns, part)
+
+
+def _names(value: Any) -> list[Any]:
+    """What a value calls the things that it holds."""
+    if isinstance(value, list):
+        return [name for item in value for name in _labels(item)]
+    return _labels(value) or list(value)
+
+
+def _labels(thing: Any) -> list[Any]:
+    return [thing[label] for label in _LABELS if label in thing] if isinstance(thing, dict) else [thing]
+
+
+class Traced(ServedEnv):
+    """Raises what the environment raised, since a trace records that exception's type."""
 
     def reset(self, task: Task) -> Step:
-        return self._exchange(self._connection.reset, task["reset_seed"])
+        return _unwrapping(super().reset, task)
 
     def step(self, action: Any) -> Step:
-        return self._exchange(self._connection.step, action)
+        return _unwrapping(super().step, action)
 
-    def comparable(self, observation: Any) -> Any:
-        return comparable(self._observation)
 
-    def close(self) -> None:
-        self._connection.close()
-
-    def _exchange(self, exchange: Callable[[Any], Any], argument: Any) -> Step:
-        try:
-            step = exchange(argument)
-        except Failed as failure:
-            raise (failure.raised if isinstance(failure.raised, Exception) else failure) from None
-        self._observation = step.observation
-        moves = actions.listed_moves(step.observation)
-        return Step(step.whole, {AGENT: step.reward or 0.0}, step.done, legal_actions=moves)
+def _unwrapping(method: Callable[[Any], Step], argument: Any) -> Step:
+    try:
+        return method(argument)
+    except Failed as failure:
+        raise (failure.__cause__ if isinstance(failure.__cause__, Exception) else failure) from None

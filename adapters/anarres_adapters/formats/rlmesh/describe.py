@@ -9,8 +9,8 @@ from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.authored import Authored
 from anarres_adapters.envelope.catalog import NOT_BUILT
 from anarres_adapters.envelope.pieces import gather_pieces
+from anarres_adapters.formats.rlmesh.conversion import translated
 from anarres_adapters.formats.rlmesh.factory import branch_makers, load, name_of, variant_makers
-from anarres_adapters.rollout.foreign import translated
 from anarres_adapters.traces.entries import gather_entries
 
 

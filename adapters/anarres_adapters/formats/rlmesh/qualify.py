@@ -8,8 +8,8 @@ from anarres_adapters.rollout.variants import Variant
 
 
 def open_variants(source: Source) -> dict[str, Variant]:
+    from anarres_adapters.formats.rlmesh.conversion import playable
     from anarres_adapters.formats.rlmesh.factory import load, variant_makers
-    from anarres_adapters.rollout.foreign import playable
 
     factory = load(source)
     target = f"{source['module']}.{source['name']}"

@@ -1,4 +1,4 @@
-"""A language model as a policy: an episode is a conversation, with an observation and an action a turn."""
+"""In the worker: the policies that can act in an OpenEnv package."""
 
 import json
 import re
@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from anarres_adapters.api.measuring import Arguments
+from anarres_adapters.api.options import PolicySpec
+from anarres_adapters.formats.openenv import actions
 from anarres_adapters.formats.openenv.actions import call_of
-from anarres_adapters.formats.openenv.contract import Contract
-from anarres_adapters.formats.openenv.observations import content
+from anarres_adapters.formats.openenv.observations import content, without_result
+from anarres_adapters.formats.openenv.schemas import Contract
+from anarres_adapters.formats.openenv.server import Server, working_in
 from anarres_adapters.policies.chat import Chat
+from anarres_adapters.policies.load import load
 from anarres_adapters.policies.model_client import Client
-from anarres_adapters.policies.policy import Policy
+from anarres_adapters.policies.policy import Policy, Scripted
+from anarres_adapters.worker.isolation import emit
 
 # A change to these words changes what is measured, so it needs a new version of the adapter.
 _ROLE = "You act in an environment, one step at a time. Each message is an observation, as JSON."
@@ -23,7 +29,35 @@ _CALL = (
 _MOST_OPENINGS = 200
 
 
+def policy_for(spec: PolicySpec, server: Server, contract: Contract, options: Arguments, root: str) -> Policy:
+    if spec["kind"] == "random":
+        return _Random(server, contract)
+    if spec["kind"] == "noop":
+        return holding(actions.empty_actions(contract)[0])
+    if spec["kind"] == "openai":
+        return Conversation(Client(spec["target"], options, beat=lambda: emit(None)), contract)
+    with working_in(root):  # it loads its weights by paths from there
+        return load(spec, None, options)
+
+
+def holding(action: Any) -> Policy:
+    return Scripted(lambda seed: lambda: action)
+
+
+class _Random(Policy):
+    def __init__(self, server: Server, contract: Contract) -> None:
+        self._server, self._contract = server, contract
+
+    def begin(self, slot: int, seed: int) -> None:
+        self._sample = actions.sampler(self._contract, self._server.accepts, seed)
+
+    def act(self, slots: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        return [self._sample(observations[0])]
+
+
 class Conversation(Policy):
+    """A language model. An episode is a conversation, with an observation and an action a turn."""
+
     def __init__(self, client: Client, contract: Contract) -> None:
         self._client, self._has_tools = client, bool(contract.tools)
         if contract.tools:
@@ -35,12 +69,12 @@ class Conversation(Policy):
         self._instructions = f"{_ROLE} {how}"
         self.chat = Chat(client, self._instructions, 0)
 
-    def begin(self, lane: int, seed: int) -> None:
+    def begin(self, slot: int, seed: int) -> None:
         self.chat = Chat(self._client, self._instructions, seed)
 
-    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+    def act(self, slots: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         """The action is None where the answer holds none."""
-        seen = {name: value for name, value in observations[0].items() if name not in ("reward", "done")}
+        seen = without_result(observations[0])
         # A tool environment's observation has no field for the task, so `metadata` carries it.
         reply = self.chat.ask(_compact(seen if self._has_tools else content(seen)))
         call = reply.tool_call
