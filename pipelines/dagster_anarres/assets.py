@@ -16,7 +16,7 @@ from typing import Any
 
 import dagster as dg
 
-from anarres.pipeline import shares
+from anarres.pipeline import distributed
 from anarres.pipeline.graph import groups, running, stages_of
 from anarres.pipeline.layout import Layout
 from anarres.pipeline.stage import AnyStage
@@ -29,7 +29,7 @@ STAGES_PER_OP = 360
 _DONE = "done"
 
 Reporter = Callable[[dg.OpExecutionContext, Sequence[AnyStage]], Iterator[Event]]
-Phase = Callable[[Sequence[AnyStage], shares.Share], Mapping[AnyStage, int]]
+Phase = Callable[[Sequence[AnyStage], distributed.Rank], Mapping[AnyStage, int]]
 
 
 def assets_of(stages: Sequence[AnyStage], report: Reporter, workers: int = 1) -> dg.AssetsDefinition:
@@ -46,9 +46,12 @@ def assets_of(stages: Sequence[AnyStage], report: Reporter, workers: int = 1) ->
     def graph() -> dict[str, Any]:
         after: list[Any] = []
         found: dict[str, Any] = {}
-        phases = {"qualify": shares.qualify, "probe": shares.play} if workers > 1 else {}
+        phases = {"qualify": distributed.qualify, "probe": distributed.play} if workers > 1 else {}
         for name, phase in phases.items():
-            ops = (_share_op(name, phase, shares.Share(number, workers), stages) for number in range(workers))
+            ops = (
+                _worker_op(name, phase, distributed.Rank(number, workers), stages)
+                for number in range(workers)
+            )
             after = [_call_after(after, op) for op in ops]
         for number, (batch, names) in enumerate(zip(batches, outputs, strict=True), 1):
             op = _report_op(f"report_{number}" if number > 1 else "report", report, batch, names)
@@ -71,9 +74,9 @@ def report_from_disk(context: dg.OpExecutionContext, defined: Sequence[AnyStage]
     """For a run that may start long after its definitions were loaded."""
     logged = context.instance.all_logs(context.run.run_id, of_type=dg.DagsterEventType.ASSET_OBSERVATION)
     observations = filter(None, (entry.asset_observation for entry in logged))
-    by_shares = {str(each.metadata["step"].value) for each in observations if "step" in each.metadata}
+    by_workers = {str(each.metadata["step"].value) for each in observations if "step" in each.metadata}
     with _reopened(defined[0].project.root, defined) as stages, running(stages, context.log.info):
-        yield from events(context, stages[0].project, stages, by_shares)
+        yield from events(context, stages[0].project, stages, by_workers)
 
 
 def _batches(stages: Sequence[AnyStage]) -> list[list[AnyStage]]:
@@ -103,11 +106,13 @@ def _report_op(name: str, report: Reporter, batch: list[AnyStage], outputs: list
     return op
 
 
-def _share_op(name: str, phase: Phase, share: shares.Share, defined: Sequence[AnyStage]) -> dg.OpDefinition:
-    @dg.op(name=f"{name}_{share.number + 1}", ins={"after": dg.In(dg.Nothing)}, out=dg.Out(dg.Nothing))
+def _worker_op(
+    name: str, phase: Phase, rank: distributed.Rank, defined: Sequence[AnyStage]
+) -> dg.OpDefinition:
+    @dg.op(name=f"{name}_{rank.number + 1}", ins={"after": dg.In(dg.Nothing)}, out=dg.Out(dg.Nothing))
     def op(context: dg.OpExecutionContext) -> None:
         with _reopened(defined[0].project.root, _selected(context, defined)) as stages:
-            done = phase(stages, share)
+            done = phase(stages, rank)
         for stage, count in done.items():
             facts: dict[str, Any] = {"step": stage.name, "worker": f"{socket.gethostname()} {os.getpid()}"}
             context.log_event(dg.AssetObservation(asset_key(stage), metadata=facts | {"pieces": count}))

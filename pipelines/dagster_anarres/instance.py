@@ -1,12 +1,13 @@
 """The Dagster instance that `anarres run` and `anarres ui` share."""
 
 import os
+import re
 import shutil
 import socket
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
@@ -14,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from anarres.common import files
 from anarres.errors import AnarresError
-from anarres.pipeline import ledger
+from anarres.pipeline import history
 
 UNFINISHED = [
     dg.DagsterRunStatus.NOT_STARTED,
@@ -23,27 +24,30 @@ UNFINISHED = [
     dg.DagsterRunStatus.STARTED,
 ]
 _HOST_TAG, _PID_TAG = "anarres/host", "anarres/pid"
-_SETTINGS = """\
-telemetry:
-  enabled: false
-nux:
-  enabled: false
-compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
-  class: NoOpComputeLogManager
-"""
+_SETTINGS = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
+_OLD_SETTING = rb"(?m)^compute_logs:\n  module: \S+\n  class: NoOpComputeLogManager\n(?![ \t])"
 
 
 def home(generated: Path) -> Path:
-    """The project's own is made at first use, and its `dagster.yaml` is then the user's to edit."""
-    folder = ledger.dagster_home(generated)
+    """The Dagster home. The project's own is created at first use, and users may edit its `dagster.yaml`."""
+    folder = history.dagster_home(generated)
     if not folder.is_dir():
         if os.environ.get("DAGSTER_HOME"):
             raise AnarresError(f"DAGSTER_HOME names {folder}, which is no folder. Create it, or unset it.")
         files.ignored_folder(generated)
-        (generated / ledger.FILE).unlink(missing_ok=True)  # a new instance has heard of nothing
+        (generated / history.FILE).unlink(missing_ok=True)  # a new instance has no materialisations
         _create(folder)
+    elif not os.environ.get("DAGSTER_HOME"):
+        _migrate(folder / "dagster.yaml")
     return folder
+
+
+def _migrate(path: Path) -> None:
+    """Drop the setting by which 0.1.0 named a private module of Dagster, which another version may lack."""
+    with suppress(OSError):
+        text, count = re.subn(_OLD_SETTING, b"", path.read_bytes())
+        if count:
+            files.write(path, text)
 
 
 @contextmanager
@@ -74,9 +78,17 @@ def process_tags() -> dict[str, str]:
     return {_HOST_TAG: socket.gethostname(), _PID_TAG: str(os.getpid())}
 
 
+def find_runs(
+    instance: dg.DagsterInstance, statuses: list[dg.DagsterRunStatus], tags: dict[str, str]
+) -> list[dg.DagsterRun]:
+    return [
+        record.dagster_run for record in instance.get_run_records(dg.RunsFilter(statuses=statuses, tags=tags))
+    ]
+
+
 def _fail_orphans(instance: dg.DagsterInstance) -> None:
-    """Or the UI would show their assets as being materialised for ever."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags={_HOST_TAG: socket.gethostname()})):
+    """Fail the runs of killed commands, which the UI would otherwise show as running for ever."""
+    for run in find_runs(instance, UNFINISHED, {_HOST_TAG: socket.gethostname()}):
         try:
             os.kill(int(run.tags[_PID_TAG]), 0)
         except ProcessLookupError:
@@ -86,7 +98,7 @@ def _fail_orphans(instance: dg.DagsterInstance) -> None:
 
 
 def _create(folder: Path) -> None:
-    """Whole or not at all: Dagster recovers neither from half a schema nor from two processes making one."""
+    """Create it atomically: Dagster recovers neither from half a schema nor from two processes making one."""
     scratch = tempfile.mkdtemp(prefix=".", suffix=".anarres-tmp", dir=folder.parent)
     try:
         Path(scratch, "dagster.yaml").write_text(_SETTINGS, encoding="utf-8")

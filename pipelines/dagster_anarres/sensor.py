@@ -9,12 +9,12 @@ from typing import Any
 import dagster as dg
 
 from anarres.pipeline.graph import looked_up, stages_of
+from anarres.pipeline.history import RunHistory, due
 from anarres.pipeline.layout import Layout
-from anarres.pipeline.ledger import Ledger, due
 from anarres.pipeline.stage import AnyStage, version_of
 from anarres.project.project import Project
 from anarres.store.results import key_of
-from dagster_anarres.instance import UNFINISHED
+from dagster_anarres.instance import UNFINISHED, find_runs
 from dagster_anarres.specs import asset_key, check_key
 
 NAME = "anarres_changes"
@@ -31,18 +31,17 @@ def sensor_of(root: Path, defined: Collection[str], job: Any) -> dg.SensorDefini
         description="Materialises what is stale, and nothing else.",
     )
     def changes(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        own = dg.RunsFilter(statuses=UNFINISHED, tags={"dagster/sensor_name": NAME})
-        if context.instance.get_runs(own, limit=1):
+        if find_runs(context.instance, UNFINISHED, {"dagster/sensor_name": NAME}):
             return dg.SkipReason("Its last run has not finished.")
         with Project(root) as project:
             files = _file_times(project)
-            ledger = Ledger(project)
+            history = RunHistory(project)
             stages = looked_up([stage for stage in stages_of(Layout(project)) if stage.name in defined])
-            pending = _pending(stages, ledger, context.instance)
+            pending = _pending(stages, history, context.instance)
             # A failure stays stale, and is not tried again until a file changes. Its dependencies add
             # those that git ignores, such as a checkpoint.
             tries = {
-                version_of([s.name, s.result.version, files, ledger.dependencies_now(s)]) for s in pending
+                version_of([s.name, s.result.version, files, history.dependencies_now(s)]) for s in pending
             }
         tried = (context.cursor or "").split()
         context.update_cursor(" ".join(sorted(tries)) or "-")  # Dagster would not keep an empty one
@@ -56,11 +55,11 @@ def sensor_of(root: Path, defined: Collection[str], job: Any) -> dg.SensorDefini
     return changes
 
 
-def _pending(stages: Sequence[AnyStage], ledger: Ledger, instance: dg.DagsterInstance) -> list[AnyStage]:
+def _pending(stages: Sequence[AnyStage], history: RunHistory, instance: dg.DagsterInstance) -> list[AnyStage]:
     keys = {stage: asset_key(stage) for stage in stages if stage.is_asset and stage.value is not None}
     latest = instance.get_latest_materialization_code_versions(keys.values())
     materialized = {stage: latest[key] or "" for stage, key in keys.items()}
-    return due(stages, ledger.versions(stages) | materialized)
+    return due(stages, history.versions(stages) | materialized)
 
 
 def _file_times(project: Project) -> str:

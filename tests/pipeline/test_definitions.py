@@ -5,14 +5,13 @@ import sys
 
 import dagster as dg
 import pytest
-from dagster._core.definitions.data_version import CachingStaleStatusResolver
-from dagster._core.loader import LoadingContextForTest
 
 from dagster_anarres import build_definitions, load_result
-from dagster_anarres.watch import look_at
+from dagster_anarres.instance import open_instance
+from dagster_anarres.server import definitions_state
 from tests.pipeline.projects import TRIAL, chain, checks, instance_of, key, shown
 from tests.specimens import add_walk, manifest
-from tests.workspace import REPOSITORY
+from tests.workspace import BIN, REPOSITORY
 
 
 def names(keys):
@@ -20,10 +19,13 @@ def names(keys):
 
 
 def unsynced(workspace, instance):
-    """As the UI works it out."""
-    graph = build_definitions(workspace.root).resolve_asset_graph()
-    resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
-    return names(each for each in graph.get_all_asset_keys() if resolver.get_status(each).value != "FRESH")
+    """By the API that the UI asks, which `dagster-graphql` serves without a web server."""
+    query = "{ assetNodes { assetKey { path } staleStatus } }"
+    variables = {"DAGSTER_HOME": instance.root_directory, "ANARRES_PROJECT": str(workspace.root)}
+    words = [BIN / "dagster-graphql", "-m", "dagster_anarres.location", "-t", query]
+    nodes = json.loads(workspace.execute(*words, env=variables).stdout)["data"]["assetNodes"]
+    assert nodes
+    return names(dg.AssetKey(node["assetKey"]["path"]) for node in nodes if node["staleStatus"] != "FRESH")
 
 
 def test_a_materialisation_shows_revision_cache_numbers_table_and_chart(first_run):
@@ -39,6 +41,7 @@ def test_a_materialisation_shows_revision_cache_numbers_table_and_chart(first_ru
     assert "| far |" in comparison["table"] and "data:image/svg+xml" in comparison["chart"]
 
 
+@pytest.mark.heavy
 def test_exactly_the_stale_assets_are_unsynced_and_the_sensor_materialises_those(warm):
     definitions = build_definitions(warm.root)
     sensor = definitions.resolve_sensor_def("anarres_changes")
@@ -61,6 +64,20 @@ def test_exactly_the_stale_assets_are_unsynced_and_the_sensor_materialises_those
         done = job.execute_in_process(instance=instance, asset_selection=request.asset_selection)
         assert names(event.asset_key for event in done.get_asset_materialization_events()) == expected
         assert (unsynced(warm, instance), tick().run_requests) == ([], [])
+    assert warm.json("run")["run_id"] is None
+
+
+def test_a_home_that_names_a_private_module_of_dagster_is_migrated_with_its_history(warm, first_run):
+    path = warm / ".anarres/dagster/dagster.yaml"
+    edited = path.read_text() + "run_retries:\n  enabled: false\n"
+    # What 0.1.0 wrote, and the same for a Dagster that has moved the module.
+    for module in ("dagster._core.storage.noop_compute_log_manager", "dagster.moved"):
+        old = f"compute_logs:\n  module: {module}\n  class: NoOpComputeLogManager\n"
+        path.write_text(edited.replace("run_retries", f"{old}run_retries"))
+        with open_instance(warm / ".anarres") as instance:
+            assert instance.get_run_by_id(first_run[1]["run_id"]).is_success
+            assert shown(instance, f"near/record_{TRIAL}")["cache"] == "miss"
+        assert path.read_text() == edited
     assert warm.json("run")["run_id"] is None
 
 
@@ -101,7 +118,7 @@ def test_the_sensor_tries_again_when_a_file_that_git_ignores_has_changed(warm):
 
 def test_the_ui_withdraws_a_verdict_on_drift_that_an_edit_has_outdated(warm):
     def verdict():
-        look_at(warm.root.resolve(), instance)
+        definitions_state(warm.root.resolve(), instance)
         check = dg.AssetCheckKey(key("far/manifest"), "no_drift")
         return instance.get_latest_asset_check_evaluation_record(check).evaluation
 

@@ -6,10 +6,10 @@ import shlex
 
 from anarres.common.files import shown
 from anarres.common.terminal import note
-from anarres.pipeline.candidates import candidates, check, settle
 from anarres.pipeline.graph import stages_of
 from anarres.pipeline.layout import Layout, PanelRequest, ProbeSetup
 from anarres.pipeline.report import Report
+from anarres.pipeline.sources import candidates, check, settle
 from anarres.pipeline.stages import DriftStage
 from anarres.project.project import Project, has_store, root_of
 from anarres_adapters.formats import DEFAULT_FORMAT

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from anarres.common.terminal import note, say
 from anarres.errors import AnarresError
 from anarres.pipeline.graph import looked_up, running, stages_of
+from anarres.pipeline.history import RunHistory, due
 from anarres.pipeline.layout import Layout
-from anarres.pipeline.ledger import Ledger, due
 from anarres.pipeline.report import Report
 from anarres.pipeline.stage import AnyStage
 from anarres.project.project import Project
@@ -68,11 +68,11 @@ def run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, no_c
 
 
 def _run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, reason: str = "") -> Report:
-    ledger, run_id = Ledger(project), None
-    why = {stage: reason or ledger.why_stale(stage) for stage in looked_up(stages) if stage.is_stale}
+    history, run_id = RunHistory(project), None
+    why = {stage: reason or history.why_stale(stage) for stage in looked_up(stages) if stage.is_stale}
     if dry_run:
         return Report(stages, why, None)
-    if pending := due((stage for stage in stages if stage.applies), ledger.versions(stages)):
+    if pending := due((stage for stage in stages if stage.applies), history.versions(stages)):
         with running(pending, _note_above_bar):  # the work begins while Dagster is still being imported
             if why:
                 note(f"{len(why):,} of {len(stages):,} steps are stale; materialising them through Dagster.")

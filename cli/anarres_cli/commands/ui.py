@@ -25,9 +25,8 @@ def run(args: argparse.Namespace) -> int:
     import dagster_webserver  # noqa: F401 - its absence is reported here, with the extra that brings it
 
     from dagster_anarres.instance import open_instance
-    from dagster_anarres.server import free_port, serving
+    from dagster_anarres.server import definitions_state, free_port, serving, watch
     from dagster_anarres.specs import group_name
-    from dagster_anarres.watch import look_at, watch
 
     with Project.find() as project:
         require_environments(project)
@@ -37,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         signal.signal(ending, signal.default_int_handler)
     note("Starting Dagster…")
     with contextlib.suppress(KeyboardInterrupt), open_instance(project.generated) as instance:
-        loaded = look_at(project.root, instance)
+        loaded = definitions_state(project.root, instance)
         with serving(project.root, project.generated, port, instance) as server:
             page = server.graph_url(groups)
             say(f"The Dagster UI is at {server.url}/asset-groups")

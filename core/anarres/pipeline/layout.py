@@ -1,4 +1,4 @@
-"""A project's environments and panels, by their labels. Only TOML is read, and no manifest can stop it."""
+"""A project's environments and panels, by label. Only TOML is read, and a bad manifest raises nothing."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ class ProbeSetup(NamedTuple):
         return self._replace(args=tuple(map(recorded_argument, self.args)))
 
     def policy_for(self, environment: Environment) -> Policy:
-        """One that is named on the spot, without a revision, is taken as it is now."""
+        """A policy that is given without a revision is taken at its current one."""
         project = environment.project
         policy = find_policy(project, self.policy, self.revision, project.root / self.folder)
         if policy.setting is not None or policy.revision is not None:
@@ -86,7 +86,7 @@ class Panel(NamedTuple):
 
 
 class Layout:
-    """Members, setups and panels go by their labels."""
+    """`members`, `setups` and `panels` are keyed by label."""
 
     def __init__(
         self,
@@ -170,7 +170,7 @@ def _members(project: Project, manifests: Sequence[Path]) -> dict[str, Member]:
 
 
 def _intended_id(path: Path) -> str:
-    """So that an invalid manifest keeps its place in its panels, which then say that it is missing."""
+    """The id of an invalid manifest, so that its panels can report it as missing."""
     with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
         if id := environment_id_in(file.read(MAX_SIZE)):
             return id

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
 from anarres.errors import AnarresError
-from anarres.pipeline.reasons import Dependencies
+from anarres.pipeline.staleness import Dependencies
 from anarres.project.project import Project
 from anarres.store.results import key_of
 
@@ -40,7 +40,7 @@ def version_of(value: object) -> str:
 STALE = StageResult("stale", version="stale")
 
 
-class Missing(TypedDict):
+class MissingEnvironment(TypedDict):
     """An environment that a panel names and its comparison lacks."""
 
     environment_id: str
@@ -51,7 +51,7 @@ class StageVerdict(NamedTuple):
     level: Literal["pass", "warning", "error"]
     """An error keeps an environment out of its panels, or leaves a panel short; a warning does neither."""
     message: str | None = None
-    missing: Sequence[Missing] = ()
+    missing: Sequence[MissingEnvironment] = ()
 
 
 class AssetCheck(NamedTuple):

@@ -17,14 +17,13 @@ from anarres.gate.finding import SEVERITIES, Change
 from anarres.measure import qualification
 from anarres.measure.policy import as_it_is, find_policy
 from anarres.measure.probing.probe import BaseProbe, Measurement, probe_of
-from anarres.pipeline import reasons
+from anarres.pipeline import staleness
 from anarres.pipeline.layout import Member, Panel, ProbeSetup
-from anarres.pipeline.reasons import Dependencies
 from anarres.pipeline.stage import (
     STALE,
     AnyStage,
     AssetCheck,
-    Missing,
+    MissingEnvironment,
     Stage,
     StageResult,
     StageVerdict,
@@ -32,17 +31,18 @@ from anarres.pipeline.stage import (
     result,
     version_of,
 )
+from anarres.pipeline.staleness import Dependencies
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres.project.revision import opened
 from anarres.store.cache import Seen
 
-Document = dict[str, Any]
+JsonObject = dict[str, Any]
 """JSON in one of the published schemas, which third parties' adapters write too."""
 
 
 class PinStatus(TypedDict):
-    has_left: bool
+    has_mismatch: bool
     remark: str | None
 
 
@@ -54,9 +54,9 @@ class DriftStatus(TypedDict):
 
 
 class PanelResult(TypedDict):
-    comparison: Document | None
+    comparison: JsonObject | None
     """None without records."""
-    missing: list[Missing]
+    missing: list[MissingEnvironment]
 
 
 class EnvironmentStage(Stage[V]):
@@ -91,16 +91,18 @@ class PinStage(EnvironmentStage[PinStatus]):
 
     def look_up(self) -> StageResult:
         remark = opened(self.environment).remark
-        has_left = remark is not None and self.environment.manifest.revision.startswith(("sha256:", "git:"))
-        return result("read", PinStatus(has_left=has_left, remark=remark))
+        has_mismatch = remark is not None and self.environment.manifest.revision.startswith(
+            ("sha256:", "git:")
+        )
+        return result("read", PinStatus(has_mismatch=has_mismatch, remark=remark))
 
     def judge(self, value: PinStatus) -> StageVerdict:
-        return StageVerdict("warning" if value["has_left"] else "pass", value["remark"])
+        return StageVerdict("warning" if value["has_mismatch"] else "pass", value["remark"])
 
     @property
     def is_unverified(self) -> bool:
         """Whether the revision is free text, which says nothing of the source's content."""
-        return bool(self.value and self.value["remark"] and not self.value["has_left"])
+        return bool(self.value and self.value["remark"] and not self.value["has_mismatch"])
 
 
 class DriftStage(EnvironmentStage[DriftStatus]):
@@ -158,7 +160,7 @@ def _drift_status(changes: Iterable[Change]) -> DriftStatus:
     return DriftStatus(findings=findings, ungated=None)
 
 
-class RolloutStage(EnvironmentStage[Document]):
+class RolloutStage(EnvironmentStage[JsonObject]):
     """A stage that plays the pinned environment, and is stale once anything that it read has changed."""
 
     def declared(self) -> dict[str, object]:
@@ -181,11 +183,11 @@ class RolloutStage(EnvironmentStage[Document]):
         if before is None:
             return super().why_stale(before)
         try:
-            reason = reasons.explain(before, self.dependencies(before["inputs"]))
+            reason = staleness.explain(before, self.dependencies(before["inputs"]))
         except AnarresError as error:
             return str(error)
         stale = [f"It needs a new {parent.noun}." for parent in self.parents if parent.is_stale]
-        return reason or next(iter(stale), reasons.UNEXPLAINED)
+        return reason or next(iter(stale), staleness.UNEXPLAINED)
 
 
 class QualificationStage(RolloutStage):
@@ -205,7 +207,7 @@ class QualificationStage(RolloutStage):
         found = qualification.qualify(self.environment)
         return result("reused" if found.cached else "computed", found.report, inputs=found.inputs)
 
-    def judge(self, value: Document) -> StageVerdict:
+    def judge(self, value: JsonObject) -> StageVerdict:
         if value["ready"]:
             return super().judge(value)
         failures = list(filter(qualification.is_failure, value["qualification_checks"]))
@@ -284,7 +286,7 @@ class DerivedStage(Stage[V]):
     def key(self) -> list[object]: ...
 
     @abstractmethod
-    def derive(self) -> Document: ...
+    def derive(self) -> JsonObject: ...
 
     def look_up(self) -> StageResult:
         hit = self.project.cache.find(self.key(), "")
@@ -296,7 +298,7 @@ class DerivedStage(Stage[V]):
         return result("computed", value)
 
 
-class RecordStage(DerivedStage[Document], EnvironmentStage[Document]):
+class RecordStage(DerivedStage[JsonObject], EnvironmentStage[JsonObject]):
     kind = noun = "record"
     description = "The measurement's coordinates, under a digest."
     check = AssetCheck("ready", "The probe ran, and its record may be compared.")
@@ -310,7 +312,7 @@ class RecordStage(DerivedStage[Document], EnvironmentStage[Document]):
     def key(self) -> list[object]:
         return ["record", self.measurement.result.version]
 
-    def derive(self) -> Document:
+    def derive(self) -> JsonObject:
         return Measurement(self.measurement.result.value, False).record()
 
     def why_stale(self, before: Dependencies | None) -> str:
@@ -320,7 +322,7 @@ class RecordStage(DerivedStage[Document], EnvironmentStage[Document]):
             else "This measurement has no record yet."
         )
 
-    def judge(self, value: Document) -> StageVerdict:
+    def judge(self, value: JsonObject) -> StageVerdict:
         if value.get("ready", True):
             return super().judge(value)
         unmet = (
@@ -360,7 +362,7 @@ class ComparisonStage(DerivedStage[PanelResult]):
     def key(self) -> list[object]:
         return ["comparison", [[record.path, record.result.version] for record in self._usable()]]
 
-    def derive(self) -> Document:
+    def derive(self) -> JsonObject:
         from anarres.compare.comparison import compare
 
         return compare([(record.path, record.result.value) for record in self._usable()])
@@ -395,7 +397,7 @@ class ComparisonStage(DerivedStage[PanelResult]):
 
     def _with_missing(self, found: StageResult) -> StageResult:
         causes = self.panel.unmatched | {r.member.id: cause for r in self.records if (cause := r.error)}
-        missing = [Missing(environment_id=id, reason=cause) for id, cause in causes.items()]
+        missing = [MissingEnvironment(environment_id=id, reason=cause) for id, cause in causes.items()]
         # Without the reasons, whose paths start from the working directory.
         version = version_of([found.version, list(causes)])
         return found._replace(value=PanelResult(comparison=found.value, missing=missing), version=version)

@@ -1,4 +1,4 @@
-"""What Dagster last heard of each stage on this machine, and so what is due and why."""
+"""What was last reported to Dagster for each stage on this machine, to decide what must run and say why."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
@@ -7,8 +7,8 @@ from typing import TypedDict
 
 from anarres.common.memo import Memo
 from anarres.errors import AnarresError
-from anarres.pipeline.reasons import Dependencies
 from anarres.pipeline.stage import AnyStage
+from anarres.pipeline.staleness import Dependencies
 from anarres.project.project import Project
 
 FILE = "materialized.json"
@@ -27,8 +27,8 @@ def dagster_home(generated: Path) -> Path:
     return Path(os.environ.get("DAGSTER_HOME") or generated / "dagster").expanduser().absolute()
 
 
-class Ledger:
-    """Only the store vouches for a result. Losing the ledger costs one more report to Dagster."""
+class RunHistory:
+    """Results come only from the store. If this file is lost, each stage is reported to Dagster again."""
 
     def __init__(self, project: Project) -> None:
         self._memo = Memo(project.generated / FILE)
@@ -39,7 +39,7 @@ class Ledger:
         entries = {stage: self._entry(stage) for stage in stages if self._instance}
         return {stage: e["version"] for stage, e in entries.items() if e.get("instance") == self._instance}
 
-    def note(self, stage: AnyStage) -> None:
+    def record(self, stage: AnyStage) -> None:
         found = stage.result
         facts = self._entry(stage).get("facts") if found.value is None else _dependencies(stage, found.inputs)
         entry = _Entry(version=found.version, facts=facts, failed=stage.has_failed, instance=self._instance)

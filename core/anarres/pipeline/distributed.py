@@ -1,6 +1,6 @@
-"""One worker's share of a run that is spread over several. It leaves its results in the store.
+"""One worker's part of a distributed run. It leaves its results in the store.
 
-Each worker finds its share by counting, so they need not talk to one another.
+Work is assigned round-robin by rank, so workers need not communicate.
 """
 
 import contextlib
@@ -16,13 +16,13 @@ from anarres.pipeline.stage import AnyStage
 from anarres.pipeline.stages import DriftStage, MeasurementStage, QualificationStage
 
 
-class Share(NamedTuple):
+class Rank(NamedTuple):
     number: int
-    of: int
+    workers: int
 
 
-def qualify(stages: Sequence[AnyStage], share: Share) -> dict[AnyStage, int]:
-    """Check and qualify some of the environments, and list their tasks. Gives the stages that it computed."""
+def qualify(stages: Sequence[AnyStage], rank: Rank) -> dict[AnyStage, int]:
+    """Check and qualify some of the environments, and list their tasks. Returns the computed stages."""
 
     def work(stage: AnyStage) -> bool:
         if isinstance(stage, MeasurementStage):
@@ -31,17 +31,17 @@ def qualify(stages: Sequence[AnyStage], share: Share) -> dict[AnyStage, int]:
         return stage.run().state == "computed"
 
     wanted = (s for s in stages if isinstance(s, (DriftStage, QualificationStage, MeasurementStage)))
-    own = [stage for group in groups(wanted)[share.number :: share.of] for stage in group]
+    own = [stage for group in groups(wanted)[rank.number :: rank.workers] for stage in group]
     return {stage: 1 for stage, computed in zip(own, in_threads(work, own), strict=True) if computed}
 
 
-def play(stages: Sequence[AnyStage], share: Share) -> dict[AnyStage, int]:
-    """Play some shards of every stale probe. Gives how many of each."""
+def play(stages: Sequence[AnyStage], rank: Rank) -> dict[AnyStage, int]:
+    """Play some shards of every stale probe. Returns the count for each."""
     pieces: list[tuple[AnyStage, Probe | None, int]] = []
     for position, stage in enumerate(stage for stage in stages if isinstance(stage, MeasurementStage)):
-        first = (share.number - position) % share.of  # so that small probes do not all go to one worker
+        first = (rank.number - position) % rank.workers  # so that small probes do not all go to one worker
         if probe := _stale_probe(stage):
-            pieces += [(stage, probe, number) for number in range(first, probe.shard_count, share.of)]
+            pieces += [(stage, probe, number) for number in range(first, probe.shard_count, rank.workers)]
         elif first == 0:  # a third party's adapter takes its probe whole
             pieces.append((stage, None, 0))
 
