@@ -10,12 +10,13 @@ from anarres.project.project import Project
 from anarres.project.settings import PYPROJECT, EnvironmentSettings
 from anarres.repo import git
 from anarres.repo.tree import MANIFEST, has_our_name
+from anarres.runner.checkout import Checkout
 from anarres_hooks.outcome import Outcome
 
 _NAMED_FILES = 5
 
 
-def has(project: Project, path: Path) -> bool:
+def has(project: Checkout, path: Path) -> bool:
     return project.tree.tracked.get(project.relative(path), False)
 
 
@@ -89,7 +90,7 @@ def add(names: Sequence[str]) -> str:
     return shlex.join(["git", "add", *(f"./{name}" if name.startswith("-") else name for name in names)])
 
 
-def _in_submodule(project: Project, name: str) -> bool:
+def _in_submodule(project: Checkout, name: str) -> bool:
     while name := os.path.dirname(name):
         if name in project.tree.tracked:
             return True

@@ -10,10 +10,9 @@ from anarres.gate.describe import Target, can_describe, environment_target, poli
 from anarres.gate.finding import Change, Finding, Severity
 from anarres.project.discovery import Selection
 from anarres.project.environment import Environment
-from anarres.project.licenses import is_spdx
-from anarres.project.lookup import ids
-from anarres.project.project import Project
+from anarres.project.project import Project, ids
 from anarres.project.settings import PYPROJECT
+from anarres.project.source_fields import is_spdx
 from anarres.repo.missing import explain
 from anarres.repo.tree import ENVELOPE, LOCK, MANIFEST
 

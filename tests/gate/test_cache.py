@@ -1,5 +1,6 @@
 """A stale pass is the worst fault that the gate can have."""
 
+import hashlib
 import json
 import os
 import random
@@ -230,10 +231,17 @@ def test_a_damaged_store_is_noticed(workspace, run):
     run()
     for path in (workspace / ".anarres/store/blobs").iterdir():
         path.write_text("[]")
-    (workspace / ".anarres/digests.json").write_text('{"half": ')
+    (digests,) = (workspace / ".anarres/digests").iterdir()
+    digests.write_bytes(digests.read_bytes()[:100])
+    (workspace / ".anarres/parsed.json").write_text('{"half": ')
     assert run() == ([("walk", "behavior")], 0)
     assert run() == ([("walk", "behavior")], 1)
-    (workspace / ".anarres/digests.json").write_text(json.dumps({str(workspace / "envs/walk/walk.py"): 5}))
+    digest = hashlib.sha256((workspace / "envs/walk/walk.py").read_bytes()).hexdigest().encode()
+    assert digest in digests.read_bytes()
+    digests.write_bytes(digests.read_bytes().replace(digest, b"0" * 64))
+    (workspace / ".anarres/parsed.json").write_text(
+        json.dumps({str(workspace / "envs/walk/anarres.toml"): 5})
+    )
     assert run() == ([("walk", "behavior")], 1)
 
 

@@ -7,8 +7,7 @@ from anarres.common.terminal import note
 from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.gate import named
 from anarres.gate.envelope import DESCRIBE_LABEL, checked_timestamp, stamped_text
-from anarres.project.lookup import ids
-from anarres.project.project import Project, has_store, root_of
+from anarres.project.project import Project, has_store, ids, root_of
 from anarres.runner.registry import format_of_id
 from anarres_cli import options
 

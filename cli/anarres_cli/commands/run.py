@@ -61,7 +61,7 @@ def require_environments(project: Project) -> None:
 def run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, no_cache: bool = False) -> Report:
     if not no_cache:
         return _run_stages(project, stages, dry_run)
-    from anarres.store.refresh import refreshing
+    from anarres.store.prune import refreshing
 
     with refreshing(project.store, dry_run):
         return _run_stages(project, stages, dry_run, "--no-cache was given.")

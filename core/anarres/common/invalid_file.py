@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 _MOST_PROBLEMS = 50
 
 
-class Problem(NamedTuple):
+class LineError(NamedTuple):
     line: int
     message: str
 
 
 class InvalidFile(AnarresError):
-    def __init__(self, path: Path, problems: list[Problem]) -> None:
+    def __init__(self, path: Path, problems: list[LineError]) -> None:
         self.path, self.problems = path, sorted(problems)
         super().__init__("\n".join(f"{shown(path)}:{line}: {message}" for line, message in self.problems))
 
@@ -28,7 +28,7 @@ def parsed(path: Path, text: str) -> dict[str, Any]:
     try:
         return toml.parse(text, shown(path))
     except toml.TomlError as error:
-        raise InvalidFile(path, [Problem(error.line, error.cause)]) from None
+        raise InvalidFile(path, [LineError(error.line, error.cause)]) from None
 
 
 def check(model: "type[BaseModel]", document: dict[str, Any], path: Path, text: str) -> None:
@@ -41,5 +41,5 @@ def check(model: "type[BaseModel]", document: dict[str, Any], path: Path, text: 
         model.model_validate(document)
     except ValidationError as error:
         found = problems(error, model)[:_MOST_PROBLEMS]
-        located = [Problem(toml.line_of(text, where), message) for where, message in found]
+        located = [LineError(toml.line_of(text, where), message) for where, message in found]
         raise InvalidFile(path, located) from None

@@ -1,12 +1,12 @@
 """The closed, strict base of every file model, and its validation errors in plain words."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from anarres.errors import AnarresError
@@ -15,6 +15,7 @@ NOT_BLANK = r"\S"
 Text = Annotated[str, StringConstraints(pattern=NOT_BLANK)]
 Location = tuple[str | int, ...]
 
+_AS_PARSED: dict[object, Any] = {Sequence: list, Mapping: dict, Union: Union}
 _SHOWN_PROBLEMS = 10
 _SHOWN_CHARACTERS = 60
 
@@ -49,19 +50,34 @@ class Closed(BaseModel):
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Problem(NamedTuple):
+def model_of(hint: Any) -> Any:
+    """What pydantic validates a table by, for a NamedTuple or a dict of types by key. Other types stay."""
+    if isinstance(hint, dict) or hasattr(hint, "_fields"):
+        types, defaults = getattr(hint, "__annotations__", hint), getattr(hint, "_field_defaults", {})
+        fields: dict[str, Any] = {
+            key: (model_of(each), defaults.get(key, ...)) for key, each in types.items()
+        }
+        return create_model("Table", __base__=Closed, **fields)
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return Annotated[model_of(arguments[0]), Field(**arguments[1])]
+    generic = _AS_PARSED.get(origin)
+    return generic[tuple(map(model_of, arguments))] if generic else hint
+
+
+class FieldError(NamedTuple):
     location: Location
     message: str
     """Whole sentences that name the key. A validator's `ValueError` follows the key and a colon."""
 
 
-def problems(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
+def problems(error: ValidationError, model: type[BaseModel]) -> list[FieldError]:
     """Each failure in plain words. A misspelt key is one problem, not an unknown and a missing key."""
     failures = error.errors(include_url=False)
     unknown = [failure["loc"] for failure in failures if failure["type"] == "extra_forbidden"]
     meant = {(*location[:-1], _meant(location, model)) for location in unknown}
     return [
-        Problem(failure["loc"], _message(failure, model))
+        FieldError(failure["loc"], _message(failure, model))
         for failure in failures
         if failure["type"] != "missing" or failure["loc"] not in meant
     ]

@@ -8,7 +8,7 @@ from anarres.common.wording import listed, number, percent
 from anarres.compare.candidate import RHO, Candidate
 from anarres.compare.wording import early_end_remarks
 from anarres.measure.early_ends import EARLY_ENDS, early_ends
-from anarres.measure.records.outcomes import unpack_outcomes
+from anarres.measure.task_outcomes import unpack_outcomes
 
 _SIGNALS = ("signal_density", RHO)
 _FEW_TASKS = 16

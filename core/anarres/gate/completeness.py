@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from anarres.errors import AnarresError
 from anarres.gate.describe import Target
 from anarres.gate.finding import Change
-from anarres.project.project import Project
 from anarres.project.settings import PYPROJECT, holds_settings
 from anarres.repo import git
 from anarres.repo.missing import Cause, Missing, affecting, explain
+from anarres.runner.checkout import Checkout
 from anarres.runner.session import Session
 from anarres_adapters.common.lfs import MAX_POINTER_SIZE
 
@@ -86,7 +86,7 @@ def _places(kind: str, path: str, absent: Missing) -> Iterator[str]:
         yield from (child for child in children if not os.path.lexists(child))
 
 
-def _missing_settings(project: Project, target: Target) -> dict[str, Cause]:
+def _missing_settings(project: Checkout, target: Target) -> dict[str, Cause]:
     absent = project.contents.not_checked_out()
     for path in (folder / PYPROJECT for folder in target.declared_in.parents):
         if absent.get(str(path)) == "sparse":

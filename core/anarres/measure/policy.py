@@ -7,9 +7,9 @@ from typing import NamedTuple
 from anarres.common import canonical
 from anarres.common.files import shown
 from anarres.errors import AnarresError, UsageError, suggestion
-from anarres.project.manifest import is_moving
 from anarres.project.project import Project
 from anarres.project.revision import content_matches, content_revision
+from anarres.project.source_fields import is_moving
 from anarres.repo import git
 from anarres.runner.session import Session
 from anarres_adapters.api.options import PolicySpec
@@ -110,9 +110,9 @@ def current_revision(project: Project, policy: Policy) -> str | None:
     return as_it_is(project, policy).revision or None
 
 
-def open_policy(session: Session, policy: Policy) -> OpenPolicy:
+def open_policy(project: Project, session: Session, policy: Policy) -> OpenPolicy:
     """The policy at its revision, or a refusal that says what is there now."""
-    project, revision = session.project, policy.revision
+    revision = policy.revision
     kind, _, pinned = (revision or "").partition(":")
     if revision is not None:
         _require_immutable(policy, revision)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from anarres.common.canonical import to_json
 from anarres.errors import AnarresError
 from anarres.measure.intervals import LEVEL, SHARE, Estimate, Floats, Span, evenness, interval, ratio, total
-from anarres.measure.records.outcomes import Outcome, pack_outcomes
+from anarres.measure.task_outcomes import RewardSpread, pack_outcomes
 from anarres_adapters.api.rewards import RewardRange
 
 COLUMNS = ("task_id", "sample_index", "reward", "cost", "infrastructure_valid")
@@ -194,7 +194,7 @@ def task_outcomes(attempts: pa.Table) -> str:
     mean = rewards.sums[seen] / rewards.counts[seen]
     order = np.lexsort((high, low, mean))
     return pack_outcomes(
-        len(order), lambda rank: Outcome(*(float(v[order[rank]]) for v in (low, mean, high)))
+        len(order), lambda rank: RewardSpread(*(float(v[order[rank]]) for v in (low, mean, high)))
     )
 
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from anarres.common.files import ignored_folder, shown
 from anarres.errors import AnarresError, suggestion
 from anarres.gate.describe import environment_target
-from anarres.measure.policy import as_it_is
 from anarres.measure.arguments import parse
+from anarres.measure.policy import as_it_is
 from anarres.pipeline.layout import Layout, Member, ProbeSetup
 from anarres.project.environment import Environment
 from anarres.project.project import Project

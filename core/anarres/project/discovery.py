@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres.project.lookup import manifest_named, manifests_above
 from anarres.project.manifest import manifest_path
-from anarres.project.project import Project, root_of
+from anarres.project.project import Project, manifest_named, manifests_above, root_of
 from anarres.repo.tree import MANIFEST, has_our_name
 
 

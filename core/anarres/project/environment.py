@@ -4,7 +4,7 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from anarres.common.invalid_file import InvalidFile, Problem
+from anarres.common.invalid_file import InvalidFile, LineError
 from anarres.errors import AnarresError
 from anarres.project.manifest import Manifest
 from anarres.repo.missing import affecting, explain
@@ -109,5 +109,5 @@ class Environment:
     def refuse(self, issues: list[Issue]) -> None:
         """Raise `InvalidFile` if there are any."""
         if issues:
-            problems = [Problem(self.manifest.line_of(*issue.key), issue.message) for issue in issues]
+            problems = [LineError(self.manifest.line_of(*issue.key), issue.message) for issue in issues]
             raise InvalidFile(self.manifest.path, problems)

@@ -1,14 +1,14 @@
 """Reading and writing `anarres.toml`."""
 
 import contextlib
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from anarres.common import files
-from anarres.common.invalid_file import InvalidFile, Problem, check, parsed
+from anarres.common.invalid_file import InvalidFile, LineError, check, parsed
 from anarres.common.memo import Memo
 from anarres.errors import AnarresError
+from anarres.project.source_fields import moving
 from anarres.repo import git
 from anarres.repo.tree import MANIFEST
 from anarres.version import __version__
@@ -16,9 +16,6 @@ from anarres_adapters.common import toml
 
 SCHEMA_VERSION = "anarres.environment-source.v1"
 MAX_SIZE = files.MIB // 16
-_MOVING_NAMES = (
-    "current|default|dev|develop|development|head|latest|main|master|next|nightly|stable|tip|trunk"
-)
 
 
 class Manifest(NamedTuple):
@@ -34,24 +31,6 @@ class Manifest(NamedTuple):
 
     def line_of(self, *keys: str) -> int:
         return toml.line_of(files.read_text(self.path, MAX_SIZE), keys)
-
-
-def is_moving(revision: str) -> bool:
-    text = revision.strip().lower()
-    kind, _, name = text.partition(":")
-    return bool(
-        re.search(rf"(^|[:@/])({_MOVING_NAMES})$", text)
-        or re.match(r"refs/heads/|origin/|branch:|head[~^@]", text)
-        or (kind == "git" and not re.fullmatch(r"[0-9a-f]{7,64}", name))
-        or (kind == "pypi" and not re.fullmatch(r"[\w.-]+==[\w.+!-]+", name))
-    )
-
-
-def moving(revision: str) -> str:
-    return (
-        f"`{revision}` can come to mean other content. Write sha256:HEX, git:COMMIT or pypi:NAME==VERSION, "
-        "or run `anarres pin`."
-    )
 
 
 def manifest_path(given: Path | str) -> Path:
@@ -103,7 +82,7 @@ def _refuse_branch(manifest: Manifest, text: str) -> None:
         return
     if any(git.commit_of(top, f"refs/{kind}/{manifest.revision}") for kind in ("heads", "remotes/origin")):
         message = f"`source.revision`: the branch {moving(manifest.revision)}"
-        raise InvalidFile(manifest.path, [Problem(toml.line_of(text, ("source", "revision")), message)])
+        raise InvalidFile(manifest.path, [LineError(toml.line_of(text, ("source", "revision")), message)])
 
 
 def checked_text(manifest: Manifest) -> str:

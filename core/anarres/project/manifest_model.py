@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 from pydantic import AfterValidator, ConfigDict, Field
 
 from anarres.common.schema import Closed, Text
-from anarres.project.manifest import is_moving, moving
+from anarres.project.source_fields import is_moving, moving
 from anarres.runner.descriptor import AdapterName, FormatName
 
 _SECRET_PARAMETER = re.compile(

@@ -1,31 +1,21 @@
 """A project: its settings, its manifests, and the store and workers that serve them."""
 
+import contextlib
 import os
-import threading
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from anarres.common.memo import Memo
+from anarres.errors import AnarresError, suggestion
 from anarres.project.environment import Environment
-from anarres.project.lookup import manifest_named
 from anarres.project.manifest import read_manifest
-from anarres.project.settings import PYPROJECT, Settings, has_settings, read_settings
+from anarres.project.settings import PYPROJECT, has_settings, read_settings
 from anarres.repo import git
 from anarres.repo.tree import MANIFEST, Tree
 from anarres.runner import interpreters
-from anarres.store.backend import Backend, Folder
-from anarres.store.cache import Cache
-from anarres.store.contents import Contents
-from anarres.store.inputs import Inputs
-from anarres.store.results import Store
-from anarres.store.variables import Variables
+from anarres.runner.checkout import GENERATED, Checkout
 
-if TYPE_CHECKING:
-    from anarres.runner.workers import Workers
-
-_GENERATED = ".anarres"
 UNPACKED_TOP = "ANARRES_UNPACKED_TOP"
 """A variable by which the Action names the top of a repository that was unpacked without git."""
 
@@ -54,30 +44,19 @@ def _top_of(folder: Path) -> str | None:
 
 
 def has_store(root: Path) -> bool:
-    return (root / _GENERATED).is_dir()
+    return (root / GENERATED).is_dir()
 
 
-class Project:
-    """One look at a project. It reads each thing once, so open another to see later edits.
-
-    Use it in a `with` block, which stops its workers. `python` is `--python`; without `cache`, nothing in
-    `.anarres/` is trusted.
-    """
+class Project(Checkout):
+    """A checkout with its settings and manifests. Use it in a `with` block, which stops its workers."""
 
     def __init__(self, root: Path, python: str | None = None, cache: bool = True) -> None:
-        self.root = root
-        self.generated = root / _GENERATED
-        self.tree = Tree(_top_of(root) or str(root))
+        """`python` is `--python`."""
         self._python = python and interpreters.named(python, Path.cwd(), "--python")
-        self.uses_cache = cache
-        self._digests = Memo(self.generated / "digests.json" if cache else None)
-        self.parsed = Memo(self.generated / "parsed.json" if cache else None)
-        self.contents = Contents(self.tree, self._digests, self.generated / "folders" if cache else None)
-        self.settings: Settings = read_settings(root, self.parsed)
-        self.store = Store(self._backend())
-        self.cache = Cache(self.store, Inputs(self.tree, self.contents, Variables(self._digests)))
-        self._workers: Workers | None = None
-        self._starting = threading.Lock()
+        parsed = Memo(root / GENERATED / "parsed.json" if cache else None)
+        self.settings = read_settings(root, parsed)
+        store_url = os.environ.get("ANARRES_STORE") or self.settings.store
+        super().__init__(root, Tree(_top_of(root) or str(root)), parsed, store_url, cache)
 
     @classmethod
     def find(cls, start: Path | str = ".", python: str | None = None, cache: bool = True) -> "Project":
@@ -87,18 +66,7 @@ class Project:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._workers is not None:
-            self._workers.close()
-        self._digests.save()
-        self.parsed.save()
-
-    @property
-    def workers(self) -> "Workers":
-        from anarres.runner.workers import Workers
-
-        with self._starting:  # from Python 3.12, `cached_property` would give each thread its own
-            self._workers = self._workers or Workers(self.tree)
-            return self._workers
+        self.close()
 
     def manifests(self, below: Path | None = None) -> list[Path]:
         """The manifests that git does not ignore and the settings do not exclude."""
@@ -138,13 +106,38 @@ class Project:
             return interpreters.named(setting, self.root, f"The `python` setting in {PYPROJECT}")
         return interpreters.nearest(folder)
 
-    def relative(self, path: Path) -> str:
-        """A path from the repository's top, as findings give it."""
-        return self.tree.relative(str(path)) or str(path)
 
-    def _backend(self) -> Backend | None:
-        if self.uses_cache and (url := os.environ.get("ANARRES_STORE") or self.settings.store):
-            from anarres.store.remote import backend
+_NAMED = 8
 
-            return backend(url, self.root)
-        return Folder(self.generated / "store") if self.uses_cache else None
+
+def manifest_named(project: Project, given: Path) -> Path:
+    """The manifest that a command-line word means: a manifest, its folder, a folder within that,
+    or an environment's id."""
+    if given.is_file() or (given / MANIFEST).exists():
+        return given
+    if not given.is_dir():
+        known = ids(project)
+        if str(given) not in known:
+            advice = suggestion(str(given), known) or " Name a manifest, its folder or its id."
+            raise AnarresError(f"{given}: no such file, folder or environment.{advice}")
+        return known[str(given)]
+    if below := list(ids(project, given.resolve())):
+        named = ", ".join(below[:_NAMED]) + (", …" if len(below) > _NAMED else "")
+        raise AnarresError(
+            f"{given} is not one environment. Name one of {named}; `anarres run` takes them all."
+        )
+    return next(iter(manifests_above(project, given.resolve())), given)
+
+
+def manifests_above(project: Project, folder: Path) -> list[Path]:
+    """The nearest first. One at the root is left out: it would answer for every mistyped folder."""
+    inside = (parent for parent in folder.parents if project.root in parent.parents)
+    return [parent / MANIFEST for parent in inside if (parent / MANIFEST).is_file()]
+
+
+def ids(project: Project, below: Path | None = None) -> dict[str, Path]:
+    found = {}
+    for path in project.manifests(below):
+        with contextlib.suppress(AnarresError):  # `check` reports an invalid one
+            found[read_manifest(path, project.parsed).environment_id] = path
+    return found

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from anarres.common import files
-from anarres.common.invalid_file import InvalidFile, Problem, check, parsed
+from anarres.common.invalid_file import InvalidFile, LineError, check, parsed
 from anarres.common.memo import Memo
 from anarres.version import __version__
 from anarres_adapters.common import toml
@@ -18,36 +18,49 @@ _OUR_NAME = r"(?i)a+n+a+r+e+s+(?:[-_]ci)?"
 """With its likely misspellings, which are errors."""
 
 
+# These classes are the only model of the settings. `schema.model_of` makes pydantic's from them when a file
+# has changed, and reads a dict in `Annotated` as the constraints of a `Field`.
+Text = Annotated[str, {"pattern": r"\S"}]
+Seconds = Annotated[float, {"gt": 0}]
+Gate = Literal["behavior", "interface"]
+
+
 class EnvironmentSettings(NamedTuple):
-    python: str | None = None
-    gate: str = "behavior"
-    timeout: float = 120.0
+    python: Text | None = None
+    gate: Gate = "behavior"
+    timeout: Seconds = 120.0
     qualify: Sequence[str] = ()
-    unchecked: Sequence[str] = ()
+    unchecked: Sequence[Text] = ()
 
 
 class PolicySettings(NamedTuple):
-    policy: str
-    revision: str | None = None
-    python: str | None = None
+    policy: Text
+    revision: Text | None = None
+    python: Text | None = None
 
 
-class Panel(NamedTuple):
-    environments: Sequence[str]
-    policy: str
+class PanelSettings(NamedTuple):
+    environments: Annotated[Sequence[Text], {"min_length": 1}]
+    policy: Text
     args: Sequence[str] = ()
 
 
 class Settings(NamedTuple):
-    defaults: EnvironmentSettings
-    store: str | None
-    exclude: Sequence[str]
-    environments: Mapping[str, EnvironmentSettings]
-    policies: Mapping[str, PolicySettings]
-    panels: Mapping[str, Panel]
+    python: Text | None = None
+    gate: Gate = EnvironmentSettings().gate
+    timeout: Seconds = EnvironmentSettings().timeout
+    store: Text | None = None
+    exclude: Sequence[Text] = ()
+    environments: Mapping[str, EnvironmentSettings] = {}
+    policies: Mapping[str, PolicySettings] = {}
+    panels: Mapping[str, PanelSettings] = {}
+
+    @property
+    def defaults(self) -> EnvironmentSettings:
+        return EnvironmentSettings(self.python, self.gate, self.timeout)
 
     def of(self, environment_id: str) -> EnvironmentSettings:
-        return self.environments.get(environment_id, self.defaults)
+        return self.environments.get(environment_id) or self.defaults
 
 
 def has_settings(folder: Path) -> bool:
@@ -81,32 +94,30 @@ def read_settings(root: Path, memo: Memo) -> Settings:
     if table is None:
         table = _table(path, text)
         memo.put(str(path), __version__ + text, table)
-    defaults = EnvironmentSettings(
-        **{key: table[key] for key in ("python", "gate", "timeout") if key in table}
-    )
-    return Settings(
-        defaults,
-        table.get("store"),
-        table.get("exclude", ()),
-        {name: defaults._replace(**own) for name, own in table.get("environments", {}).items()},
-        {name: PolicySettings(**policy) for name, policy in table.get("policies", {}).items()},
-        {name: Panel(**panel) for name, panel in table.get("panels", {}).items()},
+    found = Settings(**table)
+    return found._replace(
+        environments={
+            name: found.defaults._replace(**own) for name, own in table.get("environments", {}).items()
+        },
+        policies={name: PolicySettings(**policy) for name, policy in table.get("policies", {}).items()},
+        panels={name: PanelSettings(**panel) for name, panel in table.get("panels", {}).items()},
     )
 
 
 def _table(path: Path, text: str) -> dict[str, Any]:
     tools = _our_tables(path, text)
     if problems := [
-        Problem(toml.line_of(text, ("tool", name)), f"`tool.{name}` is not read. Write `tool.anarres`.")
+        LineError(toml.line_of(text, ("tool", name)), f"`tool.{name}` is not read. Write `tool.anarres`.")
         for name in tools
         if name != "anarres"
     ]:
         raise InvalidFile(path, problems)
     if not tools:
         return {}
-    from anarres.project.settings_model import SettingsFile
+    from anarres.common.schema import model_of
 
-    check(SettingsFile, {"tool": {"anarres": tools["anarres"]}}, path, text)
+    # At its depth in the file, so that messages give whole keys.
+    check(model_of({"tool": {"anarres": Settings}}), {"tool": {"anarres": tools["anarres"]}}, path, text)
     return dict(tools["anarres"])
 
 

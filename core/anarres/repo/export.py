@@ -26,7 +26,7 @@ def exported(top: str, commit: str, generated: Path) -> str:
         scratch = tempfile.mkdtemp(prefix=".", dir=folder.parent)
         try:
             _check_out(top, commit, f"{scratch}/files", f"{scratch}/index")
-            if lacking := list(_stand_ins(f"{scratch}/files", top)):
+            if lacking := list(_placeholders(f"{scratch}/files", top)):
                 Path(scratch, "files", _LACKING).parent.mkdir(exist_ok=True)
                 Path(scratch, "files", _LACKING).write_text(json.dumps(lacking))
             os.rename(f"{scratch}/files", folder)
@@ -44,15 +44,17 @@ def discard(export: Path) -> None:
         shutil.rmtree(export.rename(files.temporary_in(export.parent)))
 
 
-def _stand_ins(export: str, top: str) -> Iterator[str]:
+def _placeholders(export: str, top: str) -> Iterator[str]:
     for folder, subfolders, names in os.walk(export):
         for path in [os.path.join(folder, name) for name in (*subfolders, *names)]:
             name = os.path.relpath(path, export)
-            if _is_stand_in(path) and (_is_stand_in(f"{top}/{name}") or not os.path.lexists(f"{top}/{name}")):
+            if _is_placeholder(path) and (
+                _is_placeholder(f"{top}/{name}") or not os.path.lexists(f"{top}/{name}")
+            ):
                 yield name
 
 
-def _is_stand_in(path: str) -> bool:
+def _is_placeholder(path: str) -> bool:
     """Whether it is an empty submodule or an LFS pointer."""
     if os.path.isdir(path):
         return not os.listdir(path)
@@ -66,7 +68,7 @@ def _can_be_completed(top: str, export: Path) -> bool:
         paths = [f"{top}/{name}" for name in json.loads((export / _LACKING).read_bytes())]
     except (OSError, ValueError):
         return False
-    return any(os.path.exists(path) and not _is_stand_in(path) for path in paths)
+    return any(os.path.exists(path) and not _is_placeholder(path) for path in paths)
 
 
 def _check_out(top: str, commit: str, destination: str, index: str) -> None:

@@ -1,8 +1,9 @@
-"""Asking git."""
+"""Running git, and the questions that we ask it."""
 
+import functools
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from anarres.errors import AnarresError
 
@@ -86,3 +87,34 @@ def is_shallow(top: str) -> bool:
 def changed(top: str, base: str, commit: str | None = None, path: str = ".") -> list[str]:
     """The tracked names that differ from `base` in a commit, by default in the working tree."""
     return names(top, "diff", "--name-only", "--no-renames", "-z", base, *filter(None, [commit]), "--", path)
+
+
+def refuse_other_checkout(top: str, paths: Iterable[str], python: str) -> None:
+    """Raise if `python` imported any of `paths` from another clone or worktree of the repository at `top`.
+
+    An editable install goes on pointing at the checkout where it was made.
+    """
+    for path in map(os.path.realpath, sorted(paths)):
+        other = top_of(path)
+        if other and other != top and (name := os.path.relpath(path, other)) in _copied(top, other):
+            raise AnarresError(
+                f"{path} was imported in place of this checkout's {name}. Install this checkout in "
+                f"{python}, or give it a .venv of its own."
+            )
+
+
+@functools.cache
+def _copied(top: str, other: str) -> frozenset[str]:
+    """What git tracks in `other`, if the two share a history; unrelated projects share names by chance."""
+    # Both ways round, since a shallow clone starts at a commit that is not the other's first.
+    if top_of(top) == top and (_has_start_of(top, other) or _has_start_of(other, top)):
+        return frozenset(names(other, "ls-files", "-z"))
+    return frozenset()
+
+
+def _has_start_of(top: str, other: str) -> bool:
+    try:
+        starts = git(other, "rev-list", "--max-parents=0", "HEAD").decode().split()
+    except GitError:  # it has no commit yet, or is another user's
+        return False
+    return any(commit_of(top, start) for start in starts)

@@ -3,25 +3,23 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from anarres.common import canonical
 from anarres.common.threads import in_threads
 from anarres.errors import AnarresError, WorkerError
 from anarres.repo import git
-from anarres.repo.checkouts import refuse_other_checkout
+from anarres.repo.git import refuse_other_checkout
 from anarres.repo.tree import has_our_name
+from anarres.runner.checkout import Checkout
 from anarres.store.cache import Hit, Seen
 from anarres_adapters.api.protocol import EXECUTABLE, Source
 from anarres_adapters.worker.messages import Place, Request
 from anarres_adapters.worker.places import is_installed, is_system, is_within
-
-if TYPE_CHECKING:
-    from anarres.project.project import Project
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -39,14 +37,14 @@ class Subject(NamedTuple):
     """Its name and version."""
     preload: tuple[str, ...] = ()
     export: tuple[str, str] | None = None
-    """For a pinned commit: the repository's top, and the folder where that commit's files lie."""
+    """For a commit: the repository's top, and the folder where that commit's files lie."""
     manifest: Path | None = None
 
 
 class Session:
     """The core's side of `anarres_adapters.api.protocol.Session`."""
 
-    def __init__(self, project: "Project", subject: Subject) -> None:
+    def __init__(self, project: Checkout, subject: Subject) -> None:
         self.project, self.subject = project, subject
         self.source = subject.source
         self.root = str(project.root)
@@ -158,16 +156,16 @@ class Session:
 
         return in_threads(apart, items, jobs)
 
-    def recall(self, key: Any) -> Hit | None:
-        """What `remember` would find, without computing. Its `value` is the result."""
-        hit = self.project.cache.find(self._work(key), self.subject.python)
+    def recall(self, key: Any, with_files: bool = False) -> Hit | None:
+        """The stored result, if any, without computing. Its files are read only if asked for."""
+        hit = self.project.cache.find(self._work(key), self.subject.python, with_files)
         if hit is not None:
             self._record(hit.seen)
         return hit
 
-    def keep(self, key: Any, value: Any, seen: Seen | None = None) -> None:
-        """Store a value as depending on `seen`, by default on all that this session has seen."""
-        self.project.cache.keep(self._work(key), self.subject.python, value, seen or self.seen)
+    def keep(self, key: Any, value: Any, seen: Seen | None = None, files: Mapping[str, bytes] = {}) -> None:
+        """Store a value and its files as depending on `seen`, by default on all that this session read."""
+        self.project.cache.keep(self._work(key), self.subject.python, value, seen or self.seen, files)
 
     def rely_on(self, *names: str) -> None:
         """Depend on inputs that no call has reported, named as in `anarres.store.inputs`."""
@@ -236,6 +234,8 @@ class Session:
     def _work(self, key: Any) -> list[Any]:
         subject = self.subject
         paths = [subject.folder, subject.python, self.root, *self.source["import_roots"]]
+        # A commit's files never change, so its results would otherwise hold for every other revision too.
+        paths += subject.export[1:] if subject.export else ()
         return [subject.adapter, self.source["uri"], [self._inputs.name("", path) for path in paths], key]
 
     def _source_names(self) -> list[str]:
@@ -260,4 +260,4 @@ class Session:
     def _record(self, seen: Seen) -> None:
         with self._lock:
             for recipient in (self.seen, *self._recipients()):
-                recipient.absorb(seen)
+                recipient.update(seen)

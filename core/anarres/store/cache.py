@@ -3,15 +3,14 @@
 import json
 import os
 import time
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import anarres
 import anarres_adapters
-from anarres.store.contents import CLOCK_TICK
 from anarres.store.inputs import Inputs
-from anarres.store.results import LAYOUT, Result, Store, key_of
+from anarres.store.results import LAYOUT, Store, StoredResult, key_of
+from anarres.store.stat_cache import CLOCK_TICK
 from anarres.version import __version__
 from anarres_adapters.worker.places import is_installed
 
@@ -27,7 +26,7 @@ class Seen:
         self.is_incomplete = False
         self.ran_users_code = False
 
-    def absorb(self, other: "Seen") -> None:
+    def update(self, other: "Seen") -> None:
         self.names |= other.names
         self.shared |= other.shared
         self.packages |= other.packages
@@ -44,6 +43,8 @@ class Seen:
 class Hit(NamedTuple):
     value: Any
     seen: Seen
+    files: dict[str, bytes]
+    """The files that were kept with it, by name, if they were asked for."""
 
 
 class Cache:
@@ -57,7 +58,7 @@ class Cache:
         self._mentions: dict[tuple[str, str, frozenset[str]], bool] = {}
 
     def settle(self) -> None:
-        """Wait, if need be, until an edit would be stamped later than our first look at the project."""
+        """Wait, if need be, until an edit would be stamped later than the moment the project was opened."""
         time.sleep(max(0, self._since + CLOCK_TICK - time.time_ns()) / 1e9)
 
     def named(self, observed: frozenset[str]) -> frozenset[str]:
@@ -66,7 +67,8 @@ class Cache:
             self._named[observed] = frozenset(map(self.inputs.from_worker, observed))
         return self._named[observed]
 
-    def find(self, work: Any, python: str) -> Hit | None:
+    def find(self, work: Any, python: str, with_files: bool = False) -> Hit | None:
+        """The newest result whose inputs are unchanged. With `with_files`, a lost file makes it a miss."""
         for result in self.store.results(self._key(work)):
             if self._hold(result.inputs, python):
                 groups = [self._valid_group(digest, python) for digest in result.shared]
@@ -77,21 +79,30 @@ class Cache:
                     seen.shared = set(filter(None, groups))
                     seen.ran_users_code = result.variables is not None
                     if result.variables is None or self._variables_hold(result.variables, seen, python):
-                        return Hit(json.loads(value), seen)
+                        files = self._read_files(result.files if with_files else {})
+                        if files is not None:
+                            return Hit(json.loads(value), seen, files)
         return None
 
-    def keep(self, work: Any, python: str, value: Any, seen: Seen) -> None:
-        """Store a value, unless something that it depends on changed while it was computed."""
+    def keep(self, work: Any, python: str, value: Any, seen: Seen, files: Mapping[str, bytes] = {}) -> None:
+        """Store a value and its files, unless something that it depends on changed while it was computed."""
         if self.store.backend is None or seen.is_incomplete:
             return
         self.inputs.forget_images()
-        inputs = self._steady_states(seen.names | self.inputs.statuses(seen.names), python)
+        inputs = self._stable_states(seen.names | self.inputs.statuses(seen.names), python)
         groups = [self._stored_group(group, python) for group in list(seen.shared)]
         if inputs is not None and None not in groups:
             blob = self.store.add_blob(json.dumps(value).encode())
             variables = self._stored_variables(python) if seen.ran_users_code else None
-            result = Result(inputs, sorted(filter(None, groups)), seen.packages, variables, blob)
+            kept = {name: self.store.add_blob(content) for name, content in files.items()}
+            result = StoredResult(inputs, sorted(filter(None, groups)), seen.packages, variables, blob, kept)
             self.store.add(self._key(work), result)
+
+    def _read_files(self, digests: Mapping[str, str]) -> dict[str, bytes] | None:
+        files = {
+            name: blob for name, digest in digests.items() if (blob := self.store.blob(digest)) is not None
+        }
+        return files if len(files) == len(digests) else None
 
     def _key(self, work: Any) -> str:
         return key_of([LAYOUT, self._own_code, work])
@@ -117,14 +128,14 @@ class Cache:
                 return False
         return not self.inputs.mention_any(changed, seen.names)
 
-    def _steady_states(self, names: Set[str], python: str) -> dict[str, str] | None:
+    def _stable_states(self, names: Set[str], python: str) -> dict[str, str] | None:
         states = {name: self.inputs.state(name, python) for name in sorted(names)}
-        steady = all(self.inputs.was_steady(name, state, self._since) for name, state in states.items())
-        return states if steady else None
+        is_stable = all(self.inputs.was_unchanged(name, state, self._since) for name, state in states.items())
+        return states if is_stable else None
 
     def _stored_group(self, names: frozenset[str], python: str) -> str | None:
         if (names, python) not in self._stored_groups:
-            states = self._steady_states(names, python)
+            states = self._stable_states(names, python)
             blob = None if states is None else self.store.add_blob(json.dumps(states).encode())
             self._stored_groups[names, python] = blob
         return self._stored_groups[names, python]
@@ -140,10 +151,10 @@ class Cache:
     @cached_property
     def _own_code(self) -> str:
         """Two installs from git can share a version; the hashes in the installer's record tell them apart."""
-        site = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-        record = os.path.join(site, f"anarres_ci-{__version__}.dist-info", "RECORD")
+        core = os.path.dirname(os.path.dirname(__file__))
+        record = os.path.join(os.path.dirname(core), f"anarres_ci-{__version__}.dist-info", "RECORD")
         if not os.path.isfile(record):  # an editable install, which any `git pull` changes
-            return key_of([__version__, *map(_stamps, [*anarres.__path__, *anarres_adapters.__path__])])
+            return key_of([__version__, *map(_stamps, [core, *anarres_adapters.__path__])])
         with open(record, encoding="utf-8") as lines:
             return key_of([__version__, sorted(line for line in lines if ".py,sha256=" in line)])
 

@@ -1,42 +1,20 @@
-"""Digests of files and folders. A file that has not changed is not read again."""
+"""The digests of files and source folders, and which of their files a revision covers."""
 
 import hashlib
 import os
-import re
-import stat
-import time
 import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
-from anarres.common.memo import Memo
 from anarres.repo import git
 from anarres.repo.missing import Cause, affecting, declared_submodules, is_empty_submodule
 from anarres.repo.tree import OUR_ENDINGS, Tree, has_our_name
-from anarres.store.stamps import MANY, StampTable
+from anarres.store.stat_cache import Content, StatCache
 from anarres_adapters.api.protocol import EXECUTABLE
-from anarres_adapters.common.lfs import MAX_POINTER_SIZE, is_pointer
+from anarres_adapters.common.lfs import MAX_POINTER_SIZE
 
-CLOCK_TICK = 20_000_000
-"""Nanoseconds by which a file's timestamp may lag the clock."""
-_SECOND = 1_000_000_000
-_CHUNK = 1 << 20
-_OUR_OUTPUT = re.compile(rb'^\s*\{\s*"schema_version": ?"anarres\.|name="generator" content="anarres-ci"')
-
-
-class Content(NamedTuple):
-    exact: str
-    """The hex SHA-256 of the bytes."""
-    portable: str
-    """The same with CRLF read as LF in a text file, so that it does not depend on the checkout."""
-    is_our_output: bool
-    is_executable: bool
-    is_lfs_pointer: bool
-
-    @property
-    def state(self) -> str:
-        """For the store, to which a script that can no longer be run has changed."""
-        return self.exact + EXECUTABLE * self.is_executable
+_LARGE_FOLDER = 1000
+"""From this many files a folder has its own cache file, which only commands that need it load."""
 
 
 class Digests(NamedTuple):
@@ -57,43 +35,19 @@ class Digests(NamedTuple):
         ).hexdigest()
 
 
-def is_settled(status: os.stat_result, moment: int) -> bool:
-    """Whether a file last changed before `moment`. The change time, since no program can set that back."""
-    whole_seconds = status.st_ctime_ns % _SECOND == 0  # a file system that keeps nothing finer
-    return status.st_ctime_ns < moment - (2 * _SECOND if whole_seconds else 0)
-
-
 class Contents:
-    def __init__(self, tree: Tree, memo: Memo, tables: Path | None = None) -> None:
-        """`tables` is where the digests of large folders are kept."""
+    def __init__(self, tree: Tree, home: Path | None) -> None:
+        """`home` is the folder of the stat cache."""
         self._tree, self._trees = tree, {tree.top: tree}
-        self._memo, self._tables = memo, tables
+        self._home, self.stat_cache = home, StatCache(home)
         self._sources: dict[str, Digests] = {}
         self._ignored_data: dict[str, dict[str, str]] = {}
-        self._stand_ins: dict[str, Cause] = {}
+        self._placeholders: dict[str, Cause] = {}
         """The LFS pointers and empty submodules that have been met in sources."""
 
     def of_file(self, path: str) -> Content | None:
         """None unless it is a regular file."""
-        try:
-            status = os.stat(path)
-        except (OSError, ValueError):
-            return None
-        if not stat.S_ISREG(status.st_mode):
-            return None
-        stamp = f"2 {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-        kept = self._memo.get(path, stamp)
-        if kept is not None:
-            return Content(kept[0], kept[1] or kept[0], kept[2], bool(status.st_mode & stat.S_IXUSR), kept[3])
-        # A second edit within the clock's tick would leave the stamp as it is.
-        settled = is_settled(status, time.time_ns() - CLOCK_TICK)
-        content = _read(path)
-        if settled:
-            portable = "" if content.portable == content.exact else content.portable
-            self._memo.put(
-                path, stamp, [content.exact, portable, content.is_our_output, content.is_lfs_pointer]
-            )
-        return content
+        return self.stat_cache.get(path)
 
     def of_source(self, path: str) -> Digests:
         """The files that a revision of `path` covers, by name from it; a file goes by its own name."""
@@ -102,7 +56,7 @@ class Contents:
         return self._sources[path]
 
     def was_edited(self, path: str) -> bool:
-        """Whether the files of a source no longer hold what this look first found."""
+        """Whether the files of a source no longer hold what `of_source` first found."""
         if path in self._ignored_data and self._ignored_data[path] != self._data_digests(path):
             return True
         return path in self._sources and self._sources[path] != self._digests(path)
@@ -117,7 +71,7 @@ class Contents:
         """What this checkout lacks of a file or folder, by absolute path."""
         if os.path.isdir(path):
             self.of_source(path)
-            found = affecting(dict(self._stand_ins), path)
+            found = affecting(dict(self._placeholders), path)
         else:
             is_small = os.path.isfile(path) and os.path.getsize(path) <= MAX_POINTER_SIZE
             content = self.of_file(path) if is_small else None
@@ -137,30 +91,16 @@ class Contents:
 
     def _of_folder(self, folder: str) -> Digests:
         names = self.covered(folder)[0]
-        if len(names) < MANY or self._tables is None:
-            return self._gathered(folder, names)
-        table = StampTable(self._tables, folder, names)
-        moment = time.time_ns() - CLOCK_TICK
-        others = []
-        for row in table.stale_rows():
-            path = f"{folder}/{names[row]}"
-            content = _read(path) if table.is_file(row) else None
-            if content and not (content.is_our_output or content.is_lfs_pointer):
-                table.put(row, content.state, content.portable, is_settled(os.stat(path), moment))
-            else:
-                others.append(names[row])
-        table.save()
-        found = Digests(*table.digests(without=others))
-        found.update(self._gathered(folder, others))
-        return found
-
-    def _gathered(self, folder: str, names: list[str]) -> Digests:
-        found = Digests({}, {})
+        found, cache, prefix = Digests({}, {}), self.stat_cache, f"{folder}/"
+        if len(names) >= _LARGE_FOLDER:
+            cache, prefix = StatCache(self._home, folder), ""
+            states, portable, names = cache.unchanged(names)
+            found = Digests(states, portable)
         for name in names:
             path = f"{folder}/{name}"
-            if content := self.of_file(path):
+            if content := cache.get(prefix + name):
                 if content.is_lfs_pointer:
-                    self._stand_ins[path] = "lfs"
+                    self._placeholders[path] = "lfs"
                 if not content.is_our_output:
                     found.states[name], found.portable[name] = content.state, content.portable
             elif os.path.islink(path):
@@ -168,8 +108,10 @@ class Contents:
                 found.states[name] = found.portable[name] = target
             elif os.path.isdir(path):  # a submodule
                 if is_empty_submodule(path, in_git=False):
-                    self._stand_ins[path] = "submodule"
+                    self._placeholders[path] = "submodule"
                 found.update(self.of_source(path), f"{name}/")
+        if cache is not self.stat_cache:
+            cache.save()
         return found
 
     def executables(self, path: str) -> list[str]:
@@ -263,24 +205,3 @@ class Contents:
             )
             listing = b"".join(b"%s  %s\n" % (sha.encode(), name) for name, sha in rows)
         return f"sha256:{hashlib.sha256(listing).hexdigest()}"
-
-
-def _read(path: str) -> Content:
-    exact, portable = hashlib.sha256(), hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:
-        chunk = file.read(8000)
-        is_text = b"\0" not in chunk  # git's own test
-        is_ours = is_text and _OUR_OUTPUT.search(chunk, 0, 300) is not None
-        is_lfs_pointer = len(chunk) <= MAX_POINTER_SIZE and is_pointer(chunk)
-        held = b""
-        while chunk:
-            exact.update(chunk)
-            if is_text:
-                text = (held + chunk).replace(b"\r\n", b"\n")
-                held = b"\r" if text.endswith(b"\r") else b""
-                portable.update(text.removesuffix(held))
-            chunk = file.read(_CHUNK)
-        portable.update(held)
-        is_executable = bool(os.fstat(file.fileno()).st_mode & stat.S_IXUSR)
-    digests = exact.hexdigest(), (portable if is_text else exact).hexdigest()
-    return Content(*digests, is_ours, is_executable, is_lfs_pointer)

@@ -7,12 +7,13 @@ was opened, `modes:PATH` for which of those files git calls executable, `python:
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Set
 
 from anarres.repo.tree import Tree, has_our_name, is_litter
-from anarres.store.contents import Contents, is_settled
-from anarres.store.images import image_ids, short_name
+from anarres.store.contents import Contents
 from anarres.store.results import key_of
+from anarres.store.stat_cache import is_settled
 from anarres.store.variables import ABSENT, Variables
 from anarres_adapters.worker.file_log import entries
 from anarres_adapters.worker.places import is_installed, is_system
@@ -24,14 +25,14 @@ _ASKS_FOR_STATUS = ["getmtime", "getctime", "st_mtime", "st_ctime", ".st_size"]
 
 
 class Inputs:
-    """Each state is worked out once, so an instance serves one look at the project."""
+    """Each state is worked out once, so an instance does not see later edits."""
 
     def __init__(self, tree: Tree, contents: Contents, variables: Variables) -> None:
         self._tree, self._contents, self.variables = tree, contents, variables
         self._states: dict[str, str] = {}
         self._images: dict[str, str] | None = None
         self._listings: dict[str, list[str]] = {}
-        self._witnessed: dict[str, set[str]] = {}
+        self._seen_listings: dict[str, set[str]] = {}
         """By folder, the states of its listing that workers have seen."""
         self._readers: dict[str, Callable[[str], str]] = {
             "file": lambda path: self.private_digest(path, self._file(path)),
@@ -57,7 +58,7 @@ class Inputs:
         kind, _, rest = name.partition(":")
         if kind == "list":
             rest, *names = rest.split("\0")
-            self._witnessed.setdefault(rest, set()).add(key_of(_listed(names)))
+            self._seen_listings.setdefault(rest, set()).add(key_of(_listed(names)))
         return self.name(kind, rest) if rest.startswith("/") and kind != "env" else name
 
     def path(self, name: str) -> str:
@@ -69,10 +70,10 @@ class Inputs:
         if kind == "env":
             return self.variables.state(rest, python)
         if kind == "image":
-            images = self._images  # one look, since another thread may drop it
+            images = self._images  # read once, since another thread may drop it
             if images is None:
-                images = self._images = image_ids()
-            return images.get(short_name(rest), ABSENT)
+                images = self._images = _image_ids()
+            return images.get(_short_name(rest), ABSENT)
         if name not in self._states:
             self._states[name] = self._readers[kind](self.path(name))
         return self._states[name]
@@ -120,7 +121,7 @@ class Inputs:
         paths.update(self.path(name) for name in names if name.startswith("folder:"))
         return {self.name("status", path) for path in paths}
 
-    def was_steady(self, name: str, state: str, since: int) -> bool:
+    def was_unchanged(self, name: str, state: str, since: int) -> bool:
         """Whether `state` is what work that began after the moment `since` must have seen."""
         kind, path = name.partition(":")[0], self.path(name)
         if kind in (*_PRESENT, "absent") and (state == ABSENT) != (kind == "absent"):
@@ -144,7 +145,7 @@ class Inputs:
             if state != _bare_names(paths):
                 return False
         elif kind == "list":
-            return self._witnessed.get(path, set()) | {key_of(_list(path))} == {state}
+            return self._seen_listings.get(path, set()) | {key_of(_list(path))} == {state}
         elif kind == "data":
             paths = [f"{path}/{name}" for name in self._contents.ignored_data(path)]
         elif kind == "source":
@@ -180,7 +181,7 @@ class Inputs:
         return f"to {self._tree.relative(target) or target}"
 
     def _listing(self, folder: str) -> list[str]:
-        names = self._listings.get(folder)  # one look, since another thread may drop it
+        names = self._listings.get(folder)  # read once, since another thread may drop it
         if names is None:
             names = self._listings[folder] = _list(folder)
         return names
@@ -236,3 +237,23 @@ def _listed(names: Iterable[str]) -> list[str]:
 
 def _counts(name: str) -> bool:
     return name.endswith(".egg-info") or not (is_litter(name) or has_our_name(name))
+
+
+def _image_ids() -> dict[str, str]:
+    """The local Docker images' ids, by `NAME:TAG`, as `_short_name` spells it. Empty without an engine."""
+    import subprocess
+
+    words = ["docker", "image", "ls", "--no-trunc", "--format", "{{.Repository}}:{{.Tag}} {{.ID}}"]
+    try:
+        listing = subprocess.run(
+            words, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return {}
+    rows = (line.partition(" ") for line in listing.stdout.decode(errors="replace").splitlines())
+    return {_short_name(name): identifier for name, _, identifier in rows}
+
+
+def _short_name(image: str) -> str:
+    name = re.sub(r"^(docker\.io/)?(library/)?", "", image)
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"

@@ -1,7 +1,8 @@
 """Stored results, each with the inputs that it was computed from.
 
 `blobs/DIGEST` holds content. `results/KEY/TIME-DIGEST` holds one result of the work that KEY names: the
-state of each input, and the digest of the value. A key keeps several, so that going back is a hit.
+state of each input, and the digests of its value and files. A key keeps several, so that going
+back is a hit.
 """
 
 import contextlib
@@ -13,12 +14,12 @@ from typing import Any, NamedTuple
 
 from anarres.store.backend import Backend
 
-LAYOUT = 2
+LAYOUT = 3
 """Part of every key, so that a release never reads a result that is laid out in another way."""
-RESULTS_A_KEY = 32
+RESULTS_PER_KEY = 32
 
 
-class Result(NamedTuple):
+class StoredResult(NamedTuple):
     inputs: dict[str, str]
     """States by name, for what belongs to the project."""
     shared: list[str]
@@ -28,6 +29,8 @@ class Result(NamedTuple):
     """The blob with a digest of each environment variable, if code ran that may read any of them."""
     value: str
     """The blob with the value, as JSON."""
+    files: dict[str, str]
+    """The blob of each file that is kept with it, by the file's name."""
 
 
 def hex_digest(content: bytes) -> str:
@@ -45,21 +48,21 @@ class Store:
         self.backend = backend
         self._written: set[str] = set()
 
-    def results(self, key: str) -> Iterator[Result]:
+    def results(self, key: str) -> Iterator[StoredResult]:
         """The newest first."""
         for name in self._names(key):
             content = self._read(f"results/{key}/{name}", name.partition("-")[2])
             if content is not None:
-                yield Result(*json.loads(content))
+                yield StoredResult(*json.loads(content))
 
-    def add(self, key: str, result: Result) -> None:
+    def add(self, key: str, result: StoredResult) -> None:
         if self.backend is None:
             return
         content = json.dumps(result).encode()
         with contextlib.suppress(OSError):
             earlier = self._names(key)
             self.backend.write(f"results/{key}/{time.time_ns():020}-{hex_digest(content)}", content)
-            for name in earlier[RESULTS_A_KEY - 1 :]:
+            for name in earlier[RESULTS_PER_KEY - 1 :]:
                 self.backend.remove(f"results/{key}/{name}")
 
     def blob(self, digest: str) -> bytes | None:

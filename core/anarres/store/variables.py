@@ -6,10 +6,9 @@ digest of every variable, and one that has changed counts if a file that the res
 
 import mmap
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from anarres.common.memo import Memo
-from anarres.runner.interpreters import variables_for
 from anarres.store.results import key_of
 from anarres_adapters.worker.places import is_installed
 from anarres_adapters.worker.secrets.keyed import keyed_digest
@@ -27,16 +26,17 @@ _LARGEST_DATA = 64 << 20
 
 
 class Variables:
-    def __init__(self, memo: Memo) -> None:
-        self._memo = memo
+    def __init__(self, memo: Memo, variables_for: Callable[[str], Mapping[str, str]]) -> None:
+        """`variables_for` gives the environment variables of a worker in some interpreter."""
+        self._memo, self._variables_for = memo, variables_for
         self._digests: dict[str, dict[str, str]] = {}
 
     def digests(self, python: str) -> dict[str, str]:
-        """Of all that a worker in this interpreter gets."""
+        """A digest of each variable that a worker in this interpreter gets."""
         if python not in self._digests:
             self._digests[python] = {
                 name: key_of(value) if is_machine_setting(name) else keyed_digest(value)
-                for name, value in sorted(variables_for(python).items())
+                for name, value in sorted(self._variables_for(python).items())
             }
         return self._digests[python]
 

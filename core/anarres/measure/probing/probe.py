@@ -140,7 +140,7 @@ class Probe(BaseProbe):
         assert isinstance(prober, Prober)
         self.prober = prober
         self.arguments = parse(environment, "probe", (words, folder or environment.project.root))
-        self.policy = open_policy(self.session, policy)
+        self.policy = open_policy(environment.project, self.session, policy)
         require_text(self.policy.spec["name"], self.policy.revision)
         self.policy_remark = self.policy.remark
         self.request: ProbeRequest = {"policy": self.policy.spec, "arguments": self.arguments.values}
