@@ -2,6 +2,8 @@
 
 import pytest
 
+from anarres.common.invalid_file import InvalidFile
+from anarres.project.project import Project
 from tests.specimens import add_walk, gated_walk
 
 ROOT_SETTINGS = '[tool.anarres]\npython = "no/such/python"\n'
@@ -58,3 +60,39 @@ def test_an_adapters_option_takes_one_value_which_replaces_that_of_the_settings(
     words = ("qualify", "envs/walk", "--", "--oracle", "random")
     assert "`random` and `noop`" in workspace.anarres(*words, "--oracle", "noop", status=2).stderr
     workspace.anarres(*words)
+
+
+def test_every_mistake_in_the_settings_is_named_with_its_line(workspace):
+    workspace.write(
+        "pyproject.toml",
+        """
+        [tool.anarres]
+        python = " "
+        timeout = 0
+        exclude = "vendor"
+        [tool.anarres.environments.walk]
+        gate = "all"
+        qualifi = []
+        [tool.anarres.panels.none]
+        environments = []
+        """,
+    )
+    with pytest.raises(InvalidFile) as raised:
+        Project(workspace.root)
+    assert [(line, text.replace("tool.anarres.", "")) for line, text in raised.value.problems] == [
+        (2, "`python` is blank. Give it a value."),
+        (3, "`timeout` must be above 0.0, not 0."),
+        (4, '`exclude` must be a list, not "vendor".'),
+        (6, "`environments.walk.gate` must be 'behavior' or 'interface', not \"all\"."),
+        (7, "`environments.walk.qualifi` is not a known key. Did you mean `qualify`?"),
+        (8, "`panels.none.policy` is missing. Add it."),
+        (9, "`panels.none.environments` must hold at least 1 entry, not []."),
+    ]
+
+
+def test_an_environment_inherits_the_settings_that_it_does_not_give(workspace):
+    text = '[tool.anarres]\ntimeout = 5\ngate = "interface"\nenvironments.walk.gate = "behavior"\n'
+    workspace.write("pyproject.toml", text)
+    settings = Project(workspace.root).settings
+    assert (settings.of("walk").timeout, settings.of("walk").gate) == (5, "behavior")
+    assert (settings.of("other").timeout, settings.of("other").gate) == (5, "interface")

@@ -1,8 +1,16 @@
 import hashlib
+import pkgutil
+import sys
+import time
 from importlib.metadata import version
 
+import pytest
+
+from anarres.common.threads import in_threads
 from anarres.project.manifest import read_manifest
 from anarres.project.project import Project
+from anarres.project.revision import RefError, open_revision
+from tests.harbor.specimens import init, write_task
 from tests.specimens import add_walk, manifest, walk
 from tests.workspace import Workspace
 
@@ -124,3 +132,45 @@ def test_qualify_suggests_no_probe_of_what_cannot_be_built_here(workspace):
     workspace.write("pyproject.toml", '[tool.anarres.environments.walk]\nunchecked = ["*"]\n')
     said = workspace.anarres("qualify", "envs/walk").stdout
     assert "anarres probe" not in said and said.endswith("Next: anarres accept envs/walk\n")
+
+
+def test_the_working_tree_and_two_refs_are_open_at_once_each_with_its_own_code(workspace):
+    add_walk(workspace, top="from prizes import PRIZE")
+    workspace.write("prizes.py", "PRIZE = 1.0\n")
+    workspace.commit()
+    workspace.git("tag", "paper")
+    workspace.write("prizes.py", "PRIZE = 2.0\n")
+    workspace.commit()
+    workspace.write("prizes.py", "PRIZE = 3.0\n")
+    with Project.find(workspace.root, sys.executable) as project:
+        environment = project.environment(workspace / "envs/walk")
+        sessions = [open_revision(environment, ref).session for ref in ("paper", "HEAD", None)]
+        prizes = in_threads(lambda each: each.call(pkgutil.resolve_name, "walk:PRIZE"), sessions * 2, jobs=3)
+        assert list(prizes) == [1.0, 2.0, 3.0] * 2
+        read = [session.project_files()["prizes.py"] for session in sessions]
+        assert len(set(read)) == 3 and read[2] == str(project.root / "prizes.py")
+        with pytest.raises(RefError, match="the commit no/such-branch-at-all is not in this clone"):
+            open_revision(environment, "no/such-branch-at-all")
+    assert workspace.git("status", "--porcelain").stdout == " M prizes.py\n"
+
+
+def test_a_result_that_is_stored_for_one_revision_is_no_hit_for_another(workspace):
+    empty = workspace.commit()
+    write_task(workspace, "a")
+    init(workspace)
+    workspace.commit()
+    write_task(workspace, "b")
+    workspace.commit()
+    time.sleep(0.05)  # a file that has only just changed is not trusted to stay so
+
+    def tasks(ref):
+        session = open_revision(environment, ref).session
+        names = session.remember("names", lambda: list(session.files(session.source["path"])))
+        assert session.recall("names")
+        return {name.partition("/")[0] for name in names}
+
+    with Project.find(workspace.root) as project:
+        environment = project.environment(workspace / "tasks")
+        assert [tasks("HEAD~"), tasks(None), tasks("HEAD")] == [{"a"}, {"a", "b"}, {"a", "b"}]
+        with pytest.raises(RefError, match="does not hold"):
+            open_revision(environment, empty)

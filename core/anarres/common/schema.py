@@ -60,7 +60,7 @@ def model_of(hint: Any) -> Any:
         return create_model("Table", __base__=Closed, **fields)
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        return Annotated[model_of(arguments[0]), Field(**arguments[1])]
+        return Annotated[model_of(arguments[0]), Field(**dict(arguments[1:]))]
     generic = _AS_PARSED.get(origin)
     return generic[tuple(map(model_of, arguments))] if generic else hint
 

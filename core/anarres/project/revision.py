@@ -1,4 +1,4 @@
-"""Revisions: what a source is now, whether it is what its manifest pins, and opening the pin."""
+"""A source's revisions: the current one, whether it matches the pin, and opening a session on any of them."""
 
 import os
 from pathlib import Path
@@ -23,6 +23,10 @@ class Opened(NamedTuple):
     session: Session
     remark: str | None
     """For the user: the pin is unverified or leaves files out, or the working tree has left it."""
+
+
+class RefError(AnarresError):
+    """A git ref that this clone lacks, or that does not hold the source."""
 
 
 def content_revision(project: Project, path: str | os.PathLike[str]) -> str:
@@ -115,29 +119,39 @@ def departure(environment: Environment) -> str | None:
     return f"the working tree differs from the pinned commit {pinned[:12]}" if differs else None
 
 
-def opened(environment: Environment) -> Opened:
-    """A session on the source that the manifest pins, or a refusal that names `anarres pin`."""
-    manifest = environment.manifest
-    kind, _, pinned = manifest.revision.partition(":")
+def open_revision(environment: Environment, ref: str | None = None) -> Opened:
+    """A session on the source at a git ref, by default in the working tree, whatever the manifest pins.
+
+    Several may be open at once: each has its own files, inputs and stored results. All use the working
+    tree's manifest, settings and interpreter.
+    """
     environment.refuse(environment.adapter_issues())
-    is_remote = "://" in manifest.uri and environment.adapter.remote_uris
-    if kind == "git" and not is_remote:
-        return _opened_commit(environment, pinned)
+    if ref is not None:
+        return _open_commit(environment, ref)
     environment.refuse(environment.source_issues())
     path = environment.source["path"]
     missing = environment.project.contents.missing(path) if path else {}
     if path and os.path.isdir(path) and not _is_code(environment.source):
         _refuse_missing(environment, missing)
+    return Opened(environment.session(), _lacks(missing))
+
+
+def opened(environment: Environment) -> Opened:
+    """A session on the source that the manifest pins, or a refusal that names `anarres pin`."""
+    manifest = environment.manifest
+    kind, _, pinned = manifest.revision.partition(":")
+    is_remote = "://" in manifest.uri and environment.adapter.remote_uris
+    if kind == "git" and not is_remote:
+        return _open_pinned_commit(environment, pinned)
+    session, lacks = open_revision(environment)
     if kind not in ("sha256", "pypi") or is_remote:
-        unverified = f"The revision `{manifest.revision}` is unverified."
-        return Opened(environment.session(), _joined(unverified, _lacks(missing)))
+        return Opened(session, _joined(f"The revision `{manifest.revision}` is unverified.", lacks))
     if cause := departure(environment):
-        _refuse_missing(environment, missing)
+        path = environment.source["path"]
+        _refuse_missing(environment, environment.project.contents.missing(path) if path else {})
         ignored = ", with any git-ignored data that it had" if path and os.path.isdir(path) else ""
         raise _refusal(environment, f"{cause}. Restore the source{ignored}, or")
-    return Opened(
-        environment.session(), _joined(not_covered(environment, manifest.revision), _lacks(missing))
-    )
+    return Opened(session, _joined(not_covered(environment, manifest.revision), lacks))
 
 
 def require_unedited(project: Project, path: str | None, revision: str) -> None:
@@ -194,15 +208,16 @@ def _refusal(environment: Environment, cause: str) -> AnarresError:
     return AnarresError(f"{place}: {cause} run `{pin_command(environment)}` to pin what is there now.")
 
 
-def _opened_commit(environment: Environment, pinned: str) -> Opened:
+def _open_commit(environment: Environment, ref: str) -> Opened:
     from anarres.repo.export import discard, exported
 
     uri, folder = environment.manifest.uri, str(environment.folder)
     local = None if "://" in uri else os.path.normpath(os.path.join(folder, uri))
     top = git.top_of(local or folder)
-    commit = top and git.commit_of(top, pinned)
+    commit = top and git.commit_of(top, ref)
     if not top or not commit:
-        raise _refusal(environment, f"the commit {pinned[:12]} is not in this clone. Fetch it with git, or")
+        name = ref[:12] if len(ref) >= 40 and ref.isalnum() else ref
+        raise RefError(f"the commit {name} is not in this clone. Fetch it with git.")
     export = exported(top, commit, environment.project.generated)
     if git.top_of(folder) == top:
         source = environment.adapter.locate(uri, export + folder[len(top) :])
@@ -214,14 +229,24 @@ def _opened_commit(environment: Environment, pinned: str) -> Opened:
     missing: dict[str, Cause] = {path: cause for path, cause in absent.items() if cause == "submodule"}
     if source["path"] is None or not os.path.exists(source["path"]):
         _refuse_missing(environment, missing)
-        raise _refusal(environment, f"the commit {commit[:12]} does not hold `{uri}`. Name one that does, or")
+        raise RefError(f"the commit {commit[:12]} does not hold `{uri}`. Name one that does.")
     in_export = environment.project.contents.missing(source["path"])
     missing |= {top + path[len(export) :]: cause for path, cause in in_export.items()}
     if missing and not _is_code(source):
         discard(Path(export))  # or a pointer would outlast `git lfs fetch`
         _refuse_missing(environment, missing)
-    remark = None
-    if _differs_from(environment.project, working, top, commit):
+    return Opened(environment.session(source, (top, export)), _lacks(missing))
+
+
+def _open_pinned_commit(environment: Environment, pinned: str) -> Opened:
+    try:
+        session, lacks = open_revision(environment, pinned)
+    except RefError as error:
+        raise _refusal(environment, f"{str(error).removesuffix('.')}, or") from None
+    assert session.subject.export and session.source["path"]
+    top, export = session.subject.export
+    commit, remark = os.path.basename(export), None
+    if _differs_from(environment.project, top + session.source["path"][len(export) :], top, commit):
         remark = (
             f"Using the pinned commit {commit[:12]}; the working tree differs from it. "
             f"To use your changes, run `{pin_command(environment)}`."
@@ -229,7 +254,7 @@ def _opened_commit(environment: Environment, pinned: str) -> Opened:
     uncovered = (
         None if environment.source_issues() else not_covered(environment, environment.manifest.revision)
     )
-    return Opened(environment.session(source, (top, export)), _joined(remark, uncovered, _lacks(missing)))
+    return Opened(session, _joined(remark, uncovered, lacks))
 
 
 def _differs_from(project: Project, path: str, top: str, commit: str) -> bool:

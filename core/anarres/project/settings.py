@@ -19,9 +19,9 @@ _OUR_NAME = r"(?i)a+n+a+r+e+s+(?:[-_]ci)?"
 
 
 # These classes are the only model of the settings. `schema.model_of` makes pydantic's from them when a file
-# has changed, and reads a dict in `Annotated` as the constraints of a `Field`.
-Text = Annotated[str, {"pattern": r"\S"}]
-Seconds = Annotated[float, {"gt": 0}]
+# has changed, and reads the pairs in `Annotated` as the constraints of a `Field`.
+Text = Annotated[str, ("pattern", r"\S")]
+Seconds = Annotated[float, ("gt", 0)]
 Gate = Literal["behavior", "interface"]
 
 
@@ -40,7 +40,7 @@ class PolicySettings(NamedTuple):
 
 
 class PanelSettings(NamedTuple):
-    environments: Annotated[Sequence[Text], {"min_length": 1}]
+    environments: Annotated[Sequence[Text], ("min_length", 1)]
     policy: Text
     args: Sequence[str] = ()
 
