@@ -39,7 +39,24 @@ def test_files_stay_with_their_result_until_it_is_pruned(workspace, monkeypatch,
     assert session().recall("new", with_files=True) is None and session().recall("new").value == 2
     session().keep("new", 2, files=FILES)
     assert session().recall("new", with_files=True).files == FILES
-    assert pruned(time.time()) and backend.list("blobs") == []
+    assert pruned(time.time()) == 6  # two results, their value and three files
+    assert session().recall("new") is None and pruned(time.time()) == 0
+
+
+def test_a_repeated_probe_writes_its_folder_from_the_store(workspace):
+    def probe(output):
+        words = ["--policy", "random", "--policy-revision", "builtin:1", "-o", output, "--", "--tasks", "4"]
+        done = workspace.execute(
+            sys.executable, "-X", "importtime", "-m", "anarres_cli", "probe", "walk", *words
+        )
+        return {path.name: path.read_bytes() for path in output.iterdir()}, "pyarrow" in done.stderr
+
+    add_walk(workspace)
+    time.sleep(0.05)
+    first, was_assembled = probe(workspace.root.parent / "first")
+    assert was_assembled and probe(workspace.root.parent / "second") == (first, False)
+    (workspace / ".anarres/store/blobs" / hashlib.sha256(first["attempts.parquet"]).hexdigest()).unlink()
+    assert probe(workspace.root.parent / "third") == (first, True)
 
 
 @pytest.mark.parametrize("count", [5, 1200])

@@ -92,9 +92,8 @@ def _run_shards(probe: Probe, args: argparse.Namespace) -> int:
     for check in failed:
         note(f"It fails the check {check['check_id']}, so its record will not be ready.")
     with progress_bar("attempts") as progress:
-        rows = probe.rows(progress)
-    profile_input = probe.profile_input(rows)
-    output.write(args.output, output.contents(probe, profile_input, rows), args.force)
+        profile_input, files = output.measure_folder(probe, progress)
+    output.write(args.output, files, args.force)
     if args.json:
         print(to_json(profile_input, indent=2).decode())
     else:

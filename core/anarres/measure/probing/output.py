@@ -8,14 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
-import pyarrow as pa
-from pyarrow import parquet
-
 from anarres.common import canonical
 from anarres.common.files import refuse_to_replace, shown, temporary_in
 from anarres.errors import AnarresError
-from anarres.measure.probing.assembly import table
-from anarres.measure.probing.probe import Probe
+from anarres.measure.probing.probe import Probe, Progress
 from anarres.measure.records.kinds import (
     ATTEMPT_LINES_FILE,
     ATTEMPTS_TABLE_FILE,
@@ -36,7 +32,19 @@ _NEAR = 1 << 16
 _LEADING = (PROFILE_INPUT_FILE, PROBE_RUN_FILE)
 
 
-def contents(probe: Probe, profile_input: dict[str, Any], rows: list[Row]) -> Mapping[str, bytes]:
+def measure_folder(probe: Probe, progress: Progress) -> tuple[dict[str, Any], Mapping[str, bytes]]:
+    """The profile input and the folder's files, which are stored together."""
+    key = ["folder", probe.key(), probe.arguments.values.get("interchange")]
+    if hit := probe.session.recall(key, with_files=True):
+        return hit.value, hit.files
+    rows = probe.rows(progress)
+    profile_input = probe.profile_input(rows)
+    files = _contents(probe, profile_input, rows)
+    probe.session.keep(key, profile_input, files=files)
+    return profile_input, files
+
+
+def _contents(probe: Probe, profile_input: dict[str, Any], rows: list[Row]) -> Mapping[str, bytes]:
     """The folder's files, by name."""
     manifest = probe.environment.manifest
     identity = {
@@ -50,6 +58,11 @@ def contents(probe: Probe, profile_input: dict[str, Any], rows: list[Row]) -> Ma
     own = probe.prober.interchange(probe.request, identity, probe.plan, cast(list[dict[str, Any]], rows))
     if own is not None:
         return own
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    from anarres.measure.probing.assembly import table
+
     buffer = pa.BufferOutputStream()
     parquet.write_table(table(rows), buffer)
     return {

@@ -69,7 +69,7 @@ class BaseProbe(ABC):
 
     def stored(self) -> Measurement | None:
         """What `measure` would give if it had nothing to compute."""
-        hit = self.session.recall(self._key())
+        hit = self.session.recall(self.key())
         return None if hit is None else Measurement(hit.value, True)
 
     def failed_checks(self) -> list[Check]:
@@ -80,7 +80,8 @@ class BaseProbe(ABC):
     def measure(self, progress: Progress | None = None) -> Measurement: ...
 
     @abstractmethod
-    def _key(self) -> list[Any]: ...
+    def key(self) -> list[Any]:
+        """Of its measurement in the store."""
 
 
 class WholeProbe(BaseProbe):
@@ -97,9 +98,9 @@ class WholeProbe(BaseProbe):
         return self._prober.run_attached(self.session, self._call(output)._replace(force=force))
 
     def measure(self, progress: Progress | None = None) -> Measurement:
-        return self.stored() or Measurement(self.session.remember(self._key(), self._record), False)
+        return self.stored() or Measurement(self.session.remember(self.key(), self._record), False)
 
-    def _key(self) -> list[Any]:
+    def key(self) -> list[Any]:
         return ["whole measurement", self._name, self._revision, self._content, self._words]
 
     def _call(self, output: Path) -> ProbeCall:
@@ -313,10 +314,10 @@ class Probe(BaseProbe):
             known,
         )
         profile_input = assemble(context, rows)
-        self.session.keep(self._key(), profile_input)
+        self.session.keep(self.key(), profile_input)
         return profile_input
 
-    def _key(self) -> list[Any]:
+    def key(self) -> list[Any]:
         manifest = self.environment.manifest
         named = [manifest.environment_id, manifest.revision, manifest.license]
         return ["measurement", named, self.session.content(), self._inputs, self._qualify_arguments.recorded]
