@@ -6,8 +6,8 @@ from pathlib import Path
 
 from anarres.gate.describe import Target
 from anarres.gate.finding import Change, Finding
-from anarres.gate.history import approved_between
 from anarres.gate.snapshot import Texts
+from anarres.gate.verdict import approved_between
 from anarres.project.discovery import Selection
 from anarres.project.manifest import environment_id_in
 from anarres.repo import git

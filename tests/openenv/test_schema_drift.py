@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from anarres.gate.drift.entries import compare_entries
+from anarres.gate.drift.compare import compare_entries
 from anarres_adapters.formats.openenv.drift import DRIFT
 from tests.workspace import REPOSITORY
 

@@ -19,6 +19,8 @@ class Change(NamedTuple):
     """What changed, such as one argument. Changes with one rule and subject become one finding."""
     key: str = ""
     """The key of the lock entries at which they differ, if they do."""
+    in_place: bool = False
+    """Whether the entries changed their meaning and kept their names, where a new version was called for."""
 
     def about(self, entries: Iterable[str]) -> list["Change"]:
         """This change in each of `entries`; nothing if there are none."""

@@ -45,14 +45,27 @@ class TracePlan(TraceConditions):
     """Of what the episodes gave. Only a replay that misses it is played again to test repeatability."""
 
 
-class _Failed(TypedDict):
-    error: str
-
-
-class FailedEntry(_Failed, total=False):
+class FailedEntry(TypedDict):
     """In place of an entry that could not be built. It is never written to a lock file."""
 
+    error: str
     error_kind: Literal["missing", "bug", "unknown"]
-    """Present if the worker saw the exception."""
     error_subject: str
-    """What this machine lacks. Entries that lack the same thing make one finding."""
+    """The cause, such as what this machine lacks. Entries that share it make one finding."""
+
+
+class Wrapper(TypedDict):
+    name: str
+    kwargs: dict[str, Any]
+
+
+class EnvFacts(TypedDict):
+    """What the entry of an environment with Gymnasium's interface holds, beside its format's own keys."""
+
+    observation_space: dict[str, Any]
+    action_space: dict[str, Any]
+    max_episode_steps: int | None
+    reward_threshold: float | None
+    nondeterministic: bool
+    render_modes: list[str]
+    wrappers: list[Wrapper]

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from anarres_adapters.api.drift import Change, DriftRules, KeyRule, Rule
+from anarres_adapters.api.lock import Wrapper
 from anarres_adapters.drift import spaces, traces
 from anarres_adapters.drift.values import (
     EXTENDED,
@@ -16,6 +17,7 @@ from anarres_adapters.drift.values import (
     is_extension,
     lost_and_gained,
     missing_from,
+    same,
     show,
 )
 
@@ -72,13 +74,13 @@ def _choices(old: dict[str, list[Any]] | None, new: dict[str, list[Any]] | None)
         yield from _options(f"choices of the argument `{name}`", values, (new or {}).get(name))
 
 
-def _wrappers(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> Iterator[Change]:
+def _wrappers(old: list[Wrapper], new: list[Wrapper]) -> Iterator[Change]:
     was, now = (", ".join(wrapper["name"] for wrapper in side) or "none" for side in (old, new))
     if was != now:
         yield WRAPPERS.change("wrappers", f"{was} → {now}")
         return
     for before, after in zip(old, new, strict=True):
-        if differing_keys(before, after):
+        if not same(before, after):
             rule = EXTENDED if is_extension(before, after) else WRAPPERS
             yield rule.change(f"wrapper `{after['name']}`", details(before["kwargs"], after["kwargs"]))
 

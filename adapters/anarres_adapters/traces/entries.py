@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from anarres_adapters.api.lock import FailedEntry
+from anarres_adapters.api.lock import Entries, Entry, EnvFacts, FailedEntry
 from anarres_adapters.api.protocol import DescribeRequest, deadline_of
 from anarres_adapters.envelope.values import stable
 from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.spaces.export import closing, env_spec, is_vector, whole_space
 from anarres_adapters.traces.trace import trace
-from anarres_adapters.worker import failure, failure_kind, packages
+from anarres_adapters.worker import packages
+from anarres_adapters.worker.failure import failed_entry
 from anarres_adapters.worker.isolation import emit, isolated
-from anarres_adapters.worker.secrets.redaction import redacted
 
 if TYPE_CHECKING:
     from anarres_adapters.policies.policy import Policy
@@ -21,16 +21,22 @@ _IMPLIED_WRAPPERS = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
 
 
 class Built(NamedTuple):
-    entries: dict[str, dict[str, Any]]
+    entries: Entries
     env_specs: dict[str, dict[str, Any]]
     """For the entries that could be built."""
     postponed: list[str]
 
 
+class _Result(NamedTuple):
+    entry: Entry | FailedEntry
+    env_spec: dict[str, Any] | None = None
+    is_postponed: bool = False
+
+
 def gather_entries(
     makers: Mapping[str, Callable[[], Any]],
     request: DescribeRequest,
-    more: Callable[[Any], dict[str, Any]],
+    more: Callable[[Any], Entry],
     played: Callable[[Any], Any] = lambda env: env,
 ) -> Built:
     """Each entry in a process of its own, since running one environment can change another.
@@ -43,11 +49,11 @@ def gather_entries(
     # Beside a search, merely building an entry takes no time.
     counted = set(only if request["search"] and only is not None else makers).intersection(makers)
 
-    def one(name: str) -> dict[str, Any]:
+    def one(name: str) -> _Result:
         try:
             return _gather(name, makers[name], request, more, played, deadline)
         except (Exception, SystemExit) as error:
-            return {"entry": failed_entry(error)}
+            return _Result(failed_entry(error))
         finally:
             emit({"described": int(name in counted), "is_search": request["search"]})
 
@@ -55,36 +61,27 @@ def gather_entries(
     if len(makers) == 1:  # this process is already its own
         found = {name: one(name) for name in makers}
     else:
-        found = {name: done.value or _failed(str(done.error)) for name, done in isolated(one, makers)}
+        found = {
+            name: _Result(*done.value or [failed_entry(str(done.error))])
+            for name, done in isolated(one, makers)
+        }
     return Built(
-        {name: found[name]["entry"] for name in makers},
-        {name: found[name]["env_spec"] for name in makers if "env_spec" in found[name]},
-        [name for name in makers if found[name].get("postponed")],
+        {name: dict(found[name].entry) for name in makers},
+        {name: spec for name in makers if (spec := found[name].env_spec) is not None},
+        [name for name in makers if found[name].is_postponed],
     )
-
-
-def failed_entry(error: BaseException) -> FailedEntry:
-    kind = failure_kind.of_exception(error)
-    failed: FailedEntry = {"error": redacted(failure.of_exception(error)), "error_kind": kind}
-    if kind == "missing":  # one cause, however many modules import it
-        failed["error_subject"] = redacted(f"{type(error).__name__}: {error}")
-    return failed
-
-
-def _failed(cause: str) -> dict[str, Any]:
-    return {"entry": {"error": redacted(cause)}}
 
 
 def _gather(
     name: str,
     make: Callable[[], Any],
     request: DescribeRequest,
-    more: Callable[[Any], dict[str, Any]],
+    more: Callable[[Any], Entry],
     played: Callable[[Any], Any],
     deadline: float | None,
-) -> dict[str, Any]:
+) -> _Result:
     with closing(make()) as env:
-        found: dict[str, Any] = {"env_spec": env_spec(env), "entry": _facts(env) | more(env)}
+        spec, entry = env_spec(env), {**_facts(env), **more(env)}
         wants_trace = request["behavior"] and (request["only"] is None or name in request["only"])
         oracle = _oracle(request, played(env)) if wants_trace else None
     if wants_trace:
@@ -96,14 +93,11 @@ def _gather(
             deadline=deadline,
             policy=oracle,
         )
-        if traced is None:
-            found["postponed"] = True
-        else:
-            found["entry"]["trace"] = traced
+        if traced is not None:
+            entry["trace"] = traced
             if request["search"]:
                 emit({"found": [name, traced]})
-    found["entry"]["packages"] = packages.imported()
-    return found
+    return _Result(entry | {"packages": packages.imported()}, spec, wants_trace and "trace" not in entry)
 
 
 def _oracle(request: DescribeRequest, env: Any) -> "Policy | None":
@@ -114,7 +108,7 @@ def _oracle(request: DescribeRequest, env: Any) -> "Policy | None":
     return load_oracle(request["policy"], env)
 
 
-def _facts(env: Any) -> dict[str, Any]:
+def _facts(env: Any) -> EnvFacts:
     prefix = "single_" if is_vector(env) else ""
     layers = _layers(env)
     metadata = getattr(env, "metadata", None)

@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterable
 
+from anarres_adapters.api.lock import FailedEntry
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.worker import failure_kind
 from anarres_adapters.worker.places import is_users
@@ -34,6 +35,17 @@ def of_exception(error: BaseException) -> str:
             "--python or the `python` setting"
         )
     return text
+
+
+def failed_entry(cause: BaseException | str) -> FailedEntry:
+    """For an entry that cannot be built. Give text where there is no exception, as after a crash."""
+    if isinstance(cause, str):
+        text = redacted(cause)
+        return {"error": text, "error_kind": failure_kind.of_text(text), "error_subject": text}
+    text, kind = redacted(of_exception(cause)), failure_kind.of_exception(cause)
+    # What the machine lacks is one cause, however many modules import it.
+    subject = redacted(f"{type(cause).__name__}: {cause}") if kind == "missing" else text
+    return {"error": text, "error_kind": kind, "error_subject": subject}
 
 
 def of_status(status: int) -> str:

@@ -1,4 +1,4 @@
-"""Working out the snapshot that approves what is there now, and changes nothing else."""
+"""Build the snapshot that approves the current code, changing as little of the committed one as possible."""
 
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -7,19 +7,17 @@ from typing import NamedTuple
 from anarres.errors import AnarresError, NewerFormat
 from anarres.gate import drafts
 from anarres.gate.describe import Target
-from anarres.gate.drift.causes import finished
-from anarres.gate.drift.compare import compare
-from anarres.gate.drift.stand_ins import IN_CLEAR
+from anarres.gate.drift.compare import compare, finished
+from anarres.gate.drift.redacted import IN_CLEAR
 from anarres.gate.finding import Change
-from anarres.gate.snapshot import Snapshot, sides
-from anarres.gate.splice import splice
-from anarres.gate.verdict import Drift, is_excused, verdict
+from anarres.gate.snapshot import Snapshot, sides, splice
+from anarres.gate.verdict import UNDESCRIBED, Drift, is_excused, verdict
 from anarres_adapters.api.lock import Entry
 from anarres_adapters.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
 from anarres_adapters.drift.values import same
 
 _REWRITE = (REPEATABLE.name, IN_CLEAR.name)
-"""The rules whose findings are no drift, and yet call for a new snapshot."""
+"""Rules whose findings are not drift, but still need a new snapshot."""
 
 
 class NothingChosen(AnarresError):
@@ -28,7 +26,7 @@ class NothingChosen(AnarresError):
 
 class Approval(NamedTuple):
     changes: list[Change]
-    """What it approves, or the errors that stand in its way."""
+    """What it approves, or the errors that prevent it."""
     snapshot: Snapshot | None
     """None after an error: a failure never overwrites a good snapshot."""
 
@@ -43,12 +41,12 @@ def approve(target: Target, only: Sequence[str] = (), search: bool = False) -> A
     chosen = _chosen(target, only, [*base.entries, *now.entries]) if only else set(now.entries)
     if only:
         wanted = [
-            change for change in changes if chosen.intersection(change.entries) or change.rule == "badge"
+            change for change in changes if chosen.intersection(change.entries) or change.rule == UNDESCRIBED
         ]
         changes, now = _narrowed(target, base, splice(base, now, chosen), wanted)
     if _has_error(changes):
         return Approval(changes, None)
-    snapshot, stale = _settled(base, now, changes)
+    snapshot, stale = _minimal(base, now, changes)
     snapshot = _searched(target, base, snapshot, stale | chosen if search else stale)
     if renewed := [
         name for name in sorted(chosen - stale) if search and _trace(snapshot, name) != _trace(base, name)
@@ -60,7 +58,7 @@ def approve(target: Target, only: Sequence[str] = (), search: bool = False) -> A
 
 
 def _committed(target: Target) -> list[Snapshot]:
-    """The snapshot; both sides of it after a merge conflict; nothing if it is absent or past reading."""
+    """The snapshot; both sides of it after a merge conflict; nothing if it is absent or unreadable."""
     if target.paths.missing():
         return []
     try:
@@ -86,7 +84,7 @@ def _first(target: Target, only: Sequence[str]) -> Approval:
     if any(path and path.exists() for path in target.paths):
         text += ", in place of one that could not be read and so was not compared"
     return Approval(
-        [Change("compatible", "new-snapshot", f"{text}."), *changes], _repeated(target, now, now.entries)
+        [Change("compatible", "new-snapshot", f"{text}."), *changes], _confirmed(target, now, now.entries)
     )
 
 
@@ -107,13 +105,13 @@ def _has_error(changes: Iterable[Change]) -> bool:
     return any(change.severity == "error" for change in changes)
 
 
-def _settled(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snapshot, set[str]]:
-    """`now`, but as committed wherever only rounding or the runtime differs; and who needs a new trace."""
+def _minimal(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snapshot, set[str]]:
+    """`now`, but as committed wherever only rounding or the runtime differs; and the entries to trace anew."""
     drift = [change for change in changes if change.severity != "info" or change.rule in _REWRITE]
     if not drift:
         return base, set()
     named = {name for change in drift for name in change.entries}
-    is_everywhere = any(not change.entries for change in drift)
+    is_source_wide = any(not change.entries for change in drift)
     entries = dict(now.entries)
     stale = set()
     for name, entry in now.entries.items():
@@ -121,10 +119,10 @@ def _settled(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snap
         same_facts = same(_facts(old), _facts(entry))
         if "trace" in entry and (compare_traces(old.get("trace"), entry["trace"]) or not same_facts):
             stale.add(name)
-        elif old and (same_facts or (name not in named and not is_everywhere)):
+        elif old and (same_facts or (name not in named and not is_source_wide)):
             entries[name] = old
     envelope = now.envelope
-    if not is_everywhere and "runtime" in base.envelope:  # or two branches would conflict over it
+    if not is_source_wide and "runtime" in base.envelope:  # or two branches would conflict over it
         envelope = envelope | {"runtime": base.envelope["runtime"]}
     return Snapshot(envelope, entries), stale
 
@@ -139,7 +137,7 @@ def _searched(target: Target, base: Snapshot, snapshot: Snapshot, names: Collect
         if (failure := fresh.failures.get(name)) and not is_excused(target, base, name, failure):
             raise AnarresError(f"the search for a trace of `{name}` failed: {failure['error']}")
     found = {name: fresh.snapshot.entries[name] for name in traced if name in fresh.snapshot.entries}
-    return _repeated(target, Snapshot(snapshot.envelope, snapshot.entries | found), found)
+    return _confirmed(target, Snapshot(snapshot.envelope, snapshot.entries | found), found)
 
 
 def _trace(snapshot: Snapshot, name: str) -> object:
@@ -150,19 +148,19 @@ def _facts(entry: Entry) -> Entry:
     return {key: value for key, value in entry.items() if key not in ("trace", "packages")}
 
 
-def _repeated(target: Target, snapshot: Snapshot, names: Iterable[str]) -> Snapshot:
+def _confirmed(target: Target, snapshot: Snapshot, names: Iterable[str]) -> Snapshot:
     """Replay new traces in a new process: what is drawn at import repeats within one."""
     traced = [name for name in names if "episodes" in snapshot.entries[name].get("trace", ())]
     if not traced:
         return snapshot
     again = target.describe(snapshot, only=traced).snapshot.entries
     untraced = {"trace": {"untraced": BETWEEN_PROCESSES}}
-    unsteady = {
+    unrepeatable = {
         name: snapshot.entries[name] | untraced
         for name in traced
         if compare_traces(snapshot.entries[name]["trace"], again.get(name, {}).get("trace"))
     }
-    return Snapshot(snapshot.envelope, snapshot.entries | unsteady)
+    return Snapshot(snapshot.envelope, snapshot.entries | unrepeatable)
 
 
 def _with_theirs(
@@ -171,16 +169,16 @@ def _with_theirs(
     """After a conflict, what either side had approved is not new."""
     drift = [c for c in verdict(target, theirs, target.describe(theirs)).changes if c.severity != "info"]
     differing = {name for change in drift for name in change.entries}
-    is_everywhere = any(not change.entries for change in drift)
+    is_source_wide = any(not change.entries for change in drift)
     new = [
         change
         for change in changes
-        if change.severity == "info" or is_everywhere or differing.intersection(change.entries)
+        if change.severity == "info" or is_source_wide or differing.intersection(change.entries)
     ]
     ours = {name for change in changes if change.severity != "info" for name in change.entries}
     kept = {
         name: theirs.entries[name]
         for name in ours - differing
-        if name in theirs.entries and not is_everywhere
+        if name in theirs.entries and not is_source_wide
     }
     return new, Snapshot(snapshot.envelope, snapshot.entries | kept)

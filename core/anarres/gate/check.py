@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from anarres.common.files import MAX_SNAPSHOT, shown
 from anarres.errors import AnarresError, sentence
 from anarres.gate.describe import Target
-from anarres.gate.finding import Change
+from anarres.gate.finding import INVALID_SNAPSHOT, NO_SNAPSHOT, Change
 
 if TYPE_CHECKING:
     from anarres.gate.snapshot import Snapshot
@@ -39,14 +39,14 @@ def drift(target: Target, budget: Budget | None = None) -> list[Change]:
         return incomplete
     if missing := target.paths.missing():
         return [
-            Change("error", "no-snapshot", f"{shown(missing[0])} does not exist. `anarres accept` writes it.")
+            Change("error", NO_SNAPSHOT, f"{shown(missing[0])} does not exist. `anarres accept` writes it.")
         ]
     target.session.project.cache.settle()
     key = _key(target)
     try:
         committed = target.paths.read()
     except AnarresError as error:
-        return [Change("error", "invalid-snapshot", str(error))]
+        return [Change("error", INVALID_SNAPSHOT, str(error))]
     try:
         return _regenerate(target, committed, key, budget)
     except AnarresError as error:

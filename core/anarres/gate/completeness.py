@@ -1,4 +1,4 @@
-"""Whether a checkout holds all that a target needs. Without that, a difference is no drift."""
+"""Whether a checkout holds all that a target needs. If not, a difference is not drift."""
 
 import os
 from collections.abc import Iterator

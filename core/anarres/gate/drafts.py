@@ -1,4 +1,4 @@
-"""Searching for traces, and keeping each as it is found: an `accept` that stops or fails loses none."""
+"""Search for traces, and save each as a draft when it is found, so that a stopped `accept` loses none."""
 
 import contextlib
 import json
@@ -17,7 +17,7 @@ from anarres_adapters.drift.traces import compare_traces, plan_of
 
 
 def search(target: Target, committed: Snapshot | None = None, only: Sequence[str] | None = None) -> Fresh:
-    """The target with new traces for `only`, by default for all. A draft that still replays is one."""
+    """The target with new traces for `only`, by default for all. A draft that still replays is reused."""
     if not target.session.project.uses_cache:
         return target.describe(committed, search=True, only=only)
     # With other code or another oracle, a search may find more than a draft did.
@@ -61,7 +61,7 @@ def _drafts(folder: Path, state: str) -> Iterator[tuple[str, Trace]]:
 def _drafting(session: Session, folder: Path, state: str) -> Iterator[None]:
     listener = session.on_event
 
-    def hear(event: Any) -> None:
+    def save(event: Any) -> None:
         if "found" in event:
             path = folder / f"{state}-{key_of(event['found'][0])[:16]}"
             with contextlib.suppress(OSError):  # the snapshot may yet be written
@@ -70,7 +70,7 @@ def _drafting(session: Session, folder: Path, state: str) -> Iterator[None]:
         elif listener:
             listener(event)
 
-    session.on_event = hear
+    session.on_event = save
     try:
         yield
     finally:

@@ -4,10 +4,12 @@ from typing import NamedTuple, get_args
 
 from anarres_adapters.api.drift import Change, Severity
 
-__all__ = ["SEVERITIES", "Change", "Finding", "Severity"]
+__all__ = ["INVALID_SNAPSHOT", "NO_SNAPSHOT", "SEVERITIES", "Change", "Finding", "Severity"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 """The most severe first."""
+NO_SNAPSHOT, INVALID_SNAPSHOT = "no-snapshot", "invalid-snapshot"
+"""The rules of the errors that `accept` fixes."""
 
 
 class Finding(NamedTuple):
@@ -20,4 +22,10 @@ class Finding(NamedTuple):
     line: int | None = None
     entries: tuple[str, ...] = ()
     key: str = ""
-    """As in `Change`."""
+    subject: str = ""
+    in_place: bool = False
+    """These four are as in `Change`."""
+
+    @classmethod
+    def of(cls, change: Change, environment_id: str, path: str) -> "Finding":
+        return cls(environment_id, path=path, **change._asdict())

@@ -16,13 +16,13 @@ from anarres_adapters.api.format import Format
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common import modules
 
-_BADGE = re.compile(r'[_"]error":')
+_ERROR_KEY = re.compile(r'[_"]error":')
 
 
 class Described(NamedTuple):
     text: str
     failures: dict[str, str]
-    """Why, for each entry that could not be built: its badge does not hold the cause."""
+    """Why, for each entry that could not be built: the envelope does not hold the cause."""
 
 
 def is_target(text: str) -> bool:
@@ -36,7 +36,7 @@ def of_target(project: Project, target: str, kind: str | None, roots: Sequence[s
     module, _, name = target.partition(":")
     import_roots = [*modules.find(module, os.getcwd())[1], os.getcwd(), *roots]
     source = Source(uri=target, path=None, module=module, name=name, import_roots=import_roots)
-    session = _loose_session(project, source)
+    session = _session_without_manifest(project, source)
 
     def gather() -> Described:
         from anarres_adapters.envelope.targets import gather_target
@@ -47,7 +47,7 @@ def of_target(project: Project, target: str, kind: str | None, roots: Sequence[s
 
 
 def of_uri(project: Project, adapter: Format, uri: str) -> Described:
-    session = _loose_session(project, adapter.locate(uri, os.getcwd()))
+    session = _session_without_manifest(project, adapter.locate(uri, os.getcwd()))
 
     def gather() -> Described:
         return _from_fresh(fresh_of(adapter.describe(session, INTERFACE_ONLY)))
@@ -72,8 +72,7 @@ def of_environment(environment: Environment) -> Described:
     return _remembered(target.session, "env", gather)
 
 
-def _loose_session(project: Project, source: Source) -> Session:
-    """On a source that has no manifest."""
+def _session_without_manifest(project: Project, source: Source) -> Session:
     settings = project.settings.defaults
     python = project.python(settings.python, Path.cwd())
     return Session(project, Subject(source, os.getcwd(), python, settings.timeout))
@@ -93,7 +92,7 @@ def _from_pieces(kind: str, pieces: dict[str, Any]) -> Described:
 def _remembered(session: Session, kind: str | None, gather: Callable[[], Described]) -> Described:
     def compute() -> Described:
         described = gather()
-        if described.failures or _BADGE.search(described.text):  # next time it may build
+        if described.failures or _ERROR_KEY.search(described.text):  # next time it may build
             session.spoil()
         return described
 

@@ -1,17 +1,20 @@
-"""The snapshot: an envelope and a lock file, as they are read from and written to the repository."""
+"""A snapshot, which is an envelope and a lock file: reading, writing, and splicing two together."""
 
 import contextlib
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from anarres.common import files
 from anarres.common.canonical import to_json
 from anarres.errors import AnarresError, NewerFormat
-from anarres.gate.envelope import checked_envelope
+from anarres.gate.envelope import FIELDS, Envelope, checked_envelope
 from anarres_adapters.api.lock import Entries
 from anarres_adapters.drift.values import identical
+from anarres_adapters.envelope.catalog import pieces_of, specs_of
+from anarres_adapters.envelope.names import DEFAULT, branch_name
 
 LOCK_VERSION = "anarres-ci.lock.v1"
 _WIDTH = 110
@@ -22,7 +25,7 @@ _CONFLICT = re.compile(
 
 
 class Snapshot(NamedTuple):
-    envelope: dict[str, Any]
+    envelope: Envelope
     entries: Entries
     """The lock file's facts by id, branch, task or demo."""
 
@@ -90,8 +93,8 @@ def sides(texts: Texts) -> list[Texts]:
 
 
 def render(snapshot: Snapshot) -> Texts:
-    rows = [f"    {_key(name)}: {_laid_out(entry, 4)}" for name, entry in sorted(snapshot.entries.items())]
-    # Git takes edits of neighbouring lines for a conflict, so entries stand a blank line apart.
+    rows = [f"    {_key(name)}: {_formatted(entry, 4)}" for name, entry in sorted(snapshot.entries.items())]
+    # Git takes edits of neighbouring lines for a conflict, so a blank line separates entries.
     entries = "{\n" + ",\n\n".join(rows) + "\n  }" if rows else "{}"
     lock = f'{{\n  "schema_version": "{LOCK_VERSION}",\n  "entries": {entries}\n}}\n'
     return Texts(to_json(snapshot.envelope, indent=2).decode() + "\n", lock)
@@ -102,7 +105,7 @@ def _text(path: Path) -> str:
 
 
 def _holds(path: Path, text: str) -> bool:
-    """Whether the file says the same, however a checkout or a formatter has spelled it."""
+    """Whether the file says the same, however a checkout or a formatter has laid it out."""
     try:
         return identical(json.loads(_text(path)), json.loads(text))
     except (AnarresError, ValueError, RecursionError):
@@ -128,7 +131,7 @@ def _key(name: str) -> str:
     return json.dumps(name, ensure_ascii=False)
 
 
-def _laid_out(value: Any, indent: int) -> str:
+def _formatted(value: Any, indent: int) -> str:
     """On one line where that reads well; else a line a member."""
     line = json.dumps(value, ensure_ascii=False, allow_nan=False)
     members = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
@@ -137,7 +140,7 @@ def _laid_out(value: Any, indent: int) -> str:
     margin = " " * (indent + 2)
     names = [f"{_key(name)}: " for name in value] if isinstance(value, dict) else [""] * len(members)
     rows = (
-        margin + name + _laid_out(member, indent + 2) for name, member in zip(names, members, strict=True)
+        margin + name + _formatted(member, indent + 2) for name, member in zip(names, members, strict=True)
     )
     return f"{line[0]}\n" + ",\n".join(rows) + f"\n{' ' * indent}{line[-1]}"
 
@@ -147,3 +150,58 @@ def _is_one_line(value: Any, members: list[Any], indent: int) -> bool:
     if indent == 4:
         return not value.keys() & {"trace", "observation_space", "action_space", "schemas"}
     return isinstance(value, list) and not any(isinstance(member, (dict, list)) for member in members)
+
+
+def splice(base: Snapshot, other: Snapshot, names: Collection[str]) -> Snapshot:
+    """`base`, with the named entries and their parts of the envelope taken from `other`."""
+    if not names:
+        return base
+    entries = _spliced(base.entries, other.entries, names)
+    specs, other_specs = specs_of(base.envelope), specs_of(other.envelope)
+    if specs is not None and other_specs is not None and base.envelope["env_spec"] is not None:
+        ids = _spliced(specs, other_specs, names)
+        pieces = pieces_of({name: spec if name in entries else None for name, spec in ids.items()})
+    else:
+        pieces = _catalog(base.envelope, other.envelope, names) | _branches(
+            base.envelope, other.envelope, names
+        )
+    merged = base.envelope | pieces
+    order = ("schema_version", "kind", *FIELDS[merged["kind"]], *merged)
+    envelope = {key: merged[key] for key in order if key in merged}
+    if envelope.get("env_contracts", {}) is None:
+        del envelope["env_contracts"]
+    return Snapshot(envelope, entries)
+
+
+def _spliced(base: dict[str, Any], other: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    taken = {name: value for name, value in other.items() if name in names}
+    return {name: value for name, value in (base | taken).items() if name in taken or name not in names}
+
+
+def _catalog(base: Envelope, other: Envelope, names: Collection[str]) -> dict[str, Any]:
+    ours, theirs = (
+        {str(item.get("id")): item for item in (envelope.get("variants") or {}).get("catalog") or ()}
+        for envelope in (base, other)
+    )
+    if not ours and not theirs:
+        return {}
+    items = _spliced(ours, theirs, names)
+    catalog = [items[name] for name in (sorted(items) if list(ours) == sorted(ours) else items)]
+    return {"variants": dict(sorted(((base.get("variants") or {}) | {"catalog": catalog}).items()))}
+
+
+def _branches(base: Envelope, other: Envelope, names: Collection[str]) -> dict[str, Any]:
+    if not (base.get("env_contracts") and other.get("env_contracts")):
+        return {key: other.get(key) for key in ("env_spec", "env_tags")} if DEFAULT in names else {}
+    ours, theirs = (
+        {branch_name(branch["params"]): branch for branch in envelope["env_contracts"]["branches"]}
+        for envelope in (base, other)
+    )
+    branches = list(_spliced(ours, theirs, names).values())
+    default = next((branch for branch in branches if branch.get("default")), base)
+    contracts = base["env_contracts"] | {"branches": branches}
+    return {
+        "env_spec": default.get("env_spec"),
+        "env_tags": default.get("env_tags"),
+        "env_contracts": contracts,
+    }

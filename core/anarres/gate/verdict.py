@@ -1,19 +1,22 @@
 """Compare a committed snapshot with a fresh one."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from anarres.errors import AnarresError
 from anarres.gate.describe import Fresh, Target
-from anarres.gate.drift.causes import finished
-from anarres.gate.drift.compare import compare
-from anarres.gate.finding import Change
-from anarres.gate.snapshot import Snapshot
-from anarres.gate.splice import splice
+from anarres.gate.drift.compare import compare, finished
+from anarres.gate.finding import INVALID_SNAPSHOT, Change
+from anarres.gate.snapshot import Snapshot, Texts, splice
 from anarres.project.settings import table_of
 from anarres_adapters.api.lock import Entries, FailedEntry
 from anarres_adapters.drift.traces import remarks
 from anarres_adapters.worker import failure_kind
+
+UNDESCRIBED = "badge"
+"""The rule for a piece of the envelope that failed and belongs to no entry."""
 
 
 class Drift(NamedTuple):
@@ -23,13 +26,13 @@ class Drift(NamedTuple):
 
 
 def verdict(target: Target, committed: Snapshot | None, fresh: Fresh) -> Drift:
-    failures = [*_failures(target, committed, fresh), *_badges(committed, fresh.snapshot)]
+    failures = [*_failures(target, committed, fresh), *_undescribed(committed, fresh.snapshot)]
     now = fresh.snapshot
     if committed is None:
         return Drift(failures, now)
     now = splice(now, committed, fresh.failures.keys() & committed.entries.keys())
     now = Snapshot(now.envelope, _with_ungathered(target, committed.entries, now.entries, fresh.postponed))
-    if any(change.rule == "badge" for change in failures):  # the drift would only repeat the failure
+    if any(change.rule == UNDESCRIBED for change in failures):  # the drift would only repeat the failure
         return Drift(failures, now)
     changes = [*failures, *compare(committed, now, target.drift_rules)]
     if fresh.postponed:
@@ -60,20 +63,19 @@ def trace_remarks(snapshot: Snapshot) -> list[Change]:
 
 def is_excused(target: Target, committed: Snapshot | None, name: str, failure: FailedEntry) -> bool:
     """Whether the `unchecked` setting covers this entry's failure."""
-    kind = failure.get("error_kind") or failure_kind.of_text(failure["error"])
     built_before = committed is not None and name in committed.entries
-    return target.excuses(name) and failure_kind.excuses(kind, built_before)
+    return target.excuses(name) and failure_kind.excuses(failure["error_kind"], built_before)
 
 
 def _failures(target: Target, committed: Snapshot | None, fresh: Fresh) -> Iterator[Change]:
     causes: dict[tuple[bool, bool, str], list[str]] = defaultdict(list)
     for name, failure in fresh.failures.items():
-        subject = failure.get("error_subject", failure["error"])
+        subject = failure["error_subject"]
         causes[is_excused(target, committed, name, failure), target.excuses(name), subject].append(name)
     for (excused, is_listed, _), ids in causes.items():
         cause = fresh.failures[ids[0]]["error"].rstrip(".")
         if excused:
-            text = f"not checked, for it cannot be built here: {cause}"
+            text = f"not checked, because it cannot be built here: {cause}"
             yield finished(Change("info", "unchecked", text), ids)
             continue
         if is_listed:
@@ -89,15 +91,35 @@ def _failures(target: Target, committed: Snapshot | None, fresh: Fresh) -> Itera
         yield finished(Change("error", "cannot-build", f"cannot be built: {cause}. {advice}"), ids)
 
 
-def _badges(committed: Snapshot | None, now: Snapshot) -> Iterator[Change]:
-    """The pieces that failed and belong to no entry."""
+def _undescribed(committed: Snapshot | None, now: Snapshot) -> Iterator[Change]:
     for key, cause in (now.envelope.get("variants") or {}).items():
         if key.endswith("_error"):
             yield Change(
-                "error", "badge", f"its {key.removesuffix('_error')} cannot be listed: {cause}. Fix it."
+                "error", UNDESCRIBED, f"its {key.removesuffix('_error')} cannot be listed: {cause}. Fix it."
             )
     before, after = (snapshot and snapshot.envelope.get("model_spec") for snapshot in (committed, now))
     if after and "error" in after and before and "error" not in before:
         yield Change(
-            "error", "badge", f"its model spec can no longer be described: {after['error']}. Fix it."
+            "error", UNDESCRIBED, f"its model spec can no longer be described: {after['error']}. Fix it."
         )
+
+
+def approved_between(target: Target, earlier: Texts) -> list[Change]:
+    """What the snapshot approves that an earlier one did not."""
+    try:
+        old, new = target.paths.parse(earlier), target.paths.read()
+    except AnarresError:
+        return [Change("breaking", INVALID_SNAPSHOT, "a snapshot cannot be read, so they were not compared.")]
+    retraced = [
+        name
+        for name, entry in new.entries.items()
+        if "trace" in entry and old.entries.get(name, entry).get("trace") not in (None, entry["trace"])
+    ]
+    if retraced:
+        # `accept` searches for new actions, so only a replay of the old ones shows what has changed.
+        with contextlib.suppress(AnarresError):
+            replayed = target.describe(old, only=retraced).snapshot.entries
+            traces = {name: replayed[name]["trace"] for name in retraced if "trace" in replayed.get(name, ())}
+            entries = {name: new.entries[name] | {"trace": trace} for name, trace in traces.items()}
+            new = Snapshot(new.envelope, new.entries | entries)
+    return [change for change in compare(old, new, target.drift_rules) if change.severity != "info"]

@@ -16,6 +16,7 @@ from anarres_adapters.api.format import EXECUTABLE_PREFIX, Descriptor, Format
 from anarres_adapters.api.measuring import Check, ProbeCall, Qualification, Qualifier, WholeProber
 from anarres_adapters.api.options import RawArguments
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Source
+from anarres_adapters.worker.failure import failed_entry
 from anarres_adapters.worker.program import Finished, captured
 
 if TYPE_CHECKING:
@@ -134,11 +135,18 @@ class ExecutableFormat(Format):
             case {"envelope": envelope, "entries": dict(entries)}:
                 if not all(isinstance(entry, dict) for entry in entries.values()):
                     raise AnarresError(f"{origin}: each of `entries` must be an object. Fix the adapter.")
-                if not self._replaces:
-                    entries = {name: _lock_entry(it, request["behavior"]) for name, it in entries.items()}
+                entries = {name: self._lock_entry(it, request["behavior"]) for name, it in entries.items()}
             case envelope:
                 entries = {}
         return {"pieces": envelope, "printed_by": origin, "entries": entries, "postponed": []}
+
+    def _lock_entry(self, entry: dict[str, Any], with_content: bool) -> dict[str, Any]:
+        if isinstance(entry.get("error"), str):
+            return dict(failed_entry(entry["error"]))
+        if self._replaces:
+            return entry
+        kept = {key: value for key, value in entry.items() if key != "content" or with_content}
+        return {f"adapter.{key}" if key in _RESERVED_KEYS else key: value for key, value in kept.items()}
 
     def drift_rules(self) -> "DriftRules":
         from anarres_adapters.drift.third_party import DRIFT
@@ -226,10 +234,3 @@ def _manifest(session: protocol.Session) -> Path:
         )
     files.write(copy, subject.manifest.read_bytes())
     return copy
-
-
-def _lock_entry(entry: dict[str, Any], with_content: bool) -> dict[str, Any]:
-    if isinstance(entry.get("error"), str):
-        return entry
-    kept = {key: value for key, value in entry.items() if key != "content" or with_content}
-    return {f"adapter.{key}" if key in _RESERVED_KEYS else key: value for key, value in kept.items()}

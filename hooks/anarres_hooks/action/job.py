@@ -12,7 +12,7 @@ from typing import NamedTuple
 from anarres.common.invalid_file import InvalidFile
 from anarres.common.terminal import inert
 from anarres.errors import AnarresError
-from anarres.gate.finding import SEVERITIES, Finding, Severity
+from anarres.gate.finding import INVALID_SNAPSHOT, NO_SNAPSHOT, SEVERITIES, Finding, Severity
 from anarres.repo import git
 from anarres.runner import interpreters
 from anarres_hooks.action.container import prepare_checkout
@@ -98,7 +98,9 @@ def _run(bases: Bases, fail_on: Severity | None) -> Run:
 def _patch(outcome: Outcome) -> str:
     """Its search for traces can take minutes, so the findings are in the log before it starts."""
     drifted = {
-        f.environment_id for f in outcome.findings if f.severity in FAIL_ON or f.rule.endswith("-snapshot")
+        f.environment_id
+        for f in outcome.findings
+        if f.severity in FAIL_ON or f.rule in (NO_SNAPSHOT, INVALID_SNAPSHOT)
     }
     if not drifted:
         return ""

@@ -29,8 +29,7 @@ def annotate(level: str, findings: Sequence[Finding], top: Path, prefix: str = "
 
 def is_under_same_version(finding: Finding) -> bool:
     """Whether an id that carries a version has changed and kept it, which silently spoils past results."""
-    is_change = finding.severity in ("breaking", "behavior") and not finding.rule.endswith("-removed")
-    return is_change and any(re.search(r"-v\d+$", name) for name in finding.entries)
+    return finding.in_place and any(re.search(r"-v\d+$", name) for name in finding.entries)
 
 
 def _data(text: str) -> str:

@@ -50,6 +50,7 @@ def _content(listing: Listing, batch: list[str]) -> str:
 
 def _entries(session: Session, listing: Listing, batch: list[str], behavior: bool) -> Entries:
     from anarres_adapters.formats.harbor.settings import Settings, read
+    from anarres_adapters.worker.failure import failed_entry
 
     entries: Entries = {}
     for task in map(listing.task, batch):
@@ -61,7 +62,7 @@ def _entries(session: Session, listing: Listing, batch: list[str], behavior: boo
             settings = Settings(content)
         except AnarresError as error:
             session.spoil()
-            entries[task.id] = {"error": str(error)}
+            entries[task.id] = dict(failed_entry(str(error)))
             continue
         digests = _digests(task, settings.parts) if behavior else {}
         names = {"name": settings.values.get("task.name"), "steps": settings.steps}

@@ -5,27 +5,26 @@ import os
 import sys
 from typing import Any
 
-from anarres_adapters.api.lock import Trace, Untraced
+from anarres_adapters.api.lock import FailedEntry, Trace, Untraced
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, deadline_of
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.catalog import NOT_BUILT
 from anarres_adapters.envelope.names import DEFAULT
 from anarres_adapters.envelope.runtime import runtime
 from anarres_adapters.formats.openenv import spaces
-from anarres_adapters.formats.openenv.env import contract_of
+from anarres_adapters.formats.openenv.env import ServedEnv, contract_of
 from anarres_adapters.formats.openenv.observations import steady, with_texts
 from anarres_adapters.formats.openenv.package import Package, package_of
 from anarres_adapters.formats.openenv.schemas import Contract
 from anarres_adapters.formats.openenv.server import Server, serving, working_in
-from anarres_adapters.formats.openenv.traced import JsonActions, Traced
+from anarres_adapters.formats.openenv.traced import JsonActions
 from anarres_adapters.policies.load import load_oracle
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.spaces.export import whole_from_spec
-from anarres_adapters.traces.entries import failed_entry
 from anarres_adapters.traces.search.coverage import follow_threads
 from anarres_adapters.traces.trace import trace
 from anarres_adapters.worker import packages
-from anarres_adapters.worker.secrets.redaction import redacted
+from anarres_adapters.worker.failure import failed_entry
 
 # What every client reaches. Naming the package's module here would make moving it a change.
 _TARGET = {"entrypoint": "openenv:GenericEnvClient", "qualname": "openenv:GenericEnvClient"}
@@ -41,7 +40,7 @@ def describe(session: Session, request: DescribeRequest) -> Gathered:
     try:
         gathered = session.call(gather, package, request)
     except AnarresError as error:  # it crashed or hung
-        gathered = _not_built({"error": redacted(str(error))}, session.call(runtime))
+        gathered = _not_built(failed_entry(str(error)), session.call(runtime))
     if "error" in gathered["entries"][DEFAULT]:
         session.spoil()
     return gathered
@@ -51,13 +50,13 @@ def gather(package: Package, request: DescribeRequest) -> Gathered:
     try:
         return _gather(package, request)
     except (Exception, SystemExit) as error:
-        return _not_built(dict(failed_entry(error)), runtime())
+        return _not_built(failed_entry(error), runtime())
 
 
-def _not_built(entry: dict[str, Any], runtime: dict[str, Any]) -> Gathered:
+def _not_built(entry: FailedEntry, runtime: dict[str, Any]) -> Gathered:
     """The failure is the entry's, so that the setting `unchecked` can excuse it."""
     pieces = {"target": _TARGET, "env_spec": NOT_BUILT, "env_tags": None, "runtime": runtime}
-    return {"pieces": pieces, "entries": {DEFAULT: entry}, "postponed": []}
+    return {"pieces": pieces, "entries": {DEFAULT: dict(entry)}, "postponed": []}
 
 
 def _gather(package: Package, request: DescribeRequest) -> Gathered:
@@ -111,7 +110,7 @@ def _trace(
     server: Server, contract: Contract, request: DescribeRequest, oracle: Policy | None
 ) -> Trace | Untraced | None:
     return trace(
-        lambda: Traced(server),
+        lambda: ServedEnv(server),
         plan=request["plans"].get(DEFAULT),
         search=request["search"],
         deadline=deadline_of(request),

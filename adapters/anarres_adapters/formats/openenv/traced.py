@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterator
 from itertools import cycle
 from typing import Any
 
-from anarres_adapters.api.env import Step, Task
+from anarres_adapters.api.env import Step
 from anarres_adapters.formats.openenv import actions
-from anarres_adapters.formats.openenv.env import Failed, ServedEnv
 from anarres_adapters.formats.openenv.observations import comparable
 from anarres_adapters.formats.openenv.schemas import Contract, only
 from anarres_adapters.traces.action_set import ActionSet
@@ -118,20 +117,3 @@ def _names(value: Any) -> list[Any]:
 
 def _labels(thing: Any) -> list[Any]:
     return [thing[label] for label in _LABELS if label in thing] if isinstance(thing, dict) else [thing]
-
-
-class Traced(ServedEnv):
-    """Raises what the environment raised, since a trace records that exception's type."""
-
-    def reset(self, task: Task) -> Step:
-        return _unwrapping(super().reset, task)
-
-    def step(self, action: Any) -> Step:
-        return _unwrapping(super().step, action)
-
-
-def _unwrapping(method: Callable[[Any], Step], argument: Any) -> Step:
-    try:
-        return method(argument)
-    except Failed as failure:
-        raise (failure.__cause__ if isinstance(failure.__cause__, Exception) else failure) from None

@@ -1,4 +1,4 @@
-"""Comparing values that a snapshot records by origin, such as `${API_KEY}` and `${LEVEL#TAG}`."""
+"""Compare values that a snapshot records by origin, such as `${API_KEY}` and `${LEVEL#TAG}`."""
 
 import re
 from typing import Any
@@ -11,10 +11,10 @@ IN_CLEAR = Rule("value-in-clear", "info", "the snapshot spells out what is now r
 RULES = (OTHER_KEY, IN_CLEAR)
 
 
-def respelled(old: Any, new: Any) -> tuple[Any, list[Change]]:
-    """`old`, with the spelling of `new` wherever that shows no change of value; and what to say of those."""
+def normalized(old: Any, new: Any) -> tuple[Any, list[Change]]:
+    """`old`, written as in `new` wherever the value may be the same; and a remark on each such value."""
     found: set[tuple[Rule, str]] = set()
-    old = _respell(old, new, found)
+    old = _normalize(old, new, found)
     texts = {
         OTHER_KEY: "the value of {} was approved under another user's key, so only the traces check it",
         IN_CLEAR: "the snapshot may hold the value of {}. `anarres accept` takes it out; if it is a secret, "
@@ -23,13 +23,13 @@ def respelled(old: Any, new: Any) -> tuple[Any, list[Change]]:
     return old, [rule.says(texts[rule].format(label)) for rule, label in sorted(found)]
 
 
-def _respell(old: Any, new: Any, found: set[tuple[Rule, str]]) -> Any:
+def _normalize(old: Any, new: Any, found: set[tuple[Rule, str]]) -> Any:
     if old == new:
         return old
     if isinstance(old, dict) and isinstance(new, dict):
-        return {key: _respell(item, new[key], found) if key in new else item for key, item in old.items()}
+        return {key: _normalize(item, new[key], found) if key in new else item for key, item in old.items()}
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return [_respell(was, now, found) for was, now in zip(old, new, strict=True)]
+        return [_normalize(was, now, found) for was, now in zip(old, new, strict=True)]
     if not (type(old) in (str, int) and isinstance(new, str) and STAND_IN.search(new)):
         return old
     literals = STAND_IN.split(new)[:: STAND_IN.groups + 1]
