@@ -146,6 +146,4 @@ def finding(target: Target, change: Change) -> Finding:
     """A failure points at the manifest, drift in some entries at the lock file, the rest at the envelope."""
     path = target.lock if target.lock and change.entries else target.envelope
     place = target.session.project.relative(target.declared_in if change.severity == "error" else path)
-    return Finding(
-        target.id, change.severity, change.rule, place, change.message, None, change.entries, change.key
-    )
+    return Finding.of(change, target.id, place)

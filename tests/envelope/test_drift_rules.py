@@ -18,9 +18,11 @@ from anarres.gate.envelope import checked_envelope, ordered_envelope
 from anarres.gate.snapshot import Snapshot
 from anarres_adapters.drift import traces
 from anarres_adapters.envelope.catalog import pieces_of
+from anarres_adapters.envelope.values import stable
 from anarres_adapters.formats.gymnasium.drift import DRIFT as GYMNASIUM
 from anarres_adapters.formats.rlmesh.drift import DRIFT as RLMESH
-from anarres_adapters.spaces.export import env_spec, whole_space
+from anarres_adapters.spaces.export import env_spec
+from anarres_adapters.spaces.model import space_facts
 from tests.envelope.specimens import SPACES, env_with
 from tests.envelope.test_same_bytes_as_rlmesh import Branched, Chunked
 from tests.envelope.values_module import Words
@@ -33,7 +35,8 @@ def registered(observations, **facts):
     """The snapshot of a Gymnasium source, from the observation space of each id."""
     specs = {name: env_spec(env_with(space)) for name, space in observations.items()}
     entries = {
-        name: {"observation_space": whole_space(space), **facts} for name, space in observations.items()
+        name: {"observation_space": space_facts(space, stable), **facts}
+        for name, space in observations.items()
     }
     return Snapshot(ordered_envelope("env", pieces_of(specs)), entries)
 
@@ -370,5 +373,5 @@ class Metres(Box):
 def test_a_subclass_of_a_standard_space_shows_its_own_attributes_and_no_others():
     used = Metres(1)
     used.sample()
-    assert whole_space(used)["attributes"] == {"scale": 1}
+    assert space_facts(used, stable)["attributes"] == {"scale": 1}
     assert "`scale` 1 → 2" in str(said(registered({"A-v0": used}), registered({"A-v0": Metres(2)})))

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from hypothesis import given
 
 from anarres_adapters.envelope.values import stable
-from anarres_adapters.spaces.export import whole_space
+from anarres_adapters.spaces.model import space_facts
 from tests.envelope import values_module
 from tests.envelope.specimens import SPACES
 from tests.interpreters import interpreter
@@ -99,12 +99,12 @@ def test_values_that_share_parts_do_not_take_forever():
 
 @given(SPACES)
 def test_any_space_is_held_whole_as_strict_json(space):
-    whole = whole_space(space)
+    whole = space_facts(space, stable)
     assert json.loads(json.dumps(whole, allow_nan=False)) == whole
 
 
 def test_big_bounds_are_packed_and_read_as_they_were_written():
     high = np.full(100_000, np.inf, np.float32)
     high[0] = 4.8
-    whole = whole_space(spaces.Box(0, high))
+    whole = space_facts(spaces.Box(0, high), stable)
     assert (whole["low"], whole["high"]) == (0.0, [4.8, {"count": 99_999, "value": "inf"}])

@@ -21,7 +21,7 @@ import numpy as np
 from gymnasium import spaces
 
 from anarres_adapters.envelope.values import stable
-from anarres_adapters.spaces.export import whole_space
+from anarres_adapters.spaces.model import space_facts
 
 
 class Color(enum.IntEnum):
@@ -92,4 +92,10 @@ SPACES = [
 ]
 
 if __name__ == "__main__":
-    print(json.dumps([*map(stable, VALUES), *map(whole_space, SPACES)], allow_nan=False, indent=0))
+    print(
+        json.dumps(
+            [*map(stable, VALUES), *(space_facts(space, stable) for space in SPACES)],
+            allow_nan=False,
+            indent=0,
+        )
+    )

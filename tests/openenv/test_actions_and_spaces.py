@@ -12,7 +12,7 @@ from anarres_adapters.formats.openenv.policies import action_in
 from anarres_adapters.formats.openenv.schemas import Contract
 from anarres_adapters.formats.openenv.traced import JsonRepertoire
 from anarres_adapters.policies.replies import without_thinking
-from anarres_adapters.spaces.space_spec import space_spec
+from anarres_adapters.spaces.export import space_spec
 from tests.openenv.test_schema_drift import Colour, Move, Tree, Wait, schema, within
 
 Pair = Annotated[list[Annotated[float, Field(ge=-1, le=1)]], Field(min_length=2, max_length=2)]

@@ -85,7 +85,7 @@ COMPARE = """
 import json, sys
 import gymnasium, numpy as np, stable_baselines3, torch
 sys.path.insert(0, sys.argv[1])
-from anarres_adapters.policies.load import load
+from anarres_adapters.policies.kinds import load
 
 found = {}
 for name, algorithm, env_id in json.loads(sys.argv[2]):
@@ -93,14 +93,14 @@ for name, algorithm, env_id in json.loads(sys.argv[2]):
     theirs = getattr(stable_baselines3, algorithm).load(name)
     theirs.set_random_seed(0)
     env.observation_space.seed(0)
-    lanes = list(range(16))
-    seen = [env.observation_space.sample() for _ in lanes]
+    slots = list(range(16))
+    seen = [env.observation_space.sample() for _ in slots]
 
     def ours(deterministic, steps):
         policy = load(spec, env, {"deterministic": deterministic})
-        for lane in lanes:
-            policy.begin(lane, lane)
-        return type(policy).__name__, np.array([policy.act(lanes, seen) for _ in range(steps)], float)
+        for slot in slots:
+            policy.begin(slot, slot)
+        return type(policy).__name__, np.array([policy.act(slots, seen) for _ in range(steps)], float)
 
     kind, fixed = ours(True, 1)
     drawn = ours(False, 3000)[1]

@@ -9,8 +9,7 @@ from anarres.errors import AnarresError
 from anarres.measure.policy import find_policy
 from anarres.measure.probing.probe import Probe
 from anarres.measure.qualification import stored_qualification
-from anarres_adapters.policies.fitting import fitter
-from anarres_adapters.policies.policy import Misfit
+from anarres_adapters.spaces.fitting import SpaceMismatch, fitter
 from tests.probe.specimens import probe_words, project_at, register, revision, source, values
 from tests.workspace import Workspace
 
@@ -296,9 +295,9 @@ def test_actions_are_cast_to_nested_spaces_and_only_a_box_is_clipped():
     action = fit({"arm": [0.5, 7], "rest": [np.array([-1]), [1.0, 2.0], [True, False]]})
     assert space.contains(action)
     assert action["arm"].tolist() == [0.5, 1]
-    with pytest.raises(Misfit, match="out of range"):
+    with pytest.raises(SpaceMismatch, match="out of range"):
         fit({"arm": [0, 0], "rest": [0, [1, 3], [0, 0]]})
-    with pytest.raises(Misfit, match="keys arm, rest"):
+    with pytest.raises(SpaceMismatch, match="keys arm, rest"):
         fit({"arm": [0, 0]})
 
 

@@ -51,10 +51,13 @@ class PolicyName(str):
     """An option's `type`: anything that `--policy` takes. The format gets a `PolicySpec`."""
 
 
+PolicyKindName = Literal["random", "noop", "python", "sb3", "onnx", "openai", "harbor"]
+
+
 class _PolicySpec(TypedDict):
     name: str
     """As records and messages give it."""
-    kind: Literal["random", "noop", "python", "sb3", "onnx", "openai", "harbor"]
+    kind: PolicyKindName
     target: str
     """`MODULE:NAME`, a file's absolute path, a model or an agent; empty for a built-in policy."""
     root: str | None

@@ -1,7 +1,8 @@
-"""Reading the signatures of users' functions on every version of Python."""
+"""Read users' functions and objects, on every version of Python."""
 
 import inspect
 import sys
+import types
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -37,3 +38,15 @@ def settle_annotations(method: Callable[..., Any]) -> None:
         from annotationlib import Format, get_annotations
 
         function.__annotations__ = get_annotations(function, format=Format.STRING)
+
+
+def attributes(thing: Any) -> dict[str, Any]:
+    """An object's own state, in its `__dict__` or its slots."""
+    slots = {
+        name: getattr(thing, name)
+        for ancestor in type(thing).__mro__
+        for name, member in vars(ancestor).items()
+        if isinstance(member, types.MemberDescriptorType) and hasattr(thing, name)
+    }
+    state = {**slots, **getattr(thing, "__dict__", {})}
+    return {name: value for name, value in state.items() if not str(name).startswith("__")}

@@ -64,7 +64,7 @@ def sketches_agree(old: dict[str, Any], new: dict[str, Any]) -> bool:
 def aligned_runs(old: Any, new: Any) -> list[tuple[int, Any, Any]] | None:
     """Two packed arrays as runs of `(count, old value, new value)`; None if their sizes differ.
 
-    See `anarres_adapters.spaces.export`. An image's bounds are never unpacked.
+    See `anarres_adapters.spaces.model`. An image's bounds are never unpacked.
     """
     size = max(1, *(sum(count for count, _ in _runs(side, 0)) for side in (old, new)))
     olds, news = list(_runs(old, size))[::-1], list(_runs(new, size))[::-1]

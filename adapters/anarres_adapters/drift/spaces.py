@@ -1,4 +1,4 @@
-"""Drift in a space, given whole (see `anarres_adapters.spaces.export`)."""
+"""Drift in a space, given its facts (see `anarres_adapters.spaces.model`)."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from anarres_adapters.drift.values import (
     missing_from,
     show,
 )
-from anarres_adapters.spaces.space_spec import KINDS
+from anarres_adapters.spaces.model import KINDS, SpaceFacts
 
 OBSERVATION = Rule("observation-space", "breaking", "anything about the observation space changed")
 ACTION = Rule("action-space", "breaking", "anything about the action space changed")
@@ -27,10 +27,8 @@ _ARRAYS = {"low": "lower bound", "high": "upper bound", "nvec": "nvec", "start":
 # Bounds of another length or precision differ as a matter of course.
 _EFFECTS = {"shape": _ARRAYS.keys(), "dtype": {"low", "high"}}
 
-Whole = dict[str, Any]
 
-
-def compare_spaces(key: str, old: Whole, new: Whole) -> Iterator[Change]:
+def compare_spaces(key: str, old: SpaceFacts, new: SpaceFacts) -> Iterator[Change]:
     """`key` is `observation_space` or `action_space`. Parts that changed alike make one change."""
     parts: dict[str, list[str]] = defaultdict(list)
     for path, what in _differences(old, new, ""):
@@ -40,13 +38,13 @@ def compare_spaces(key: str, old: Whole, new: Whole) -> Iterator[Change]:
         yield BY_KEY[key].change(f"{key.removesuffix('_space')}{named}", what)
 
 
-def _differences(old: Whole, new: Whole, path: str) -> Iterator[tuple[str, str]]:
+def _differences(old: SpaceFacts, new: SpaceFacts, path: str) -> Iterator[tuple[str, str]]:
     if old["kind"] != new["kind"]:
-        yield path, f"{_sketch(old)} → {_sketch(new)}"
+        yield path, f"{_short_form(old)} → {_short_form(new)}"
         return
     before, after = _children(old), _children(new)
-    if facets := [*_own_facets(old, new), *_member_facets(old, new)]:
-        yield path, ", ".join(facets)
+    if differences := [*_own_differences(old, new), *_member_differences(old, new)]:
+        yield path, ", ".join(differences)
     # Where a Tuple grew or shrank, its later members may only have moved.
     if isinstance(old.get("spaces"), dict) or len(before) == len(after):
         for name in before:
@@ -54,19 +52,19 @@ def _differences(old: Whole, new: Whole, path: str) -> Iterator[tuple[str, str]]
                 yield from _differences(before[name], after[name], f"{path}.{name}" if path else name)
 
 
-def _children(space: Whole) -> dict[str, Whole]:
+def _children(space: SpaceFacts) -> dict[str, SpaceFacts]:
     spaces = space.get("spaces", {})
     return spaces if isinstance(spaces, dict) else {str(index): part for index, part in enumerate(spaces)}
 
 
-def _sketch(space: Whole) -> str:
+def _short_form(space: SpaceFacts) -> str:
     name = space.get("class") or _CLASSES.get(space["kind"], space["kind"])
     if "n" in space:
         return f"{name}({space['n']})"
     return f"{name} {tuple(space['shape'])}" if space.get("shape") else str(name)
 
 
-def _own_facets(old: Whole, new: Whole) -> Iterator[str]:
+def _own_differences(old: SpaceFacts, new: SpaceFacts) -> Iterator[str]:
     changed = differing_keys(old, new, known=("spaces", "order"))
     causes = [key for key in _EFFECTS if key in changed]
     explained = {*causes, *(effect for cause in causes for effect in _EFFECTS[cause])}
@@ -77,18 +75,18 @@ def _own_facets(old: Whole, new: Whole) -> Iterator[str]:
         elif key in ("dtype", "class"):
             yield f"{key} {arrow(was, now)}".replace('"', "")
         elif key in _ARRAYS:
-            yield from _array_facet(_ARRAYS[key], was, now, precision_of(old, new))
+            yield from _array_difference(_ARRAYS[key], was, now, precision_of(old, new))
         elif key == "charset":
-            yield _charset_facet(was, now)
+            yield _charset_difference(was, now)
         else:
             yield details(was, now) if key == "attributes" else f"{key} {details(was, now)}"
 
 
-def _member_facets(old: Whole, new: Whole) -> Iterator[str]:
+def _member_differences(old: SpaceFacts, new: SpaceFacts) -> Iterator[str]:
     before, after = _children(old), _children(new)
     if isinstance(old.get("spaces"), list):
         if len(before) != len(after):
-            was, now = (listed(side.values(), _sketch) for side in (before, after))
+            was, now = (listed(side.values(), _short_form) for side in (before, after))
             yield f"{len(before)} → {len(after)} members ({was} → {now})"
         return
     for verb, names in (("removed", before.keys() - after.keys()), ("added", after.keys() - before.keys())):
@@ -100,13 +98,13 @@ def _member_facets(old: Whole, new: Whole) -> Iterator[str]:
         yield f"key order {arrow(first, second)}, which moves the flattened layout"
 
 
-def _charset_facet(old: str, new: str) -> str:
+def _charset_difference(old: str, new: str) -> str:
     lost, gained = ("".join(missing_from(list(a), list(b))) for a, b in ((old, new), (new, old)))
     words = [f"{verb} {show(letters)}" for verb, letters in (("lost", lost), ("gained", gained)) if letters]
     return "charset " + (" and ".join(words) if old and new and words else arrow(old or "any", new or "any"))
 
 
-def _array_facet(name: str, old: Any, new: Any, precision: Precision) -> Iterator[str]:
+def _array_difference(name: str, old: Any, new: Any, precision: Precision) -> Iterator[str]:
     if not isinstance(old, list) and not isinstance(new, list):
         yield f"{name} {_bounds(old, new)}"
     elif (runs := differing_runs(old, new, precision)) is None:

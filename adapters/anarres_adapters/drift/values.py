@@ -1,4 +1,4 @@
-"""Comparing JSON values, and wording what differs."""
+"""Compare JSON values, and describe what differs."""
 
 import json
 import re
@@ -17,7 +17,7 @@ EXTENDED = Rule(
 )
 ABSENT: Any = type("Absent", (), {})()
 NAMED = 3
-"""How many of a kind a message spells out before it counts the rest."""
+"""How many of a kind a message names before it counts the rest."""
 
 _WIDEST = 80
 _MOST_PAIRS = 100_000
@@ -65,7 +65,7 @@ def differing_runs(old: Any, new: Any, precision: Precision) -> list[tuple[int, 
 
 
 def _same_digest(old: Any, new: Any) -> bool:
-    """One side may be a bare SHA-256, or an object's state that was just short enough to be spelled out."""
+    """One side may be a bare SHA-256, or an object's state that was just short enough to be written out."""
     if digests.text_of(old) == digests.text_of(new):
         return True
     was, now = (digests.members_of(it) or digests.members_of(digests.json_digest(it)) for it in (old, new))
@@ -106,30 +106,30 @@ def _tagged(value: Any) -> tuple[str, Any] | None:
 
 
 def show(value: Any) -> str:
-    text = _spelled(value)
+    text = _text(value)
     return text if len(text) <= _WIDEST else text[: _WIDEST - 1] + "…"
 
 
 def arrow(old: Any, new: Any) -> str:
     """`old → new`; of two long values, the part where they begin to differ."""
-    was, now = _spelled(old), _spelled(new)
-    parting = next(
+    was, now = _text(old), _text(new)
+    first = next(
         (i for i, (a, b) in enumerate(zip(was, now, strict=False)) if a != b), min(len(was), len(now))
     )
-    start = parting - _WIDEST // 4 if parting > _WIDEST * 3 // 4 else 0
+    start = first - _WIDEST // 4 if first > _WIDEST * 3 // 4 else 0
     return " → ".join(
         ("…" if start else "") + text[start : start + _WIDEST] + ("…" if len(text) > start + _WIDEST else "")
         for text in (was, now)
     )
 
 
-def _spelled(value: Any) -> str:
+def _text(value: Any) -> str:
     if value is ABSENT:
         return "absent"
     if digest := digests.members_of(value):
         return str(digest["exact"])
     if tagged := _tagged(value):
-        return f"{tagged[0]}({_spelled(tagged[1])})"
+        return f"{tagged[0]}({_text(tagged[1])})"
     if isinstance(value, str) and _TAG.fullmatch(value):
         return value
     return "none" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)
@@ -139,9 +139,9 @@ def quoted(name: str) -> str:
     return f"`{name}`"
 
 
-def listed(items: Collection[Any], spell: Callable[[Any], str] = quoted, joint: str = ", ") -> str:
+def listed(items: Collection[Any], text_of: Callable[[Any], str] = quoted, joint: str = ", ") -> str:
     """The first few, and a count of the rest."""
-    text = joint.join(spell(item) for item, _ in zip(items, range(NAMED), strict=False))
+    text = joint.join(text_of(item) for item, _ in zip(items, range(NAMED), strict=False))
     return f"{text} and {len(items) - NAMED:,} more" if len(items) > NAMED else text
 
 
@@ -160,8 +160,8 @@ def missing_from(values: list[Any], others: list[Any]) -> list[Any]:
 
 
 def _not_among(values: list[Any], others: list[Any]) -> list[Any]:
-    present = set(map(_spelled, others))
-    return [value for value in values if _spelled(value) not in present]
+    present = set(map(_text, others))
+    return [value for value in values if _text(value) not in present]
 
 
 def differing_keys(old: dict[str, Any], new: dict[str, Any], known: Iterable[str] = ()) -> list[str]:

@@ -6,6 +6,7 @@ import inspect
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
 from anarres_adapters.common.errors import AnarresError
@@ -47,7 +48,7 @@ class Authored:
         )
 
     def _constructor(self) -> Any:
-        """`make` or `load`, as an instance has it, without making an instance in earnest."""
+        """`make` or `load`, as an instance has it, without calling `__init__`."""
         name = _CONSTRUCTORS[self.kind]
         method = getattr(self.thing, name, None)
         if not callable(method):
@@ -64,7 +65,7 @@ class Authored:
         return None if self.is_bare else getattr(self.cls, name, None)
 
     def corners(self) -> list[str]:
-        """The predict methods that the class defines, not the stand-ins on rlmesh's base class."""
+        """The predict methods that the class defines, not the placeholders on rlmesh's base class."""
         base = rlmesh_base(self.cls, "ModelBase")
         methods = {name: getattr(self.cls, name, None) for name in CORNERS}
         return [name for name, it in methods.items() if callable(it) and it is not getattr(base, name, None)]
@@ -114,6 +115,24 @@ class Authored:
             prepare()
         make = getattr(factory, "make", None)
         return (make if callable(make) else factory)(**arguments)
+
+
+def attribute(module: ModuleType, name: str) -> Any:
+    """The factory, model or callable at a dotted `name`."""
+    found: Any = module
+    for part in name.split("."):
+        if not hasattr(found, part):
+            import difflib
+
+            close = difflib.get_close_matches(part, dir(found), n=1)
+            advice = f"Did you mean `{close[0]}`?" if close else "Name a class or function that it defines."
+            raise AnarresError(f"the module `{module.__name__}` has no `{name}`. {advice}")
+        found = getattr(found, part)
+    if not is_describable(found):
+        raise AnarresError(
+            f"`{module.__name__}:{name}` is a {type(found).__name__}. Name a factory, a model or a function."
+        )
+    return found
 
 
 def is_describable(thing: Any) -> bool:

@@ -1,6 +1,6 @@
-"""Checking keyword arguments against a factory's declared parameters, as serving it would.
+"""Check keyword arguments against a factory's declared parameters, as serving it would.
 
-The refusals are worded as the reference implementation words them: a catalog entry carries the text, and
+The errors are worded as the reference implementation words them: a catalog entry carries the text, and
 the envelope must match byte for byte.
 """
 
@@ -29,13 +29,13 @@ def bind(signature: Signature, given: Mapping[str, Any]) -> dict[str, Any]:
     for name in expected:
         if name not in bound and signature.default(name) is EMPTY:
             raise ValueError(f"missing required parameter: {name!r}")
-    strangers = ", ".join(sorted(name for name in given if name not in expected))
-    if strangers and signature.spec.extra == "forbid":
+    unknown = ", ".join(sorted(name for name in given if name not in expected))
+    if unknown and signature.spec.extra == "forbid":
         raise ValueError(
-            f"unknown parameter(s): {strangers}; declare them in the ParamSpec or set extra='passthrough'"
+            f"unknown parameter(s): {unknown}; declare them in the ParamSpec or set extra='passthrough'"
         )
-    if strangers and not signature.takes_any:
-        raise ValueError(f"extra='passthrough' but {signature.name} has no **kwargs to forward: {strangers}")
+    if unknown and not signature.takes_any:
+        raise ValueError(f"extra='passthrough' but {signature.name} has no **kwargs to forward: {unknown}")
     return bound
 
 

@@ -62,7 +62,7 @@ def to_float32(number: float) -> float:
 
 
 def is_round(number: float) -> bool:
-    """Whether five digits spell it, as a float64 or a float32. Such a number was typed, not computed."""
+    """Whether five digits give it, as a float64 or a float32. Such a number was typed, not computed."""
     short = float(f"{number:.5g}")
     return number in (short, to_float32(short))
 

@@ -4,21 +4,29 @@ With `is_stable` false they are the reference implementation's to the byte. With
 snapshot: see `anarres_adapters.envelope.values`.
 """
 
+import importlib
 import json
 from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.envelope.authored import Authored, at_most, rlmesh_base
+from anarres_adapters.envelope.authored import Authored, at_most, attribute, rlmesh_base
 from anarres_adapters.envelope.binding import bind
 from anarres_adapters.envelope.runtime import runtime
 from anarres_adapters.envelope.signatures import params_piece
 from anarres_adapters.envelope.values import stable
-from anarres_adapters.spaces.export import badge, closing, env_spec
+from anarres_adapters.spaces.export import closing, env_spec, error_spec
 
 SpecOf = Callable[[dict[str, Any]], dict[str, Any]]
 MAX_VALUES = 2**21
 """Of one axis of variation: no more fit the 4 MiB of an envelope."""
+
+
+def gather_target(target: str, kind: str | None, is_stable: bool) -> dict[str, Any]:
+    """`{"kind", "pieces"}` of what `MODULE:NAME` names. A model is neither instantiated nor loaded."""
+    module, _, name = target.partition(":")
+    authored = Authored(attribute(importlib.import_module(module), name), kind)
+    return {"kind": authored.kind, "pieces": gather_pieces(authored, target, is_stable)}
 
 
 def gather_pieces(
@@ -62,7 +70,7 @@ def _declared(declaration: Any, is_stable: bool) -> Any:
 
 def _model(authored: Authored, is_stable: bool) -> dict[str, Any]:
     spec, chunk = (getattr(authored.thing, name, None) for name in ("spec", "native_chunk"))
-    # The reference passes over any spec but its own; a snapshot that did so would miss drift in it.
+    # The reference ignores any spec but its own; a snapshot that did so would miss drift in it.
     is_spec = rlmesh_base(type(spec), "ModelSpec") or (
         is_stable and (isinstance(spec, Mapping) or hasattr(spec, "to_dict"))
     )
@@ -74,19 +82,19 @@ def _model(authored: Authored, is_stable: bool) -> dict[str, Any]:
 
 
 def _contracts(authored: Authored, spec_of: SpecOf, is_stable: bool) -> dict[str, Any]:
-    spell = stable if is_stable else lambda value: value
+    encode = stable if is_stable else lambda value: value
 
     def contract(branch: dict[str, Any], is_default: bool) -> dict[str, Any]:
         spec = spec_of(branch)
         tags = _attempt(lambda: _declared(_tags(authored.cls, branch, is_default, is_stable), is_stable))
-        return {"env_spec": spell(spec) if "error" in spec else spec, "env_tags": spell(tags)}
+        return {"env_spec": encode(spec) if "error" in spec else spec, "env_tags": encode(tags)}
 
     branches = _attempt(authored.branches)
     if isinstance(branches, dict):
-        return contract({}, True) | {"env_contracts": spell(branches)}
+        return contract({}, True) | {"env_contracts": encode(branches)}
     contracts = [contract(branch, index == 0) for index, branch in enumerate(branches)]
     rows = [
-        {"params": spell(branch), "default": index == 0, **contracts[index]}
+        {"params": encode(branch), "default": index == 0, **contracts[index]}
         for index, branch in enumerate(branches)
     ]
     table = {"discriminants": list(branches[0]), "branches": rows} if branches[0] else None
@@ -94,7 +102,7 @@ def _contracts(authored: Authored, spec_of: SpecOf, is_stable: bool) -> dict[str
 
 
 def _tags(cls: Any, branch: dict[str, Any], is_default: bool, is_stable: bool) -> Any:
-    """The reference reads `tags` for the default branch. A snapshot makes do with whichever the class has."""
+    """The reference reads `tags` for the default branch. A snapshot uses whichever the class has."""
     tags = getattr(cls, "tags", None)
     if is_stable and not (branch and hasattr(cls, "tags_for")):
         return tags
@@ -107,7 +115,7 @@ def _built_spec(authored: Authored, branch: dict[str, Any]) -> dict[str, Any]:
     try:
         env = authored.build(authored.arguments(branch))
     except Exception as error:
-        return badge(error)
+        return error_spec(error)
     with closing(env):
         return env_spec(env)
 

@@ -55,9 +55,9 @@ def signature_of(function: Callable[..., Any], spec: Any) -> Signature:
 
 
 def params_piece(signature: Signature, is_stable: bool) -> dict[str, Any]:
-    spell = stable if is_stable else _as_reference
+    encode = stable if is_stable else _as_reference
     declared = signature.declared
-    rows = [_declared(param, signature.default(name), spell) for name, param in declared.items()]
+    rows = [_declared(param, signature.default(name), encode) for name, param in declared.items()]
     notes = _notes(signature) if is_stable else {}
     return {
         "param_spec": None if signature.spec is None else {"params": rows, "extra": signature.spec.extra},
@@ -65,7 +65,7 @@ def params_piece(signature: Signature, is_stable: bool) -> dict[str, Any]:
             {
                 "name": name,
                 "type": _annotated_type(parameter, is_stable),
-                "default": None if parameter.default is EMPTY else spell(parameter.default),
+                "default": None if parameter.default is EMPTY else encode(parameter.default),
                 "required": parameter.default is EMPTY,
                 **notes.get(name, {}),
             }
@@ -123,15 +123,15 @@ def declared_type(param: Any) -> str:
     return kind if isinstance(kind, str) else getattr(kind, "__name__", "str")
 
 
-def _declared(param: Any, default: Any, spell: Callable[[Any], Any]) -> dict[str, Any]:
+def _declared(param: Any, default: Any, encode: Callable[[Any], Any]) -> dict[str, Any]:
     row = {"name": param.name, "type": declared_type(param), "required": default is EMPTY}
     if default is not EMPTY:
-        row["default"] = spell(default)
+        row["default"] = encode(default)
     kind, choices = getattr(param, "type", None), getattr(param, "choices", None)
     optional = {
         "dim": param.type.dim if is_vector_type(kind) else None,
         "unit": True if is_vector_type(kind) and getattr(kind, "unit", False) else None,
-        "choices": None if choices is None else [spell(choice) for choice in choices],
+        "choices": None if choices is None else [encode(choice) for choice in choices],
         "description": getattr(param, "description", None) or None,
         "group": getattr(param, "group", None),
     }

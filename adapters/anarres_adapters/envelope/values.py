@@ -1,4 +1,4 @@
-"""Any Python value as JSON that is the same wherever and whenever the value is.
+"""Any Python value as JSON that is the same on every machine and in every run.
 
 What JSON holds stays as it is, a tuple being a list. The rest is named in angle brackets: `"<inf>"`,
 `"<class pkg.Reward>"`, `{"<set>": [1, 2]}`, `{"<pkg.Config>": {"size": 3}}`.
@@ -16,9 +16,11 @@ from collections.abc import Mapping, Set
 from contextlib import suppress
 from typing import Any
 
+from anarres_adapters.common.introspection import attributes
 from anarres_adapters.envelope.callables import full_name, is_standard, lambda_digest
 from anarres_adapters.envelope.digests import array_digest, json_digest, text_of
 from anarres_adapters.envelope.portable import portable
+from anarres_adapters.spaces.model import space_facts
 from anarres_adapters.worker import watch
 from anarres_adapters.worker.secrets.redaction import STAND_IN, recorded, recorded_number
 
@@ -35,26 +37,10 @@ _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
 
 def stable(value: Any) -> Any:
     """Strict JSON with no memory address, set order or absolute path in it."""
-    return _Walk().value(value)
+    return _Encoder().value(value)
 
 
-def stable_key(key: Any) -> str:
-    return _Walk().key(key)
-
-
-def attributes(thing: Any) -> dict[str, Any]:
-    """An object's own state, in its `__dict__` or its slots."""
-    slots = {
-        name: getattr(thing, name)
-        for ancestor in type(thing).__mro__
-        for name, member in vars(ancestor).items()
-        if isinstance(member, types.MemberDescriptorType) and hasattr(thing, name)
-    }
-    state = {**slots, **getattr(thing, "__dict__", {})}
-    return {name: value for name, value in state.items() if not str(name).startswith("__")}
-
-
-class _Walk:
+class _Encoder:
     def __init__(self) -> None:
         self.inside: list[int] = []
         self.met: dict[int, Any] = {}  # holds on to each, so that no id is used twice
@@ -67,7 +53,7 @@ class _Walk:
             return _scalar(value)
         if id(value) in self.inside:
             return "<cycle>"
-        # Parts shared at every level would otherwise be spelled out exponentially often.
+        # Parts shared at every level would otherwise be written out exponentially often.
         self.repeats += id(value) in self.met
         is_exhausted = id(value) in self.met and self.repeats > _MOST_REPEATS
         self.met[id(value)] = value
@@ -82,14 +68,12 @@ class _Walk:
             self.inside.pop()
 
     def key(self, key: Any) -> str:
-        spelled = self.value(key)
-        return spelled if isinstance(spelled, str) else f"<{text_of(spelled)}>"
+        encoded = self.value(key)
+        return encoded if isinstance(encoded, str) else f"<{text_of(encoded)}>"
 
     def _composite(self, value: Any) -> Any:
         if _is_space(value):  # before mappings: a Dict space is one
-            from anarres_adapters.spaces.export import whole_space
-
-            return {"<space>": whole_space(value)}
+            return {"<space>": space_facts(value, stable)}
         if isinstance(value, Mapping):
             return "<os.environ>" if _is_environ(value) else self._mapping(value)
         if isinstance(value, (list, tuple, deque)):
@@ -158,11 +142,11 @@ class _Walk:
             return f"<{full_name(kind)}>"
         state = _state(value) if kind.__name__ in _NAMESPACES or not is_standard(kind) else None
         if state:
-            spelled = self.value(state)
-            text = text_of(spelled)
+            encoded = self.value(state)
+            text = text_of(encoded)
             # A digest over a tag would differ from user to user.
             is_whole = len(text) <= _LONGEST_STATE or any(it["key"] for it in STAND_IN.finditer(text))
-            return {f"<{full_name(kind)}>": spelled if is_whole else json_digest(spelled)}
+            return {f"<{full_name(kind)}>": encoded if is_whole else json_digest(encoded)}
         if kind.__repr__ is object.__repr__:
             return f"<{full_name(kind)}>"
         return f"<{portable(recorded(repr(value)))}>"
@@ -177,7 +161,7 @@ def _state(thing: Any) -> dict[str, Any]:
 
 
 def _is_environ(mapping: Mapping[Any, Any]) -> bool:
-    """This process's variables, or a copy of them: the machine's, and no business of the repository."""
+    """This process's variables, or a copy of them: they belong to the machine, not to the repository."""
     with watch.unobserved():
         return "PATH" in mapping and len(mapping.keys() & os.environ.keys()) > len(os.environ) // 2
 

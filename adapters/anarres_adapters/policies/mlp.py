@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from anarres_adapters.policies.batches import stack
-from anarres_adapters.policies.normalization import Normalize
-from anarres_adapters.policies.policy import LANES, NonFinite, Policy
-from anarres_adapters.spaces.sampling import kind
+from anarres_adapters.policies.policy import SLOTS, Policy
+from anarres_adapters.policies.sb3_files import Normalize
+from anarres_adapters.spaces.fitting import NonFinite
+from anarres_adapters.spaces.model import kind
+from anarres_adapters.spaces.tensors import stack
 
 _NOISE_BLOCK = 128
 _LOG_STD_RANGE = (-20, 2)
@@ -91,7 +92,7 @@ def read(saved: dict[str, Any], tensors: dict[str, Any]) -> Network | None:
 
 
 class MlpPolicy(Policy):
-    lanes = LANES
+    slots = SLOTS
 
     def __init__(self, network: Network, env: Any, normalize: Normalize, deterministic: bool) -> None:
         import numpy as np
@@ -106,34 +107,34 @@ class MlpPolicy(Policy):
         if self._discrete:
             self._choose = self._greedy if network.family == "greedy" else self._category
         self._generators: dict[int, Any] = {}
-        self._noise = np.zeros((LANES, _NOISE_BLOCK, self._width), "float32")
+        self._noise = np.zeros((SLOTS, _NOISE_BLOCK, self._width), "float32")
         self._step = 0
-        self._all = list(range(LANES))
+        self._all = list(range(SLOTS))
 
-    def begin(self, lane: int, seed: int) -> None:
+    def begin(self, slot: int, seed: int) -> None:
         if self._sampling:
-            self._generators[lane] = self._np.random.Generator(self._np.random.PCG64(seed))
-            self._draw(lane)
+            self._generators[slot] = self._np.random.Generator(self._np.random.PCG64(seed))
+            self._draw(slot)
 
-    def _draw(self, lane: int) -> None:
-        """Fill the rest of the lane's block. A stream gives the same numbers however it is cut."""
-        generator, size = self._generators[lane], (_NOISE_BLOCK - self._step, self._width)
+    def _draw(self, slot: int) -> None:
+        """Fill the rest of the slot's block. A stream gives the same numbers however it is cut."""
+        generator, size = self._generators[slot], (_NOISE_BLOCK - self._step, self._width)
         if self._network.family == "greedy":
             drawn = generator.random(size)
         else:
             drawn = generator.gumbel(size=size) if self._discrete else generator.standard_normal(size)
-        self._noise[lane, self._step :] = drawn
+        self._noise[slot, self._step :] = drawn
 
-    def _next_noise(self, lanes: Sequence[int]) -> Any:
+    def _next_noise(self, slots: Sequence[int]) -> Any:
         if self._step == _NOISE_BLOCK:
             self._step = 0
-            for lane in lanes:
-                self._draw(lane)
+            for slot in slots:
+                self._draw(slot)
         noise = self._noise[:, self._step]
         self._step += 1
-        return noise if lanes == self._all else noise.take(lanes, 0)
+        return noise if slots == self._all else noise.take(slots, 0)
 
-    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+    def act(self, slots: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         np, layers = self._np, self._network.layers
         batch = self._normalize(
             stack(observations) if hasattr(observations[0], "detach") else np.array(observations)
@@ -141,7 +142,7 @@ class MlpPolicy(Policy):
         if self._one_hot:
             values = layers[0][0].take(batch, 0)
         else:
-            values = batch.astype("float32", copy=False).reshape(len(lanes), -1).dot(layers[0][0])
+            values = batch.astype("float32", copy=False).reshape(len(slots), -1).dot(layers[0][0])
         values += layers[0][1]
         tanh = self._network.activation == "Tanh"
         for weight, bias in layers[1:]:
@@ -150,7 +151,7 @@ class MlpPolicy(Policy):
         flat = values.ravel()
         if (square := flat.dot(flat)) != square:
             raise NonFinite("the policy's network gives a NaN")
-        return self._choose(values, self._next_noise(lanes) if self._sampling else None)
+        return self._choose(values, self._next_noise(slots) if self._sampling else None)
 
     def _category(self, logits: Any, gumbel: Any) -> Sequence[Any]:
         # The largest logit after Gumbel noise is a draw from their softmax.

@@ -3,36 +3,26 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from anarres_adapters.common.errors import AnarresError
-
-LANES = 16
+SLOTS = 16
 """Episodes that a batching policy plays at once. Fixed, since a batch's size changes float rounding."""
 
 
-class Misfit(AnarresError):
-    """A policy and a space do not agree."""
-
-
-class NonFinite(Misfit):
-    """An action holds a NaN."""
-
-
 class Policy:
-    """Plays up to `lanes` episodes at once; a lane is a number below that."""
+    """Plays up to `slots` episodes at once; a slot is a number below that."""
 
-    lanes = 1
+    slots = 1
     env: Any = None
-    """The instance built last, which is the one being played by a policy of one lane."""
+    """The instance built last, which is the one being played by a policy of one slot."""
 
-    def begin(self, lane: int, seed: int) -> None:
-        """An episode starts in `lane`, and all of the policy's randomness in it follows from `seed`."""
+    def begin(self, slot: int, seed: int) -> None:
+        """An episode starts in `slot`, and all of the policy's randomness in it follows from `seed`."""
 
-    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
-        """For each of these lanes, an action that the environment can take."""
+    def act(self, slots: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+        """For each of these slots, an action that the environment can take."""
         raise NotImplementedError
 
-    def end(self, lane: int) -> None:
-        """The episode in `lane` is over."""
+    def end(self, slot: int) -> None:
+        """The episode in `slot` is over."""
 
 
 class Scripted(Policy):
@@ -41,8 +31,8 @@ class Scripted(Policy):
     def __init__(self, script: Callable[[int], Callable[[], Any]]) -> None:
         self._script = script
 
-    def begin(self, lane: int, seed: int) -> None:
+    def begin(self, slot: int, seed: int) -> None:
         self._next = self._script(seed)
 
-    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+    def act(self, slots: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         return (self._next(),)

@@ -10,12 +10,12 @@ from typing import Any
 
 from anarres_adapters.api.measuring import Arguments
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.policies import mlp, normalization, pickles
-from anarres_adapters.policies.batches import stack
-from anarres_adapters.policies.fitting import fitter
-from anarres_adapters.policies.normalization import Normalize
-from anarres_adapters.policies.policy import LANES, Misfit, Policy
-from anarres_adapters.spaces.sampling import kind
+from anarres_adapters.policies import mlp, sb3_files
+from anarres_adapters.policies.policy import SLOTS, Policy
+from anarres_adapters.policies.sb3_files import Normalize
+from anarres_adapters.spaces.fitting import SpaceMismatch, fitter
+from anarres_adapters.spaces.model import kind
+from anarres_adapters.spaces.tensors import stack
 
 # A checkpoint does not name its algorithm. The first of these that it has tells: as an attribute, or as
 # the module of its policy.
@@ -51,14 +51,14 @@ def load(path: str, env: Any, arguments: Arguments) -> Policy:
             "statistics. After `--`, add `--vecnormalize` with the file that `VecNormalize.save` wrote, or "
             "`--vecnormalize none` if only rewards were normalised."
         )
-    normalize = normalization.read(arguments.get("vecnormalize"), env.observation_space)
+    normalize = sb3_files.read_vecnormalize(arguments.get("vecnormalize"), env.observation_space)
     deterministic = bool(arguments.get("deterministic"))
     try:
         plain = {
             key: _decoded(saved[key])
             for key in ("policy_class", "policy_kwargs", "observation_space", "action_space")
         }
-        network = mlp.read({**saved, **plain}, pickles.tensors(weights))
+        network = mlp.read({**saved, **plain}, sb3_files.tensors(weights))
     except Exception:  # whatever cannot be read as plain data is the library's to load or refuse
         network = None
     if network is None:
@@ -69,7 +69,7 @@ def load(path: str, env: Any, arguments: Arguments) -> Policy:
 
 def _decoded(item: Any) -> Any:
     serialized = item.get(":serialized:")
-    return item if serialized is None else pickles.plain(base64.b64decode(serialized))
+    return item if serialized is None else sb3_files.plain(base64.b64decode(serialized))
 
 
 def _layout(space: Any) -> Any:
@@ -89,7 +89,7 @@ def _require_spaces(observation_space: Any, action_space: Any, env: Any) -> None
     import numpy as np
 
     if _layout(observation_space) != _layout(env.observation_space):
-        raise Misfit(
+        raise SpaceMismatch(
             f"it was trained on the observation space {observation_space}, and this one is "
             f"{env.observation_space}"
         )
@@ -97,7 +97,9 @@ def _require_spaces(observation_space: Any, action_space: Any, env: Any) -> None
         np.allclose(getattr(action_space, bound, 0), getattr(env.action_space, bound, 0))
         for bound in ("low", "high")
     ):
-        raise Misfit(f"it was trained on the action space {action_space}, and this one is {env.action_space}")
+        raise SpaceMismatch(
+            f"it was trained on the action space {action_space}, and this one is {env.action_space}"
+        )
 
 
 class LibraryPolicy(Policy):
@@ -139,17 +141,17 @@ class LibraryPolicy(Policy):
         self.env, self._masked = env, name == "MaskablePPO"
         # A recurrent policy carries one state, gSDE one noise, and DQN tosses one coin for a whole batch.
         alone = "_last_lstm_states" in saved or saved.get("use_sde") or "exploration_rate" in saved
-        self.lanes = 1 if alone or self._masked else LANES
+        self.slots = 1 if alone or self._masked else SLOTS
         self._normalize, self._deterministic = normalize, deterministic
         # The library counts a discrete action from 0 whatever the space's `start`, in training too.
         self._fit = fitter(env.action_space) if kind(env.action_space) == "Box" else _as_given
         self._state, self._steps = None, 0
 
-    def begin(self, lane: int, seed: int) -> None:
+    def begin(self, slot: int, seed: int) -> None:
         self._state, self._steps = None, 0
         self._model.action_space.seed(seed)
 
-    def act(self, lanes: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
+    def act(self, slots: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         period = self._model.sde_sample_freq
         if self._model.use_sde and (self._steps % period if period > 0 else self._steps) == 0:
             self._model.policy.reset_noise()  # `predict` would keep one noise for ever
@@ -168,6 +170,6 @@ def _as_given(action: Any) -> Any:
 def _action_masks(env: Any) -> Any:
     while not hasattr(env, "action_masks"):
         if not hasattr(env, "env"):
-            raise Misfit("MaskablePPO needs the environment to have an `action_masks` method")
+            raise SpaceMismatch("MaskablePPO needs the environment to have an `action_masks` method")
         env = env.env
     return env.action_masks()

@@ -7,10 +7,11 @@ from typing import Any, cast
 
 from anarres_adapters.api.env import Env, EnvError, Step, Task
 from anarres_adapters.api.measuring import Attempt, Ending, Outcome, failed
-from anarres_adapters.policies.policy import NonFinite, Policy
+from anarres_adapters.policies.policy import Policy
 from anarres_adapters.policies.seeding import global_states, seed_globals, swap_globals
 from anarres_adapters.rollout.loop import Episode, play_episodes
 from anarres_adapters.rollout.values import fingerprint, holds_nan
+from anarres_adapters.spaces.fitting import NonFinite
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import emit
 
@@ -107,7 +108,7 @@ def play(
         return episode
 
     episodes = map(episode_for, range(len(attempts)))
-    for episode in play_episodes(env_in, policy, episodes, policy.lanes, report):
+    for episode in play_episodes(env_in, policy, episodes, policy.slots, report):
         result = outcomes[positions.pop(episode)] = outcome(cast(AttemptEpisode, episode))
         if result["failure"]:
             close(episode.slot)  # its state could corrupt the next attempt

@@ -8,7 +8,7 @@ from typing import Any
 from anarres_adapters.api.env import AGENT, Env, Step, Task
 from anarres_adapters.envelope.runtime import framework_versions
 from anarres_adapters.rollout.values import leaves
-from anarres_adapters.spaces.tensors import device_of, in_kind
+from anarres_adapters.spaces.tensors import device_of, to_tensors_like
 
 _new_step = tuple.__new__  # three times as fast as `Step(...)`, which shows in a quick environment
 _SKIPPED_WRAPPERS = ("TimeLimit", "OrderEnforcing")
@@ -42,7 +42,7 @@ class GymEnv(Env):
             inner = inner.env
         self._step, self._steps_left = inner.step, min(limits, default=-1)
         if device_of(observation) is not None:
-            self._step = lambda action: inner.step(in_kind(action, observation))
+            self._step = lambda action: inner.step(to_tensors_like(action, observation))
         return Step(observation, {}, False, False, *_read(info), info)
 
     def step(self, action: Any) -> Step:

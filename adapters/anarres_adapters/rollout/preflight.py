@@ -12,17 +12,18 @@ from anarres_adapters.api.measuring import Attempt, Outcome, ProbeRequest
 from anarres_adapters.api.options import VariantOptions
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.policies.carryover import carries_state
-from anarres_adapters.policies.load import load
-from anarres_adapters.policies.policy import Misfit, NonFinite, Policy, Scripted
+from anarres_adapters.policies.kinds import load
+from anarres_adapters.policies.policy import Policy, Scripted
 from anarres_adapters.policies.seeding import global_states, seed_globals
 from anarres_adapters.rollout import survey, variants
 from anarres_adapters.rollout.attempts import play
+from anarres_adapters.rollout.carryover import carries_state
 from anarres_adapters.rollout.gym_env import loads_plugins
 from anarres_adapters.rollout.loop import Episode, play_episode
 from anarres_adapters.rollout.recording import interference
 from anarres_adapters.rollout.values import fingerprint
 from anarres_adapters.spaces import sampling
+from anarres_adapters.spaces.fitting import NonFinite, SpaceMismatch
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import isolated
 from anarres_adapters.worker.secrets.redaction import redacted
@@ -99,7 +100,7 @@ def _try(variant: variants.Configured, request: ProbeRequest, variant_count: int
     load_policy = partial(load, request["policy"], env.native, options)
     try:
         policy = load_policy()
-    except Misfit as error:
+    except SpaceMismatch as error:
         raise _does_not_fit(name, str(error)) from None
     except Exception as error:
         raise AnarresError(f"the policy `{name}` does not load: {of_exception(error)}") from None
@@ -175,7 +176,7 @@ def _observations(env: Env) -> list[Any]:
 def _act_once(policy: Policy, env: Env) -> None:
     observation = _first_observation(env)
     # Two rows, or a function that ignores the batch axis could pass for one that has it.
-    slots = list(range(min(policy.lanes, 2)))
+    slots = list(range(min(policy.slots, 2)))
     for slot in slots:
         policy.begin(slot, slot)
     policy.act(slots, [observation] * len(slots))
@@ -185,10 +186,10 @@ def _act_once(policy: Policy, env: Env) -> None:
 
 def _safe_slots(policy: Policy, variant: variants.Configured) -> int:
     """Instances that share state would corrupt each other's episodes, so those are played one at a time."""
-    if policy.lanes == 1:
+    if policy.slots == 1:
         return 1
     ((_, outcome),) = isolated(interference, [variant.make])
-    return policy.lanes if outcome.error is None and outcome.value is None else 1
+    return policy.slots if outcome.error is None and outcome.value is None else 1
 
 
 def play_variant(
@@ -202,5 +203,5 @@ def play_variant(
     ].make
     env = make()
     policy = load(request["policy"], env.native, options, attempts[0]["seed"])
-    policy.lanes = min(policy.lanes, mode["slots"])
+    policy.slots = min(policy.slots, mode["slots"])
     return play(make, env, policy, attempts, options["max_steps"], mode["uses_globals"])

@@ -18,7 +18,7 @@ from anarres_adapters.api.measuring import (
 )
 from anarres_adapters.api.options import POLICY_OPTIONS, VARIANT_OPTIONS
 from anarres_adapters.api.protocol import Session
-from anarres_adapters.policies import arguments as policy_arguments
+from anarres_adapters.policies.kinds import validate_policy
 from anarres_adapters.rollout import variants
 
 _SHARD_SIZES = (64, 128, 256, 512, 1024, 2048)
@@ -35,7 +35,7 @@ def prober(opener: variants.Opener) -> Prober[ProbeRequest]:
 
 
 def refuse(request: ProbeRequest) -> None:
-    policy_arguments.refuse(request["policy"], request["arguments"])
+    validate_policy(request["policy"], request["arguments"])
 
 
 def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qualification) -> Plan:

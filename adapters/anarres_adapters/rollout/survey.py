@@ -8,7 +8,7 @@ from anarres_adapters.api.env import Env
 from anarres_adapters.api.measuring import Attempt, Outcome, derived_seed
 from anarres_adapters.policies.policy import Scripted
 from anarres_adapters.rollout.attempts import play
-from anarres_adapters.spaces import sampling as actions
+from anarres_adapters.spaces import sampling
 
 STEPS = 50_000
 """About the most that the surveys of one probe take."""
@@ -19,7 +19,7 @@ _FIRST_EPISODES = 4
 def survey(make: Callable[[], Env], attempts: int, steps: int, seed: int) -> rewards.Survey:
     """It stops early where `steps` would not go as far as the probe's own `attempts` do."""
     first_seed, env = derived_seed(seed, "survey"), make()
-    policy = Scripted(partial(actions.sampler, env.native.action_space))
+    policy = Scripted(partial(sampling.sampler, env.native.action_space))
     declared = rewards.reward_range(env.reward_range)
 
     def played(env: Env, numbers: range, max_steps: int) -> list[Outcome]:

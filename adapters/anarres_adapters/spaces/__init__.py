@@ -1,1 +1,1 @@
-"""Spaces: reading one, sampling from it, and exporting it in RLMesh's form."""
+"""Spaces: one model of a space, sampling, fitting actions, and export to RLMesh's form."""

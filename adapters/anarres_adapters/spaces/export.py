@@ -1,35 +1,32 @@
-"""An environment's spaces: as the envelope holds them, and whole, as the lock file does.
+"""Export a space in RLMesh's form, which an envelope holds: `{kind, shape, dtype, details}`.
 
-A whole space is a flat object with a `kind`. Its arrays (`low`, `high`, `nvec`, `start`) are flattened and
-packed: one value if all are equal, else a list in which `{"count": N, "value": V}` stands for a run.
+Whatever the reference implementation refuses is refused here in the same words, since they go into the
+envelope, which must match byte for byte.
 """
 
 import contextlib
-import dis
-import functools
-import inspect
 import math
-from collections.abc import Callable, Container, Iterable, Iterator
-from itertools import groupby
-from typing import Any
+import string
+from collections.abc import Callable, Iterator
+from typing import Any, cast
 
-from anarres_adapters.envelope.values import attributes, stable, stable_key
-from anarres_adapters.spaces.space_spec import KINDS, is_rlmesh_space, library_class, space_spec
+from anarres_adapters.spaces.model import KINDS, Kind, is_vector, library_class, rlmesh_spec
 
-Whole = dict[str, Any]
+Spec = dict[str, Any]
 
-_SHORTEST_RUN = 5
-_BOUNDS_KINDS = ("unbounded", "uniform", "elementwise", "typed_uniform", "typed_elementwise")
+_FLOATS = ("float16", "float32", "float64")
+_DISCRETE_DTYPES = ("int32", "int64", "uint8")
+_DEFAULT_CHARSET = frozenset(string.ascii_letters + string.digits)
 
 
-def badge(error: BaseException) -> dict[str, str]:
-    """What stands in for an `env_spec` that could not be gathered."""
+def error_spec(error: BaseException) -> dict[str, str]:
+    """Replaces an `env_spec` that could not be gathered."""
     return {"error": str(error), "error_type": type(error).__name__}
 
 
 @contextlib.contextmanager
 def closing(env: Any) -> Iterator[Any]:
-    """It may have no `close`, or one that fails: what was gathered stands."""
+    """Close an environment, which may have no `close` or one that fails."""
     try:
         yield env
     finally:
@@ -37,14 +34,8 @@ def closing(env: Any) -> Iterator[Any]:
             env.close()
 
 
-def is_vector(env: object) -> bool:
-    # Not hasattr: older wrappers forward any attribute, with a warning.
-    name = "single_observation_space"
-    return name in getattr(env, "__dict__", ()) or getattr(type(env), name, None) is not None
-
-
 def env_spec(env: Any) -> dict[str, Any]:
-    """The envelope's `env_spec` for a built environment, or its badge."""
+    """The envelope's `env_spec` for a built environment, or the error."""
     try:
         prefix = "single_" if is_vector(env) else ""
         spec: dict[str, Any] = {
@@ -53,136 +44,116 @@ def env_spec(env: Any) -> dict[str, Any]:
         if prefix:
             spec["num_envs"] = int(env.num_envs)
     except Exception as error:
-        return badge(error)
+        return error_spec(error)
     return spec
 
 
-def whole_space(space: Any) -> Whole:
-    """All that defines a space, as strict JSON that is the same in every version of Gymnasium."""
-    if is_rlmesh_space(space):
-        return whole_from_spec(space_spec(space))
-    base = library_class(space)
-    if base is None:
-        return _custom(space)
-    whole = {"kind": KINDS[base.__name__], **_FACTS[base.__name__](space)}
-    if type(space) is not base:
-        whole["class"] = type(space).__name__
-        if own := _data(space, _set_by(base)):
-            whole["attributes"] = own
-    return whole
+def space_spec(space: Any) -> Spec:
+    if spec := rlmesh_spec(space):
+        return spec
+    name = cast(Kind, (library_class(space) or type(space)).__name__)
+    if name not in _BUILDERS:
+        raise TypeError(f"Unsupported space type: {name}")
+    shape, dtype, details = _BUILDERS[name](space)
+    return {"kind": KINDS[name], "shape": [int(size) for size in shape], "dtype": dtype, "details": details}
 
 
-def whole_from_spec(spec: dict[str, Any]) -> Whole:
-    """As much of the whole form as an envelope's space gives. Fields that we do not know are kept."""
-    whole = {**spec, **spec["details"]}
-    del whole["details"]
-    kind = whole["kind"]
-    if kind == "box":
-        if whole.get("bounds_kind") in _BOUNDS_KINDS:  # the bounds themselves say as much
-            del whole["bounds_kind"]
-        for edge, infinity in (("low", -math.inf), ("high", math.inf)):
-            whole[edge] = _pack(infinity if bound is None else bound for bound in _flat(whole.get(edge)))
-    elif kind == "multi_discrete":
-        whole["nvec"] = _pack(_flat(whole["nvec"]))
-    elif kind == "multi_binary":
-        if whole["shape"] in ([whole.get("size")], whole.get("dims")):
-            whole = {key: value for key, value in whole.items() if key not in ("size", "dims")}
-    elif kind == "dict":
-        whole["spaces"] = {key: whole_from_spec(child) for key, child in whole["spaces"].items()}
-    elif kind == "tuple":
-        whole["spaces"] = [whole_from_spec(child) for child in whole["spaces"]]
-    return whole
+_Parts = tuple[Any, str, dict[str, Any]]
 
 
-def _flat(nested: Any) -> list[Any]:
-    return [leaf for item in nested for leaf in _flat(item)] if isinstance(nested, list) else [nested]
-
-
-def _pack(values: Iterable[Any], spell: Callable[[Any], Any] = lambda value: value) -> Any:
-    runs = [(spell(value), sum(1 for _ in run)) for value, run in groupby(values)]
-    packed: list[Any] = []
-    for value, count in runs:
-        strict = str(value) if isinstance(value, float) and not math.isfinite(value) else value
-        if len(runs) == 1:
-            return strict
-        packed += [{"count": count, "value": strict}] if count >= _SHORTEST_RUN else [strict] * count
-    return packed
-
-
-def _pack_array(array: Any) -> Any:
+def _box(space: Any) -> _Parts:
     import numpy as np
 
-    flat = np.asarray(array).ravel()
-    if flat.size and (flat == flat[0]).all():
-        flat = flat[:1]
-    if flat.dtype.kind != "f":
-        return _pack(flat.tolist())
-    # The shortest decimal that names the value in its own dtype: 4.8, not 4.800000190734863.
-    return _pack(flat, lambda value: float(np.format_float_scientific(value, unique=True)) + 0.0)
+    dtype = np.dtype(space.dtype)
+    low, high = np.asarray(space.low).ravel(), np.asarray(space.high).ravel()
+    uniform = low.size > 0 and bool((low == low[0]).all() and (high == high[0]).all())
+    if uniform and dtype.kind not in "iu":
+        if dtype.name not in (*_FLOATS, "bool"):
+            raise ValueError(f'unsupported dtype "{dtype.name}"')
+        _require_shape("Box", space.shape)
+    if dtype.kind != "f":
+        kept = slice(1 if uniform else None)
+        bounds_kind = "typed_uniform" if uniform else "typed_elementwise"
+        details = {"bounds_kind": bounds_kind, "low": low[kept].tolist(), "high": high[kept].tolist()}
+    elif (low == -math.inf).all() and (high == math.inf).all():
+        details = {"bounds_kind": "unbounded"}
+    elif uniform:
+        details = {"bounds_kind": "uniform", "low": _edge(low[:1])[0], "high": _edge(high[:1])[0]}
+    else:
+        details = {"bounds_kind": "elementwise", "low": _edge(low), "high": _edge(high)}
+    return space.shape, dtype.name if dtype.kind != "f" or dtype.name in _FLOATS else "float32", details
 
 
-def _layout(space: Any) -> Whole:
-    return {"shape": [int(size) for size in space.shape], "dtype": str(space.dtype)}
+def _edge(bounds: Any) -> list[float | None]:
+    return [bound if math.isfinite(bound) else None for bound in bounds.astype(float).tolist()]
 
 
-def _dict(space: Any) -> Whole:
-    spaces = {stable_key(key): whole_space(child) for key, child in space.spaces.items()}
-    return {"order": list(spaces), "spaces": spaces}
+def _require_shape(name: str, shape: Any, path: str = "") -> None:
+    if len(shape) == 0:
+        raise ValueError(f"${path}: [{name}] shape must be set (rank >= 1)")
+    for axis, size in enumerate(shape):
+        if size <= 0:
+            owner = "" if path else f"{name}."
+            raise ValueError(f"${path}: [{name}] {owner}shape[{axis}] must be > 0")
 
 
-def _custom(space: Any) -> Whole:
-    """A space of somebody's own class is what its attributes say; what its functions do, traces show."""
-    return {"kind": "custom", "class": type(space).__name__, "attributes": _data(space, ["_np_random"])}
+def _discrete(space: Any) -> _Parts:
+    dtype = str(getattr(space, "dtype", "int64"))
+    if dtype not in _DISCRETE_DTYPES:
+        raise ValueError(f"$: [Discrete] Discrete.dtype must be an integer type; got {dtype.capitalize()}")
+    return (), dtype, {"n": int(space.n), "start": int(getattr(space, "start", 0))}
 
 
-def _data(space: Any, skipped: Container[str]) -> Any:
-    facts = {
-        name.lstrip("_"): value
-        for name, value in attributes(space).items()
-        if name not in skipped and value is not None and not callable(value)
-    }
-    return stable(facts)
+def _multi_binary(space: Any) -> _Parts:
+    dims = [int(size) for size in space.shape]
+    _require_shape("MultiBinary", dims)
+    return dims, "uint8", {"size": dims[0]} if len(dims) == 1 else {"dims": dims}
 
 
-@functools.cache
-def _set_by(base: type) -> set[str]:
-    """The attributes that a standard space sets itself. They vary by version, so its code is asked."""
-    return {
-        instruction.argval
-        for ancestor in base.__mro__
-        for method in filter(inspect.isfunction, vars(ancestor).values())
-        for instruction in dis.get_instructions(method)
-        if instruction.opname == "STORE_ATTR"
-    }
+def _multi_discrete(space: Any) -> _Parts:
+    if space.nvec.ndim == 0:
+        raise TypeError("'int' object is not an instance of 'Sequence'")
+    if space.nvec.ndim > 2:
+        raise TypeError("'list' object cannot be interpreted as an integer")
+    _require_shape("MultiDiscrete", space.nvec.shape)
+    return space.nvec.shape, "int64", {"nvec": space.nvec.tolist()}
 
 
-_FACTS: dict[str, Callable[[Any], Whole]] = {
-    "Box": lambda space: {**_layout(space), "low": _pack_array(space.low), "high": _pack_array(space.high)},
-    "Discrete": lambda space: {"dtype": str(space.dtype), "n": int(space.n), "start": int(space.start)},
-    "MultiBinary": _layout,
-    "MultiDiscrete": lambda space: {
-        **_layout(space),
-        "nvec": _pack_array(space.nvec),
-        "start": _pack_array(getattr(space, "start", 0)),
-    },
-    # Sorted, because the order of a charset given as a set differs from run to run.
-    "Text": lambda space: {
-        "min_length": int(space.min_length),
-        "max_length": int(space.max_length),
-        "charset": "".join(sorted(space.character_set)),
-    },
+def _text(space: Any) -> _Parts:
+    if space.min_length <= 0:
+        raise ValueError("$: [Text] min_length must be > 0")
+    charset = "" if frozenset(space.characters) == _DEFAULT_CHARSET else space.characters
+    lengths = {"min_length": int(space.min_length), "max_length": int(space.max_length)}
+    return (), "uint8", {**lengths, "charset": charset}
+
+
+def _dict(space: Any) -> _Parts:
+    spaces = {str(key): space_spec(child) for key, child in space.spaces.items()}
+    if "" in spaces:
+        raise ValueError("$: [Dict] keys must be non-empty")
+    _require_boxes({f".{key}": spaces[key] for key in sorted(spaces)})
+    return (), "float32", {"spaces": spaces}
+
+
+def _tuple(space: Any) -> _Parts:
+    spaces = [space_spec(child) for child in space.spaces]
+    _require_boxes({f"[{index}]": child for index, child in enumerate(spaces)})
+    return (), "float32", {"spaces": spaces}
+
+
+def _require_boxes(members: dict[str, Spec]) -> None:
+    """Some shapes that a Box may have by itself are refused in a Dict or a Tuple."""
+    for path, member in members.items():
+        if member["kind"] == "box":
+            _require_shape("Box", member["shape"], path)
+
+
+_BUILDERS: dict[Kind, Callable[[Any], _Parts]] = {
+    "Box": _box,
+    "Discrete": _discrete,
+    "MultiBinary": _multi_binary,
+    "MultiDiscrete": _multi_discrete,
+    "Text": _text,
     "Dict": _dict,
-    "Tuple": lambda space: {"spaces": [whole_space(child) for child in space.spaces]},
-    "OneOf": lambda space: {"spaces": [whole_space(child) for child in space.spaces]},
-    "Sequence": lambda space: {
-        "stack": bool(getattr(space, "stack", False)),
-        "spaces": {"items": whole_space(space.feature_space)},
-    },
-    "Graph": lambda space: {
-        "spaces": {
-            name: whole_space(part)
-            for name, part in (("nodes", space.node_space), ("edges", space.edge_space))
-            if part is not None
-        }
-    },
+    "Tuple": _tuple,
 }

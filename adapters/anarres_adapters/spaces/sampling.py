@@ -1,4 +1,4 @@
-"""Seeded actions for any Gymnasium space, which no upgrade moves.
+"""Seeded actions for any Gymnasium space, which no upgrade changes.
 
 `space.sample()` changes with NumPy and Gymnasium. These draws rest only on `random.Random.random`, whose
 sequence Python guarantees, and on arithmetic that IEEE 754 fixes. Each leaf of a space has a stream of its
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.spaces.model import Kind, bounds, kind
 
 Sampler = Callable[[], Any]
 Seed = int | str
@@ -24,14 +25,9 @@ def stream(seed: Seed) -> Callable[[], float]:
     return random.Random(f"anarres/{seed}").random
 
 
-def kind(space: Any) -> str | None:
-    """The name of the built-in space that `space` is or derives from."""
-    return next((base.__name__ for base in type(space).__mro__ if base.__name__ in _SAMPLERS), None)
-
-
 def sampler(space: Any, seed: Seed) -> Sampler:
     """A function that gives a new action each call, uniform where the space is bounded."""
-    return _SAMPLERS.get(kind(space) or "", _custom)(space, seed)
+    return _SAMPLERS.get(kind(space), _custom)(space, seed)
 
 
 def noop(space: Any) -> Any:
@@ -58,16 +54,22 @@ def noop(space: Any) -> Any:
     return sampler(space, 0)()
 
 
-def bounds(space: Any) -> tuple[Any, Any]:
-    """The least and greatest value of each element of a Box, MultiDiscrete or MultiBinary."""
+def extreme(space: Any, action: Any) -> Any:
+    """`action` with each bounded element pushed to its nearer end, or to zero."""
     import numpy as np
 
-    if kind(space) == "Box":
-        return space.low, space.high
-    if kind(space) == "MultiBinary":
-        return np.zeros(space.shape, space.dtype), np.ones(space.shape, space.dtype)
-    low = getattr(space, "start", np.zeros_like(space.nvec))  # `start` came with Gymnasium 0.29
-    return low, low + space.nvec - 1
+    match kind(space):
+        case "Dict":
+            return {key: extreme(part, action[key]) for key, part in space.spaces.items()}
+        case "Tuple":
+            return tuple(map(extreme, space.spaces, action))
+        case "Box":
+            low, high = (bound.astype(np.float64) for bound in bounds(space))
+            bounded = (abs(low) < 1e15) & (abs(high) < 1e15)
+            low, high = np.where(bounded, low, action), np.where(bounded, high, action)
+            cases = [action <= low + 0.4 * (high - low), action >= low + 0.6 * (high - low)]
+            return np.select(cases, [low, high], noop(space)).astype(space.dtype)
+    return action
 
 
 def _scalar_type(space: Any) -> Any:
@@ -218,7 +220,7 @@ def _custom(space: Any, seed: Seed) -> Sampler:
     return lambda: own.sample()
 
 
-_SAMPLERS: dict[str, Callable[[Any, Seed], Sampler]] = {
+_SAMPLERS: dict[Kind | None, Callable[[Any, Seed], Sampler]] = {
     "Box": _array,
     "Dict": _dict,
     "Discrete": _discrete,

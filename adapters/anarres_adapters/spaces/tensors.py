@@ -1,7 +1,7 @@
-"""Values that are nested arrays, NumPy's or a framework's."""
+"""Nested arrays, NumPy's or PyTorch's: converting them, and stacking them into batches."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 
@@ -29,10 +29,34 @@ def device_of(value: Any) -> Any:
     return next((array.device for array in arrays if isinstance(array, torch.Tensor)), None)
 
 
-def in_kind(action: Any, observation: Any) -> Any:
-    """An environment that answers in PyTorch's tensors, as Isaac Lab's do, is spoken to in them."""
+def to_tensors_like(action: Any, observation: Any) -> Any:
+    """The action as tensors on the observation's device, if that holds PyTorch tensors as Isaac Lab's do."""
     device = device_of(observation)
     if device is None:
         return action
     as_tensor = sys.modules["torch"].as_tensor
     return each_array(lambda array: as_tensor(array, device=device) if array.shape else array, action)
+
+
+def stack(values: Sequence[Any]) -> Any:
+    """One value of the same nesting whose every leaf has a row for each of `values`. Text stays a list."""
+    import numpy as np
+
+    first = values[0]
+    if isinstance(first, Mapping):
+        return {key: stack([value[key] for value in values]) for key in first}
+    if isinstance(first, tuple):
+        return tuple(stack(column) for column in zip(*values, strict=True))
+    if isinstance(first, str):
+        return list(values)
+    return np.array(list(map(to_numpy, values)) if hasattr(first, "detach") else values)
+
+
+def split(batch: Any, nested_tuples: bool = False) -> list[Any]:
+    """The rows of a batch or the frames of a chunk. A tuple is a list of rows unless the space has tuples."""
+    if isinstance(batch, Mapping):
+        columns = [split(column, nested_tuples) for column in batch.values()]
+        return [dict(zip(batch, row, strict=True)) for row in zip(*columns, strict=True)]
+    if nested_tuples and isinstance(batch, tuple):
+        return list(zip(*(split(column, True) for column in batch), strict=True))
+    return list(batch)

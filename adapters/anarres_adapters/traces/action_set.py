@@ -19,6 +19,8 @@ from typing import Any
 
 from anarres_adapters.api.env import Step
 from anarres_adapters.spaces import sampling
+from anarres_adapters.spaces.fitting import from_json
+from anarres_adapters.spaces.model import kind
 
 _DRAWS = 96
 _EXTREMES = 32
@@ -62,7 +64,7 @@ class SpaceActions(ActionSet):
 
     def __init__(self, space: Any) -> None:
         self._space = space
-        self._discrete = sampling.kind(space) == "Discrete"
+        self._discrete = kind(space) == "Discrete"
         self._sample = sampling.sampler(space, "trace")
         self._draws: list[Any] = []
         self._known: dict[str, Any] = {}
@@ -92,40 +94,23 @@ class SpaceActions(ActionSet):
 
     def _read(self, token: str) -> Any:
         if self._discrete:
-            return _typed(self._space, int(token))
+            return from_json(self._space, int(token))
         if token == "noop":
             return sampling.noop(self._space)
         if token.startswith("="):
             try:
-                return _typed(self._space, json.loads(token[1:]))
+                return from_json(self._space, json.loads(token[1:]))
             except (TypeError, LookupError, OverflowError) as error:
                 raise ValueError(token) from error
         if token[0] not in "re" or not 0 <= int(token[1:]) < _MOST_DRAWS:
             raise ValueError(token)
         drawn = self._draw(int(token[1:]))
-        return drawn if token[0] == "r" else _extreme(self._space, drawn)
+        return drawn if token[0] == "r" else sampling.extreme(self._space, drawn)
 
     def _draw(self, index: int) -> Any:
         while len(self._draws) <= index:
             self._draws.append(self._sample())
         return self._draws[index]
-
-
-def _extreme(space: Any, action: Any) -> Any:
-    import numpy as np
-
-    match sampling.kind(space):
-        case "Dict":
-            return {key: _extreme(part, action[key]) for key, part in space.spaces.items()}
-        case "Tuple":
-            return tuple(map(_extreme, space.spaces, action))
-        case "Box":
-            low, high = (bound.astype(np.float64) for bound in sampling.bounds(space))
-            bounded = (abs(low) < 1e15) & (abs(high) < 1e15)
-            low, high = np.where(bounded, low, action), np.where(bounded, high, action)
-            cases = [action <= low + 0.4 * (high - low), action >= low + 0.6 * (high - low)]
-            return np.select(cases, [low, high], sampling.noop(space)).astype(space.dtype)
-    return action
 
 
 def _plain(action: Any) -> Any:
@@ -136,28 +121,3 @@ def _plain(action: Any) -> Any:
     if isinstance(action, (list, tuple)):
         return [_plain(part) for part in action]
     return float(f"{action:.4g}") if isinstance(action, float) else action
-
-
-def _typed(space: Any, plain: Any) -> Any:
-    """A JSON value as the space's own kind of action."""
-    import numpy as np
-
-    match sampling.kind(space):
-        case "Discrete":
-            if not space.start <= plain < space.start + space.n:
-                raise ValueError(plain)
-            return type(sampling.noop(space))(plain)
-        case "Box" | "MultiDiscrete" | "MultiBinary":
-            array = np.reshape(plain, space.shape)
-            return np.asarray(np.clip(array, *sampling.bounds(space)), dtype=space.dtype)
-        case "Dict":
-            return {key: _typed(part, plain[str(key)]) for key, part in space.spaces.items()}
-        case "Tuple":
-            return tuple(_typed(*pair) for pair in zip(space.spaces, plain, strict=True))
-        case "OneOf":
-            return np.int64(plain[0]), _typed(space.spaces[plain[0]], plain[1])
-        case "Sequence" if not getattr(space, "stack", False):
-            return tuple(_typed(space.feature_space, item) for item in plain)
-        case "Text":
-            return str(plain)
-    raise ValueError(plain)

@@ -7,7 +7,8 @@ from anarres_adapters.api.lock import Entries, Entry, EnvFacts, FailedEntry
 from anarres_adapters.api.protocol import DescribeRequest, deadline_of
 from anarres_adapters.envelope.values import stable
 from anarres_adapters.rollout.gym_env import GymEnv
-from anarres_adapters.spaces.export import closing, env_spec, is_vector, whole_space
+from anarres_adapters.spaces.export import closing, env_spec
+from anarres_adapters.spaces.model import is_vector, space_facts
 from anarres_adapters.traces.trace import trace
 from anarres_adapters.worker import packages
 from anarres_adapters.worker.failure import failed_entry
@@ -103,7 +104,7 @@ def _gather(
 def _oracle(request: DescribeRequest, env: Any) -> "Policy | None":
     if not (request["search"] and request["policy"]):
         return None
-    from anarres_adapters.policies.load import load_oracle
+    from anarres_adapters.policies.kinds import load_oracle
 
     return load_oracle(request["policy"], env)
 
@@ -116,8 +117,8 @@ def _facts(env: Any) -> EnvFacts:
     spec = getattr(env, "spec", None)
     limits = [vars(layer)["_max_episode_steps"] for layer in layers if type(layer).__name__ == "TimeLimit"]
     return {
-        "observation_space": whole_space(getattr(env, f"{prefix}observation_space")),
-        "action_space": whole_space(getattr(env, f"{prefix}action_space")),
+        "observation_space": space_facts(getattr(env, f"{prefix}observation_space"), stable),
+        "action_space": space_facts(getattr(env, f"{prefix}action_space"), stable),
         "max_episode_steps": stable(min(limits) if limits else getattr(spec, "max_episode_steps", None)),
         "reward_threshold": stable(getattr(spec, "reward_threshold", None)),
         "nondeterministic": bool(getattr(spec, "nondeterministic", False)),

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 from anarres_adapters.api.env import Step
-from anarres_adapters.spaces.sampling import kind
+from anarres_adapters.spaces.model import kind
 from anarres_adapters.traces.episode import LOOSEST, TOLERANCE, TracedEpisode, first_difference
 from anarres_adapters.traces.recorder import Recorder, TraceJob, replaced
 

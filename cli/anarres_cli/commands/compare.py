@@ -13,7 +13,7 @@ from anarres.pipeline.sources import candidates, check, settle
 from anarres.pipeline.stages import DriftStage
 from anarres.project.project import Project, has_store, root_of
 from anarres_adapters.formats import DEFAULT_FORMAT
-from anarres_adapters.policies.names import FORMS
+from anarres_adapters.policies.kinds import FORMS
 from anarres_cli import options
 from anarres_cli.commands.run import add_no_cache, run_stages, show
 

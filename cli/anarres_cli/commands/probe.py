@@ -21,7 +21,7 @@ from anarres.measure.qualification import is_failure
 from anarres.project.environment import Environment
 from anarres.project.project import Project
 from anarres_adapters.api.measuring import ProbeCall, WholeProber
-from anarres_adapters.policies.names import FORMS
+from anarres_adapters.policies.kinds import FORMS
 from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help
 from anarres_cli.options import add_source
 from anarres_cli.progress import progress_bar

@@ -106,7 +106,7 @@ def _has_error(changes: Iterable[Change]) -> bool:
 
 
 def _minimal(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snapshot, set[str]]:
-    """`now`, but as committed wherever only rounding or the runtime differs; and the entries to trace anew."""
+    """`now`, but as committed wherever only rounding or the runtime differs; and the entries to retrace."""
     drift = [change for change in changes if change.severity != "info" or change.rule in _REWRITE]
     if not drift:
         return base, set()

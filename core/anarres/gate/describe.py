@@ -111,9 +111,11 @@ def environment_target(environment: Environment) -> Target:
 
 def policy_target(project: Project, name: str) -> Target | None:
     """None unless the policy is Python code in this project, the only kind that has an envelope."""
+    from anarres_adapters.policies.kinds import kind_of
+
     settings = project.settings.policies[name]
     module, _, attribute = settings.policy.partition(":")
-    if module in ("sb3", "onnx", "openai", "harbor") or not attribute:
+    if kind_of(settings.policy) != "python" or not attribute:
         return None
     places = [Path(file) for file, _ in modules.places(str(project.root), module)]
     file = next((path for path in places if path.is_file()), None)
@@ -134,7 +136,7 @@ def policy_target(project: Project, name: str) -> Target | None:
 
     def gather(request: DescribeRequest) -> Fresh:
         from anarres.gate.envelope import ordered_envelope
-        from anarres_adapters.envelope.targets import gather_target
+        from anarres_adapters.envelope.pieces import gather_target
 
         gathered = session.call(gather_target, settings.policy, "model", True)
         return _fresh(ordered_envelope(gathered["kind"], gathered["pieces"]), {}, [])

@@ -39,7 +39,7 @@ def of_target(project: Project, target: str, kind: str | None, roots: Sequence[s
     session = _session_without_manifest(project, source)
 
     def gather() -> Described:
-        from anarres_adapters.envelope.targets import gather_target
+        from anarres_adapters.envelope.pieces import gather_target
 
         return _from_pieces(**session.call(gather_target, target, kind, False))
 

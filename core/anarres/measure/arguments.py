@@ -18,7 +18,7 @@ from anarres_adapters.api import options
 from anarres_adapters.api.format import Format
 from anarres_adapters.api.measuring import Arguments
 from anarres_adapters.api.options import CodeName, Option, PathName, PolicyName
-from anarres_adapters.policies.names import is_code
+from anarres_adapters.policies.kinds import is_code
 from anarres_adapters.worker.secrets.redaction import recorded_argument
 
 Operation = Literal["qualify", "probe"]

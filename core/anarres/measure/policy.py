@@ -14,7 +14,7 @@ from anarres.repo import git
 from anarres.runner.session import Session
 from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.common import modules
-from anarres_adapters.policies import names
+from anarres_adapters.policies import kinds
 from anarres_adapters.worker import installed
 
 BUILT_IN_REVISION = "builtin:1"
@@ -54,11 +54,11 @@ def find_policy(
 
 def _parsed(project: Project, policy: Policy) -> PolicySpec:
     try:
-        spec = names.parse(policy.name, str(policy.folder))
+        spec = kinds.parse(policy.name, str(policy.folder))
     except UsageError as error:
         known = ["random", "noop", *project.settings.policies]
         raise UsageError(f"{error}{suggestion(policy.name, known)}") from None
-    if spec["kind"] in ("sb3", "onnx"):
+    if kinds.is_file(spec):
         path = Path(spec["target"])
         if spec["kind"] == "sb3" and not path.is_file() and Path(f"{path}.zip").is_file():
             path = Path(f"{path}.zip")  # as the library's own `load` allows
@@ -76,7 +76,7 @@ def _located(spec: PolicySpec, root: str) -> str | None:
             if os.path.isfile(file):
                 spec["root"] = base
                 return file.removesuffix("/__init__.py")
-    if spec["kind"] not in ("sb3", "onnx"):
+    if not kinds.is_file(spec):
         return None
     if not os.path.isfile(spec["target"]):
         raise AnarresError(f"{shown(spec['target'])}: no such file. Give the path of the policy's file.")
@@ -205,7 +205,7 @@ def _at_commit(project: Project, policy: Policy, pinned: str) -> OpenPolicy:
     from anarres.repo.export import exported
 
     spec, root = _parsed(project, policy), str(project.root)
-    is_file = spec["kind"] in ("sb3", "onnx")
+    is_file = kinds.is_file(spec)
     if not is_file and spec["kind"] != "python":
         return OpenPolicy(spec, f"git:{pinned}", None, f"The policy's revision `git:{pinned}` is unverified.")
     top = git.top_of(os.path.dirname(spec["target"]) if is_file else root)

@@ -24,7 +24,7 @@ from anarres_adapters.api.protocol import Session, Source
 from anarres_adapters.checks.dataset.qualify import selection_options
 from anarres_adapters.checks.fold import Fold, Rule, listed
 from anarres_adapters.common.errors import AnarresError, Unavailable
-from anarres_adapters.policies import arguments as policy_arguments
+from anarres_adapters.policies.kinds import validate_policy
 
 _SHARD_SIZE = 8
 _RULES = {"observations_supplied": Rule("measurement", "warning", "the simulator gives what is recorded")}
@@ -42,7 +42,7 @@ def prober(kind: type[Dataset[Any, Any]]) -> Prober[ProbeRequest]:
     selection = selection_options("start only from this mask's demos", key_help)
     return Prober(
         options=(TASKS._replace(default=16), *selection, *POLICY_OPTIONS),
-        validate=lambda request: policy_arguments.refuse(request["policy"], request["arguments"]),
+        validate=lambda request: validate_policy(request["policy"], request["arguments"]),
         plan=partial(_plan, kind),
         attempt=_attempt,
         coordinates=[OwnCoordinate("success_rate", "success", "share")],
@@ -120,9 +120,9 @@ def try_policy(
     """
     from anarres_adapters.checks.dataset.replay import demo_task
     from anarres_adapters.checks.dataset.scan import open_in_worker
-    from anarres_adapters.policies.carryover import carries_state
-    from anarres_adapters.policies.load import load
-    from anarres_adapters.policies.policy import Misfit, NonFinite
+    from anarres_adapters.policies.kinds import load
+    from anarres_adapters.rollout.carryover import carries_state
+    from anarres_adapters.spaces.fitting import NonFinite, SpaceMismatch
     from anarres_adapters.worker.failure import of_exception
 
     env = open_in_worker(setup["dataset"], source).make_env(setup["simulator"], setup["observations"])
@@ -140,7 +140,7 @@ def try_policy(
         pass
     except Exception as error:
         cause = of_exception(error).rstrip(".")
-        if policy is None and not isinstance(error, Misfit):
+        if policy is None and not isinstance(error, SpaceMismatch):
             raise AnarresError(f"the policy `{label}` does not load: {cause}") from None
         raise AnarresError(
             f"the policy `{label}` does not fit: {cause}. It is given {listed(list(seen), 20)}. "
@@ -157,7 +157,7 @@ def play_shard(
     """In the worker."""
     from anarres_adapters.checks.dataset.replay import demo_task
     from anarres_adapters.checks.dataset.scan import open_in_worker
-    from anarres_adapters.policies.load import load
+    from anarres_adapters.policies.kinds import load
     from anarres_adapters.rollout.attempts import play
 
     make = partial(
@@ -165,7 +165,7 @@ def play_shard(
     )
     env, options = make(), request["arguments"]
     policy = load(request["policy"], env.native, options, attempts[0]["seed"])
-    policy.lanes = 1  # another simulator takes longer to build than batching saves
+    policy.slots = 1  # another simulator takes longer to build than batching saves
     seeded: list[Attempt] = [{**each, "task": {**demo_task(each["task"]["task_id"])}} for each in attempts]
     # Sensor noise and delays may come from NumPy's global generator, as robosuite's do.
     return play(make, env, policy, seeded, options["max_steps"], uses_globals=True)

@@ -17,13 +17,14 @@ from anarres_adapters.api.protocol import Source
 from anarres_adapters.checks.env.qualify import CheckOptions
 from anarres_adapters.checks.env.suite import ORACLE, CheckedEpisode, EnvChecks, Prefix, Script, run_all
 from anarres_adapters.common.introspection import settle_annotations
-from anarres_adapters.policies.load import load
+from anarres_adapters.policies.kinds import load
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.rollout.gym_env import is_gymnasium
 from anarres_adapters.rollout.recording import SpaceSampler, interference
 from anarres_adapters.rollout.values import fingerprint, holds_nan
 from anarres_adapters.rollout.variants import Configured, configured
 from anarres_adapters.spaces import sampling
+from anarres_adapters.spaces.model import kind
 from anarres_adapters.spaces.tensors import device_of, each_array, to_numpy
 from anarres_adapters.worker import failure_kind
 from anarres_adapters.worker.failure import of_exception
@@ -257,10 +258,10 @@ def _returns_tensors(env: Any) -> bool:
 
 def _actions_to_hold(space: Any) -> dict[str, Any]:
     """Random actions cancel out, while one action held drives a state to its limits."""
-    if sampling.kind(space) == "Discrete":
+    if kind(space) == "Discrete":
         choices = range(int(space.start), int(space.start + space.n))[:_HELD_ACTIONS]
         return {f"action {action}": action for action in choices}
-    if sampling.kind(space) == "Box" and max(abs(space.low).max(), abs(space.high).max()) < 1e30:
+    if kind(space) == "Box" and max(abs(space.low).max(), abs(space.high).max()) < 1e30:
         return {"the least action": space.low, "the greatest action": space.high}
     return {}
 

@@ -20,7 +20,7 @@ from anarres_adapters.api.protocol import Session
 from anarres_adapters.checks.env.rules import RULES
 from anarres_adapters.checks.fold import Fold, Rules, waive_option
 from anarres_adapters.common.errors import WorkerError
-from anarres_adapters.policies import arguments as policy_arguments
+from anarres_adapters.policies.kinds import validate_policy
 from anarres_adapters.rollout import variants
 from anarres_adapters.worker import failure_kind
 
@@ -57,7 +57,7 @@ def qualifier(opener: variants.Opener) -> Qualifier[CheckOptions]:
 
 def _validate(options: CheckOptions) -> None:
     if options["oracle"]:
-        policy_arguments.refuse(options["oracle"], dict(options))
+        validate_policy(options["oracle"], dict(options))
 
 
 def _qualify_gym(opener: variants.Opener, session: Session, options: CheckOptions) -> Qualification:

@@ -14,12 +14,12 @@ from anarres_adapters.formats.openenv.env import ServedEnv, contract_of
 from anarres_adapters.formats.openenv.package import Package
 from anarres_adapters.formats.openenv.policies import Conversation, holding, policy_for
 from anarres_adapters.formats.openenv.server import serving
-from anarres_adapters.policies.carryover import carries_state
 from anarres_adapters.policies.chat import Stopped
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.policies.replies import EndpointError
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollout.attempts import AttemptEpisode, outcome_of, play
+from anarres_adapters.rollout.carryover import carries_state
 from anarres_adapters.rollout.loop import Episode, play_episode
 from anarres_adapters.rollout.values import fingerprint
 
@@ -66,7 +66,7 @@ def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attem
     with serving(package, seed=0) as server:
         contract = contract_of(server, options["env_kwargs"])
         policy = policy_for(request["policy"], server, contract, options, root)
-        policy.lanes = 1
+        policy.slots = 1
         noop = holding(actions.empty_actions(contract)[0])
 
         def outcome(episode: AttemptEpisode) -> Outcome:

@@ -18,9 +18,9 @@ from anarres_adapters.formats.openenv.package import Package, package_of
 from anarres_adapters.formats.openenv.schemas import Contract
 from anarres_adapters.formats.openenv.server import Server, serving, working_in
 from anarres_adapters.formats.openenv.traced import JsonActions
-from anarres_adapters.policies.load import load_oracle
+from anarres_adapters.policies.kinds import load_oracle
 from anarres_adapters.policies.policy import Policy
-from anarres_adapters.spaces.export import whole_from_spec
+from anarres_adapters.spaces.model import facts_from_spec
 from anarres_adapters.traces.search.coverage import follow_threads
 from anarres_adapters.traces.trace import trace
 from anarres_adapters.worker import packages
@@ -67,7 +67,7 @@ def _gather(package: Package, request: DescribeRequest) -> Gathered:
     with serving(package, seed=0) as server:
         versions, contract = _versions(preloaded), contract_of(server)
         mapped = _spaces(contract)
-        entry = _facts(package, contract) | {key: whole_from_spec(spec) for key, spec in mapped.items()}
+        entry = _facts(package, contract) | {key: facts_from_spec(spec) for key, spec in mapped.items()}
         traced = _trace(server, contract, request, _oracle(request, root)) if wants_trace else None
     entry |= ({"trace": traced} if traced else {}) | {"packages": versions}
     return {

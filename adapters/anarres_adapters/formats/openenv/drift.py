@@ -13,6 +13,7 @@ from anarres_adapters.drift import spaces, traces
 from anarres_adapters.drift.values import UNKNOWN, arrow, unknown_changes
 from anarres_adapters.formats.openenv.schema_diff import Kind, differences
 from anarres_adapters.formats.openenv.schemas import Schema
+from anarres_adapters.spaces.model import SpaceFacts
 
 ACTION_NARROWED = Rule(
     "action-narrowed",
@@ -104,7 +105,7 @@ def _tools(old: dict[str, Any] | None, new: dict[str, Any] | None) -> Iterator[C
             yield from unknown_changes(f"tool `{name}`", was, now, ("description", "input_schema"))
 
 
-def _space(key: str, old: spaces.Whole | None, new: spaces.Whole | None) -> list[Change]:
+def _space(key: str, old: SpaceFacts | None, new: SpaceFacts | None) -> list[Change]:
     """A space comes or goes with a change to its schema, which says more."""
     return list(spaces.compare_spaces(key, old, new)) if old and new else []
 

@@ -12,8 +12,8 @@ from anarres_adapters.formats.openenv import actions
 from anarres_adapters.formats.openenv.observations import comparable
 from anarres_adapters.formats.openenv.schemas import Contract, Schema
 from anarres_adapters.formats.openenv.server import HOST, Server
-from anarres_adapters.policies.policy import NonFinite
 from anarres_adapters.rollout.values import holds_nan
+from anarres_adapters.spaces.fitting import NonFinite
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.secrets.redaction import redacted
 

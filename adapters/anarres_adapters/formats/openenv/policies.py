@@ -14,7 +14,7 @@ from anarres_adapters.formats.openenv.observations import content, without_resul
 from anarres_adapters.formats.openenv.schemas import Contract
 from anarres_adapters.formats.openenv.server import Server, working_in
 from anarres_adapters.policies.chat import Chat
-from anarres_adapters.policies.load import load
+from anarres_adapters.policies.kinds import load
 from anarres_adapters.policies.model_client import Client
 from anarres_adapters.policies.policy import Policy, Scripted
 from anarres_adapters.worker.isolation import emit

@@ -20,8 +20,8 @@ from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError, UsageError
 from anarres_adapters.formats.openenv.package import SCRIPT_JUDGED, package_of
 from anarres_adapters.formats.openenv.qualify import RESET_OPTIONS
-from anarres_adapters.policies import arguments as policy_arguments
 from anarres_adapters.policies import openai
+from anarres_adapters.policies.kinds import validate_policy
 
 _ENDLESS_CAP = 100
 _KINDS = ("random", "noop", "python", "openai")
@@ -29,7 +29,7 @@ _KINDS = ("random", "noop", "python", "openai")
 
 def refuse(request: ProbeRequest) -> None:
     policy, arguments = request["policy"], request["arguments"]
-    policy_arguments.refuse(policy, arguments, _KINDS)
+    validate_policy(policy, arguments, _KINDS)
     if policy["kind"] == "openai":
         openai.endpoint()
         return

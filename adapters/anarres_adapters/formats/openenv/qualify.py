@@ -7,7 +7,7 @@ from anarres_adapters.checks.env.qualify import CheckOptions, qualify
 from anarres_adapters.checks.env.rules import RULES as SHARED
 from anarres_adapters.checks.fold import Rule, Rules, waive_option
 from anarres_adapters.formats.openenv.package import package_of
-from anarres_adapters.policies import arguments as policy_arguments
+from anarres_adapters.policies.kinds import validate_policy
 
 RULES: Rules = {
     "starts": SHARED["builds"]._replace(claim="its server starts, gives its schemas and resets"),
@@ -26,7 +26,7 @@ RESET_OPTIONS = ENV_KWARGS._replace(help="keyword arguments for every reset", re
 
 def _validate(options: CheckOptions) -> None:
     if options["oracle"]:
-        policy_arguments.refuse(options["oracle"], dict(options), ("random", "noop", "python"))
+        validate_policy(options["oracle"], dict(options), ("random", "noop", "python"))
 
 
 def _qualify(session: Session, options: CheckOptions) -> Qualification:

@@ -6,7 +6,7 @@ from typing import Any
 
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.rollout.gym_env import is_gymnasium
-from anarres_adapters.spaces.export import is_vector
+from anarres_adapters.spaces.model import is_vector
 from anarres_adapters.spaces.tensors import each_array, to_numpy
 
 _TENSOR_MAKERS = {"torch": ("torch", "as_tensor"), "jax": ("jax.numpy", "asarray")}

@@ -6,11 +6,10 @@ from typing import Any
 
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.envelope.authored import Authored
+from anarres_adapters.envelope.authored import Authored, attribute
 from anarres_adapters.envelope.binding import bind
 from anarres_adapters.envelope.names import branch_name
 from anarres_adapters.envelope.signatures import EMPTY
-from anarres_adapters.envelope.targets import attribute
 from anarres_adapters.envelope.values import stable
 from anarres_adapters.worker.imports import import_source
 

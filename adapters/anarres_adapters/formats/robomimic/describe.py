@@ -13,7 +13,7 @@ from anarres_adapters.formats.robomimic import spaces
 from anarres_adapters.formats.robomimic.dataset import RobomimicDataset
 from anarres_adapters.formats.robomimic.dialects import Hdf5Header
 from anarres_adapters.formats.robomimic.names import mask_entry, packed
-from anarres_adapters.spaces.space_spec import space_spec
+from anarres_adapters.spaces.export import space_spec
 
 DATA = "data/"
 """The lock file's entry for what all demos share. No demo or mask can have this name."""

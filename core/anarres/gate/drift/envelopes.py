@@ -22,7 +22,7 @@ from anarres_adapters.drift.values import (
     unknown_changes,
 )
 from anarres_adapters.envelope.names import DEFAULT, branch_name
-from anarres_adapters.spaces.export import whole_from_spec
+from anarres_adapters.spaces.model import facts_from_spec
 
 NUM_ENVS = Rule(
     "num-envs", "breaking", "the size of a vector environment changed, or it became or ceased to be one"
@@ -195,7 +195,7 @@ def _compare_specs(old: dict[str, Any] | None, new: dict[str, Any] | None) -> It
 
 
 def _compare_space(key: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Change]:
-    return spaces.compare_spaces(key, whole_from_spec(old), whole_from_spec(new))
+    return spaces.compare_spaces(key, facts_from_spec(old), facts_from_spec(new))
 
 
 def _catalog_of(envelope: Envelope) -> dict[str, dict[str, Any]]:
