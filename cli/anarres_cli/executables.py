@@ -8,8 +8,7 @@ from collections.abc import Sequence
 
 from anarres.common.argument_parser import ArgumentParser
 from anarres.errors import AnarresError
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.runner.executable import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG, descriptor_document
 from anarres.runner.registry import SERVING
 from anarres_adapters.api.format import EXECUTABLE_PREFIX

@@ -11,8 +11,8 @@ from anarres.gate.check import Budget, drift, stored_drift
 from anarres.gate.describe import Target
 from anarres.gate.finding import Finding
 from anarres.project.discovery import Selection, discover
-from anarres.project.environment import Environment
-from anarres.project.revision import departure, pin_command
+from anarres.project.project import Environment
+from anarres.project.revision import pin_command, pin_mismatch
 from anarres_hooks import index
 from anarres_hooks.outcome import Outcome, joined
 from anarres_hooks.progress import Progress, follow
@@ -81,7 +81,7 @@ def _regenerated(subjects: list[Target], options: Options, budget: Budget | None
 
 def _stale_pin(environment: Environment) -> Finding | None:
     try:
-        cause = departure(environment)
+        cause = pin_mismatch(environment)
     except AnarresError:  # its interpreter fails, which is reported already
         return None
     if cause is None:

@@ -9,8 +9,7 @@ from anarres.errors import AnarresError, suggestion
 from anarres.gate.describe import Target, can_describe, environment_target, policy_target
 from anarres.gate.finding import Change, Finding, Severity
 from anarres.project.discovery import Selection
-from anarres.project.environment import Environment
-from anarres.project.project import Project, ids
+from anarres.project.project import Environment, Project, ids
 from anarres.project.settings import PYPROJECT
 from anarres.project.source_fields import is_spdx
 from anarres.repo.missing import explain

@@ -10,7 +10,7 @@ import dagster as dg
 from anarres.common.terminal import inert
 from anarres.compare.candidate import Candidate
 from anarres.compare.markdown import render_markdown, render_markdown_chart
-from anarres.measure.early_ends import early_ends
+from anarres.measure.attributes import early_ends
 from anarres.measure.records.record import record_digest
 from anarres.pipeline.history import RunHistory
 from anarres.pipeline.stage import AnyStage, MissingEnvironment

@@ -36,7 +36,7 @@ _STOP_SECONDS = 30
 _MOST_UNFOLDED = 12
 
 
-class Server:
+class WebServer:
     def __init__(self, process: "subprocess.Popen[bytes]", port: int, log: Path) -> None:
         self._process, self._log = process, log
         self.url = f"http://{HOST}:{port}"
@@ -81,13 +81,13 @@ def free_port(wanted: int | None) -> int:
 
 
 @contextmanager
-def serving(root: Path, generated: Path, port: int, instance: dg.DagsterInstance) -> Iterator[Server]:
+def serving(root: Path, generated: Path, port: int, instance: dg.DagsterInstance) -> Iterator[WebServer]:
     folder, log = home(generated), generated / "ui.log"
     with _exclusive(folder, port):
         _fail_cut_off_runs(instance)
         try:
             with _dagster_dev(root, folder, port, log) as process:
-                server = Server(process, port, log)
+                server = WebServer(process, port, log)
                 server.wait_until_ready()
                 yield server
         finally:
@@ -161,7 +161,7 @@ def definitions_state(root: Path, instance: dg.DagsterInstance) -> Loaded:
         return str(error)
 
 
-def watch(root: Path, instance: dg.DagsterInstance, server: Server, loaded: Loaded) -> NoReturn:
+def watch(root: Path, instance: dg.DagsterInstance, server: WebServer, loaded: Loaded) -> NoReturn:
     last = loaded
     while True:
         server.require_running()

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from anarres.common.canonical import digest, to_json
 from anarres.errors import AnarresError
-from anarres.measure.records import attempt_hash, attempt_lines
-from anarres.measure.records.attempt import judge_line
+from anarres.measure.records import attempt_groups, attempt_lines
+from anarres.measure.records.attempt_lines import validate_line
 from anarres.measure.records.measure import measure
 from anarres.measure.records.qualify import qualify_measurement
 from tests.records.specimens import attempt, group, grouped_probe, run_metadata, write_json, write_run
@@ -23,7 +23,7 @@ INVALID = {"infrastructure_valid": False, "loss_admitted": False}
 def small_blocks(monkeypatch):
     """So that a few lines already span several blocks and batches."""
     monkeypatch.setattr(attempt_lines, "BLOCK_BYTES", 400)
-    monkeypatch.setattr(attempt_hash, "BATCH_BYTES", 800)
+    monkeypatch.setattr(attempt_groups, "BATCH_BYTES", 800)
 
 
 def spelled(old, new, line=SOUND[2]):
@@ -178,9 +178,9 @@ def test_a_bad_task_is_named(tmp_path, lines, cause):
 
 
 def test_one_long_task_id_does_not_shrink_every_batch(tmp_path, monkeypatch):
-    monkeypatch.setattr(attempt_hash, "BATCH_BYTES", 20_000)
-    spell = Mock(wraps=attempt_hash._canonical_lines)
-    monkeypatch.setattr(attempt_hash, "_canonical_lines", spell)
+    monkeypatch.setattr(attempt_groups, "BATCH_BYTES", 20_000)
+    spell = Mock(wraps=attempt_groups._canonical_lines)
+    monkeypatch.setattr(attempt_groups, "_canonical_lines", spell)
     lines = [attempt(task, index) for task in ["5" * 30_000, *map(str, range(100))] for index in (0, 1)]
     assert measure(write_run(tmp_path, lines))["input_digest"] == by_the_book(lines, 2)[1]
     assert spell.call_count < 10
@@ -210,7 +210,7 @@ def test_the_fast_reader_and_the_model_agree_on_damaged_lines(tmp_path):
         line = line.replace(b":-0,", b":0,")  # the one known disagreement, which is refused by its line
         path.write_bytes(line)
         verdict = accepts(lambda: attempt_lines.read_attempt_lines(path))
-        assert verdict == accepts(lambda line=line: judge_line(line, path, 1)), line
+        assert verdict == accepts(lambda line=line: validate_line(line, path, 1)), line
         verdicts.add(verdict)
     assert verdicts == {True, False}
 

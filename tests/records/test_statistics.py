@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from anarres.common.canonical import digest
 from anarres.errors import AnarresError
 from anarres.measure import statistics
+from anarres.measure.attributes import unpack_outcomes
 from anarres.measure.records.profile import make_profile
-from anarres.measure.task_outcomes import unpack_outcomes
 from tests.records.specimens import attempts_table, profile_input
 
 NAN = math.nan

@@ -10,7 +10,7 @@ import numpy as np
 from anarres.gate.describe import environment_target
 from anarres.gate.drift.compare import compare
 from anarres.measure.qualification import qualify
-from anarres.project import init as adoption
+from anarres.project.init import drafted, write
 from anarres.project.project import Project
 from anarres_adapters.formats.robomimic.drift import DRIFT
 
@@ -115,7 +115,7 @@ class Dataset:
         self.path = self.folder / "lift.hdf5"
         self.folder.mkdir()
         write_dataset(self.path)
-        adoption.write(adoption.drafted(self.folder, "robomimic", "MIT", revision="unpinned-1"))
+        write(drafted(self.folder, "robomimic", "MIT", revision="unpinned-1"))
 
     def edit(self):
         return h5py.File(self.path, "r+")

@@ -106,7 +106,7 @@ class Session(Protocol):
         What `compute` reads through this session is part of the key too. An exception is never stored.
         """
 
-    def spoil(self) -> None:
+    def do_not_cache(self) -> None:
         """Keep the results now being computed out of the store, as after a failure of infrastructure."""
 
     def rely_on(self, *names: str) -> None:

@@ -5,9 +5,8 @@ from pathlib import Path
 from anarres.common.files import shown
 from anarres.common.terminal import say
 from anarres.project import init
-from anarres.project.environment import Environment
 from anarres.project.pinning import ignored_remark
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.runner.registry import BUILT_IN
 from anarres_cli import options
 

@@ -4,10 +4,9 @@ import shlex
 
 from anarres.common.terminal import say, styled
 from anarres.gate.describe import can_describe
-from anarres.project.environment import Environment
 from anarres.project.inspection import inspection, remarks
-from anarres.project.project import Project
-from anarres.project.revision import departure
+from anarres.project.project import Environment, Project
+from anarres.project.revision import pin_mismatch
 from anarres.repo.tree import LOCK
 from anarres_cli import options
 
@@ -50,5 +49,5 @@ def run(args: argparse.Namespace) -> int:
 def _next_command(environment: Environment) -> str:
     if can_describe(environment) and not (environment.folder / LOCK).exists():
         return "accept"
-    is_refused = environment.manifest.revision.startswith("sha256:") and departure(environment)
+    is_refused = environment.manifest.revision.startswith("sha256:") and pin_mismatch(environment)
     return "pin" if is_refused else "qualify"

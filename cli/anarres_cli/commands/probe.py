@@ -14,12 +14,11 @@ from anarres.compare.noise import estimate
 from anarres.compare.wording import qualifiers
 from anarres.errors import UsageError
 from anarres.measure.arguments import help_text
-from anarres.measure.early_ends import EARLY_ENDS
+from anarres.measure.attributes import EARLY_ENDS
 from anarres.measure.policy import BUILT_IN_REVISION, find_policy
 from anarres.measure.probing.probe import Probe, WholeProbe
 from anarres.measure.qualification import is_failure
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres_adapters.api.measuring import ProbeCall, WholeProber
 from anarres_adapters.policies.kinds import FORMS
 from anarres_cli.commands.qualify import adapter_words, add_run_arguments, asks_for_help

@@ -14,8 +14,7 @@ from anarres.errors import UsageError
 from anarres.measure.arguments import add_option, help_text
 from anarres.measure.qualification import Qualified, qualify, waiver
 from anarres.measure.records.kinds import is_measurement
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.project.revision import opened
 from anarres_adapters.api.measuring import Verdict
 from anarres_adapters.api.options import JOBS

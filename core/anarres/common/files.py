@@ -1,4 +1,4 @@
-"""Reading users' files within limits, and writing ours whole or not at all."""
+"""Reading users' files within limits, and writing ours atomically."""
 
 import json
 import os
@@ -54,7 +54,7 @@ def read_json(path: Path, limit: int) -> Any:
 def parse_json(text: str, path: Path, line: int | None = None) -> Any:
     """Strict JSON, floats read exactly; a repeated key is ambiguous and so refused.
 
-    `line` is where a text of one line stands in its file.
+    `line` is where a text of one line is in its file.
     """
 
     def refuse(cause: str) -> Any:

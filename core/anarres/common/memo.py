@@ -1,4 +1,4 @@
-"""A table of things that this machine has worked out, kept between runs. Losing it costs only time."""
+"""Small values that are cached between runs, in one JSON file. Losing it costs only time."""
 
 import contextlib
 import json

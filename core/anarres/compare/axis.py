@@ -33,7 +33,7 @@ def axis_over(values: Iterable[float]) -> Axis:
 
 
 def extent(estimate: dict[str, Any]) -> tuple[float, float, float]:
-    """The lower bound, value and upper bound; the value thrice where there is no interval."""
+    """The lower bound, value and upper bound; the value three times where there is no interval."""
     value = estimate["value"]
     return (
         (value, value, value) if estimate["lower"] is None else (estimate["lower"], value, estimate["upper"])

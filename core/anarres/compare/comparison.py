@@ -1,15 +1,22 @@
-"""Comparing the records of a panel. The result is plain JSON, which is all that the renderings need."""
+"""Compare a panel's records: whether they are compatible, how they differ, and notes on reading them.
+
+The result is plain JSON, which is all that the renderers need.
+"""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from anarres.common.schema import quoted
+from anarres.common.wording import listed, number, percent
 from anarres.compare import noise
-from anarres.compare.candidate import Candidate
-from anarres.compare.compatibility import issues
-from anarres.compare.notes import facts, notes
+from anarres.compare.candidate import RHO, Candidate
+from anarres.compare.wording import early_end_remarks
 from anarres.errors import AnarresError
+from anarres.measure.attributes import EARLY_ENDS, early_ends, unpack_outcomes
+from anarres.measure.records.profile import blocks
 
 MAX_CANDIDATES = 500  # every pair is compared
 
@@ -83,3 +90,140 @@ def _analysis(candidates: list[Candidate]) -> dict[str, Any]:
         "dominated": noise.dominated({name: meanings[name]["direction"] for name in names}, estimates),
         "notes": notes(candidates),
     }
+
+
+_CONTRACT_REVISION = "measurement_contract.revision"
+_ARGUMENT = "argument."
+
+
+def issues(candidates: list[Candidate]) -> list[str]:
+    return [*_repeated(candidates), *_not_ready(candidates), *_unmeasured(candidates), *_unlike(candidates)]
+
+
+def _repeated(candidates: list[Candidate]) -> Iterator[str]:
+    paths = defaultdict(list)
+    for candidate in candidates:
+        paths[candidate.id].append(candidate.path)
+    for name, found in paths.items():
+        if len(found) > 1:
+            yield f"`environment_id` {quoted(name)} is a duplicate: {listed(found)} have it. Keep one."
+
+
+def _not_ready(candidates: list[Candidate]) -> Iterator[str]:
+    for candidate in candidates:
+        for check in filter(blocks, candidate.record.get("qualification_checks", ())):
+            verdict = "failed" if check["status"] == "fail" else "was not run"
+            yield f"{candidate.id} is not ready: `{check['check_id']}` {verdict}. {check['summary']}"
+
+
+def _unmeasured(candidates: list[Candidate]) -> Iterator[str]:
+    measured = [(candidate.id, candidate.coordinates()) for candidate in candidates]
+    for name in sorted({name for _, coordinates in measured for name in coordinates}):
+        if lacking := [id for id, coordinates in measured if name not in coordinates]:
+            yield f"The coordinate `{name}` is missing from {listed(lacking)}."
+
+
+def _unlike(candidates: list[Candidate]) -> Iterator[str]:
+    conditions = [candidate.conditions() for candidate in candidates]
+    # A field that some lack belongs to a missing coordinate, which is reported as such.
+    for field in (field for field in conditions[0] if all(field in other for other in conditions)):
+        difference = _difference(candidates, [other[field] for other in conditions])
+        if difference and field == _CONTRACT_REVISION and (causes := list(_unlike_arguments(candidates))):
+            yield from causes
+        elif difference:
+            yield f"`{field}` differs: {difference}."
+
+
+def _unlike_arguments(candidates: list[Candidate]) -> Iterator[str]:
+    """A built-in probe hashes its arguments into the contract's revision, and also states each of them."""
+    attributes = [candidate.attributes for candidate in candidates]
+    for key in sorted({key for stated in attributes for key in stated if key.startswith(_ARGUMENT)}):
+        if difference := _difference(candidates, [stated.get(key) for stated in attributes]):
+            name = key.removeprefix(_ARGUMENT)
+            yield f"The probe argument `{name}` differs, and with it `{_CONTRACT_REVISION}`: {difference}."
+
+
+def _difference(candidates: list[Candidate], values: list[Any]) -> str | None:
+    holders = defaultdict(list)
+    for candidate, value in zip(candidates, values, strict=True):
+        holders[value].append(candidate.id)
+    if len(holders) == 1:
+        return None
+    # Not `quoted`: two long values may differ only past the point where it would cut them.
+    return "; ".join(
+        f"{'not set' if value is None else repr(value)} in {listed(ids)}" for value, ids in holders.items()
+    )
+
+
+_SIGNALS = ("signal_density", RHO)
+_FEW_TASKS = 16
+
+
+def facts(candidate: Candidate) -> dict[str, Any]:
+    """How a candidate was sampled, as far as its record says. Any producer may use these attribute names."""
+    attributes = candidate.attributes
+    starts = attributes.get("distinct_starts")
+    tasks, outcomes = unpack_outcomes(str(attributes.get("task_outcomes"))) or (None, [])
+    return {
+        "tasks": tasks if candidate.is_profile else len(candidate.record["groups"]),
+        "distinct_starts": starts if type(starts) is int else None,
+        "capped_share": None,
+        **{key: 0.0 for key in EARLY_ENDS if attributes.get(key) == 0},
+        **early_ends(attributes),
+        "task_outcomes": [list(outcome) for outcome in outcomes],
+    }
+
+
+def notes(candidates: list[Candidate]) -> list[str]:
+    concerned = defaultdict(list)
+    for candidate in candidates:
+        for remark in _remarks(candidate):
+            concerned[remark].append(candidate.id)
+    found = [f"{listed(ids)}: {remark}" for remark, ids in concerned.items()]
+    if any(name in candidate.coordinates() for candidate in candidates for name in _SIGNALS):
+        found.append(
+            "Signal density depends on the reward's scale: ten times the reward is ten times the signal. "
+            "Compare it only between environments whose rewards mean the same."
+        )
+    return [*found, "This comparison names no winner: it shows one policy's start, not what training gains."]
+
+
+def _remarks(candidate: Candidate) -> Iterator[str]:
+    known, coordinates = facts(candidate), candidate.coordinates()
+    tasks, starts = known["tasks"], known["distinct_starts"]
+    if any(coordinates[name]["value"] == 0 for name in _SIGNALS if name in coordinates):
+        yield f"the signal is zero, because {_why_no_signal(candidate, known['task_outcomes'])}"
+    if tasks and starts and 2 * starts <= tasks:
+        yield (
+            f"{tasks:,} tasks have only {starts:,} distinct start{'s' * (starts > 1)}, "
+            "so coverage reflects chance within episodes more than a variety of tasks."
+        )
+    yield from early_end_remarks(known)
+    if invalid := coordinates.get("invalid_share", {}).get("value"):
+        yield f"{percent(invalid)} of attempts were invalid. They are left out, not counted as a reward of 0."
+    if known["task_outcomes"] and tasks < _FEW_TASKS:
+        yield f"with fewer than {_FEW_TASKS} tasks the intervals are rough. Raise --tasks."
+    for check in candidate.record.get("qualification_checks", ()):
+        if (
+            check["severity"] == "warning"
+            and check["status"] == "fail"
+            and check["check_id"] not in (end.check_id for end in EARLY_ENDS.values())
+        ):
+            yield f"warning from `{check['check_id']}`. {check['summary']}"
+
+
+def _why_no_signal(candidate: Candidate, outcomes: list[list[float]]) -> str:
+    rewards = {reward for outcome in outcomes for reward in outcome}
+    if len(rewards) == 1:
+        return (
+            f"every attempt got the same reward, {number(rewards.pop())}. The tasks are too hard or too easy "
+            "for this policy, which says nothing about another policy."
+        )
+    if rewards and all(low == high for low, _, high in outcomes):
+        return (
+            "rewards differ between tasks but never between the attempts at one task. "
+            "A deterministic policy does that; probe with one that samples."
+        )
+    if candidate.record.get("status_counts", {}).get("admitted"):
+        return "the groups whose rewards differ have no advantage mass admitted to the loss."
+    return "no measured attempt did better or worse than the others at its task."

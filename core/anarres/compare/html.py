@@ -5,7 +5,7 @@ from typing import Any
 
 from anarres.common.terminal import inert
 from anarres.compare import chart, wording
-from anarres.compare.svg import Drawing
+from anarres.compare.chart import Drawing
 
 # The generator comes first: the store tells our own output from data by a file's opening bytes.
 _HEAD = """<!doctype html>

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from anarres.common.wording import listed, number, percent
-from anarres.measure.early_ends import EARLY_ENDS, early_ends
+from anarres.measure.attributes import EARLY_ENDS, early_ends
 
 _DIRECTIONS = {"higher": "higher is better", "lower": "lower is better", "contextual": "no better direction"}
 _FACTS = {
@@ -51,7 +51,7 @@ def ended_early(shares: dict[str, Any]) -> str:
 
 
 def qualifiers(estimate: dict[str, Any]) -> str:
-    """What stands beside a figure: its interval, and the shares of attempts that a limit ended."""
+    """What is shown beside a figure: its interval, and the shares of attempts that a limit ended."""
     return f"{bounds(estimate)} {ended_early(estimate)}".strip()
 
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from anarres.errors import AnarresError
 from anarres.gate.describe import INTERFACE_ONLY, fresh_of
 from anarres.measure.records.measure import measure
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.runner.executable import ExecutableFormat, printed_json, probe_words, qualify_words
 from anarres_adapters.api.measuring import ProbeCall
 from anarres_adapters.worker.program import Finished

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from anarres.errors import AnarresError
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.project.settings import PYPROJECT, EnvironmentSettings
 from anarres.repo.tree import ENVELOPE, LOCK
 from anarres.runner.session import Session, Subject

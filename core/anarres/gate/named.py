@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from anarres.common.canonical import to_json
 from anarres.errors import AnarresError
 from anarres.gate.describe import INTERFACE_ONLY, Fresh, can_describe, environment_target, fresh_of
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.runner.session import Session, Subject
 from anarres_adapters.api.format import Format
 from anarres_adapters.api.protocol import Source
@@ -93,7 +92,7 @@ def _remembered(session: Session, kind: str | None, gather: Callable[[], Describ
     def compute() -> Described:
         described = gather()
         if described.failures or _ERROR_KEY.search(described.text):  # next time it may build
-            session.spoil()
+            session.do_not_cache()
         return described
 
     # The envelope's `runtime` names the system's release, which no input covers.

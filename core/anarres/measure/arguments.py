@@ -11,8 +11,7 @@ from anarres.common.argument_parser import ArgumentParser
 from anarres.common.files import shown
 from anarres.errors import AnarresError, UsageError, sentence, suggestion
 from anarres.measure.policy import Policy, as_it_is, find_policy
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.project.revision import content_revision
 from anarres_adapters.api import options
 from anarres_adapters.api.format import Format

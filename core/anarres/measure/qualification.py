@@ -7,7 +7,7 @@ from typing import NamedTuple, TypedDict, cast
 
 from anarres.errors import UsageError
 from anarres.measure.arguments import Parsed, parse
-from anarres.project.environment import Environment
+from anarres.project.project import Environment
 from anarres.project.revision import opened
 from anarres.project.settings import table_of
 from anarres.runner.session import Session
@@ -102,7 +102,7 @@ def _work(environment: Environment, session: Session, arguments: Parsed) -> _Wor
     def compute() -> Qualification:
         result = qualifier.qualify(session, arguments.values)
         if result.get("transient"):
-            session.spoil()
+            session.do_not_cache()
         return result
 
     revision, unchecked = environment.manifest.revision, list(environment.settings.unchecked)

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from anarres.common.canonical import to_json
 from anarres.errors import AnarresError
+from anarres.measure.attributes import RewardSpread, pack_outcomes
 from anarres.measure.intervals import LEVEL, SHARE, Estimate, Floats, Span, evenness, interval, ratio, total
-from anarres.measure.task_outcomes import RewardSpread, pack_outcomes
 from anarres_adapters.api.rewards import RewardRange
 
 COLUMNS = ("task_id", "sample_index", "reward", "cost", "infrastructure_valid")

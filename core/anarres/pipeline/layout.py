@@ -10,9 +10,8 @@ from typing import NamedTuple, TypeVar
 from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.measure.policy import Policy, as_it_is, find_policy
 from anarres.project.discovery import discover
-from anarres.project.environment import Environment
 from anarres.project.manifest import MAX_SIZE, environment_id_in
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.project.settings import PYPROJECT
 from anarres.runner.registry import BUILT_IN
 from anarres.store.results import key_of

@@ -18,9 +18,8 @@ from anarres.gate.describe import environment_target
 from anarres.measure.arguments import parse
 from anarres.measure.policy import as_it_is
 from anarres.pipeline.layout import Layout, Member, ProbeSetup
-from anarres.project.environment import Environment
-from anarres.project.project import Project
-from anarres.project.revision import departure
+from anarres.project.project import Environment, Project
+from anarres.project.revision import pin_mismatch
 from anarres.repo.tree import MANIFEST
 from anarres.runner.registry import find_adapter
 from anarres.store.results import key_of
@@ -175,7 +174,7 @@ def settle(environment: Environment) -> str | None:
         ignored_folder(project.generated)
         write(manifest)
         return f"wrote {shown(manifest.path)}: {environment.id} at {manifest.revision}"
-    if manifest.revision.startswith("git:") or departure(environment) is None:
+    if manifest.revision.startswith("git:") or pin_mismatch(environment) is None:
         return None  # a pinned commit can always be opened, so it stays
     from anarres.project.pinning import pin
 

@@ -32,8 +32,7 @@ from anarres.pipeline.stage import (
     version_of,
 )
 from anarres.pipeline.staleness import Dependencies
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.project.revision import opened
 from anarres.store.cache import Seen
 

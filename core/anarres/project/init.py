@@ -5,9 +5,8 @@ from pathlib import Path
 
 from anarres.common import files
 from anarres.errors import AnarresError
-from anarres.project.environment import Environment
 from anarres.project.manifest import Manifest, checked_text
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.project.revision import current_revision
 from anarres.repo.tree import MANIFEST
 from anarres.runner.registry import find_adapter, format_of_id

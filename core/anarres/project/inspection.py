@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from anarres.errors import AnarresError
-from anarres.project.environment import Environment
 from anarres.project.manifest import SCHEMA_VERSION
+from anarres.project.project import Environment
 
 
 def inspection(environment: Environment) -> dict[str, Any]:
@@ -47,13 +47,13 @@ def inspection(environment: Environment) -> dict[str, Any]:
 
 def remarks(environment: Environment) -> list[str]:
     """For people: what a usable manifest still needs, such as a simulator or a new pin."""
-    from anarres.project.revision import departure, not_covered, pin_command
+    from anarres.project.revision import not_covered, pin_command, pin_mismatch
 
     kind = environment.manifest.revision.partition(":")[0]
     found = []
     if kind not in ("sha256", "git", "pypi"):
         found.append("The revision is free text, and so unverified.")
-    elif kind != "pypi" and (cause := departure(environment)):  # a package's version takes its interpreter
+    elif kind != "pypi" and (cause := pin_mismatch(environment)):  # a package's version takes its interpreter
         found.append(f"{cause[0].upper()}{cause[1:]}; `{pin_command(environment)}` pins what is there now.")
     elif uncovered := not_covered(environment, environment.manifest.revision):
         found.append(uncovered)

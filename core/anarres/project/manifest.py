@@ -49,7 +49,7 @@ def manifest_path(given: Path | str) -> Path:
 def read_manifest(given: Path | str, memo: Memo | None = None, revision: str | None = None) -> Manifest:
     """A valid manifest, or `InvalidFile`. With a memo, text that was validated before is not again.
 
-    `revision` stands in for the file's own, so that `pin` can repair a moving one.
+    `revision` replaces the file's own, so that `pin` can repair a moving one.
     """
     path = manifest_path(given)
     text = files.read_text(path, MAX_SIZE)

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anarres.common.invalid_file import InvalidFile
-from anarres.project.environment import Environment
 from anarres.project.manifest import read_manifest, set_revision
-from anarres.project.project import Project
-from anarres.project.revision import current_revision, departure, not_covered
+from anarres.project.project import Environment, Project
+from anarres.project.revision import current_revision, not_covered, pin_mismatch
 
 
 class Pin(NamedTuple):
@@ -32,7 +31,7 @@ def pin(project: Project, path: Path) -> Pin:
     holds = (
         old.startswith(("sha256:", "pypi:"))
         and source
-        and not departure(environment)
+        and not pin_mismatch(environment)
         and not project.contents.ignored_data(source)  # the old one may leave that out
     )
     revision = old if holds else current_revision(environment)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from anarres.common.files import shown
 from anarres.errors import AnarresError
-from anarres.project.environment import Environment
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.repo import git
 from anarres.repo.missing import Cause, Missing, affecting, explain
 from anarres.repo.tree import has_our_name
@@ -35,7 +34,7 @@ def content_revision(project: Project, path: str | os.PathLike[str]) -> str:
 
 
 def content_matches(project: Project, path: str, revision: str) -> bool:
-    """A file with CRLF line ends answers to its `sha256sum` too."""
+    """A file with CRLF line ends also matches its plain `sha256sum`."""
     revision = revision.lower()
     content = project.contents.of_file(path)
     return revision == content_revision(project, path) or (
@@ -98,20 +97,20 @@ def not_covered(environment: Environment, revision: str) -> str | None:
     )
 
 
-def departure(environment: Environment) -> str | None:
-    """How what is there now differs from the pin; None if it does not, or if that cannot be told."""
+def pin_mismatch(environment: Environment) -> str | None:
+    """How the working tree's source differs from the pin; None if it does not, or if that cannot be told."""
     revision, path = environment.manifest.revision, environment.source["path"]
     kind, _, pinned = revision.partition(":")
     if kind not in ("sha256", "git", "pypi") or (path is None and environment.adapter.remote_uris):
         return None
     if kind == "pypi":
-        return _package_departure(environment, *pinned.split("=="))
+        return _package_mismatch(environment, *pinned.split("=="))
     if path is None:
         return (
             f"the revision `{_short(revision)}` names local content, and the source is an installed package"
         )
     if kind == "sha256":
-        return _content_departure(environment.project, path, revision)
+        return _content_mismatch(environment.project, path, revision)
     top = git.top_of(path)
     if top is None or git.commit_of(top, pinned) is None:
         return f"the pinned commit {pinned[:12]} is not in this clone"
@@ -146,7 +145,7 @@ def opened(environment: Environment) -> Opened:
     session, lacks = open_revision(environment)
     if kind not in ("sha256", "pypi") or is_remote:
         return Opened(session, _joined(f"The revision `{manifest.revision}` is unverified.", lacks))
-    if cause := departure(environment):
+    if cause := pin_mismatch(environment):
         path = environment.source["path"]
         _refuse_missing(environment, environment.project.contents.missing(path) if path else {})
         ignored = ", with any git-ignored data that it had" if path and os.path.isdir(path) else ""
@@ -155,7 +154,7 @@ def opened(environment: Environment) -> Opened:
 
 
 def require_unedited(project: Project, path: str | None, revision: str) -> None:
-    """A result must not name a revision that only part of it came from."""
+    """Raise if the source was edited during a measurement, which would then belong to no one revision."""
     if path and revision.startswith("sha256:") and project.contents.was_edited(path):
         raise AnarresError(
             f"{shown(path)} was edited while it was measured, so the result belongs to no revision. "
@@ -169,7 +168,7 @@ def pin_command(environment: Environment) -> str:
     return f"anarres pin {shlex.quote(os.path.relpath(environment.folder))}"
 
 
-def _content_departure(project: Project, path: str, revision: str) -> str | None:
+def _content_mismatch(project: Project, path: str, revision: str) -> str | None:
     """A pin that was made without the ignored data, as on a clone that lacked it, holds for the rest."""
     if content_matches(project, path, revision):
         return None
@@ -268,7 +267,7 @@ def _differs_from(project: Project, path: str, top: str, commit: str) -> bool:
     )
 
 
-def _package_departure(environment: Environment, name: str, version: str) -> str | None:
+def _package_mismatch(environment: Environment, name: str, version: str) -> str | None:
     if environment.source["path"] is not None:
         return f"the revision names the package {name}, and the source is in this repository"
     session = environment.session()

@@ -1,4 +1,4 @@
-"""Running git, and the questions that we ask it."""
+"""Running git, and queries about commits and clones."""
 
 import functools
 import os
@@ -58,7 +58,7 @@ def commit_of(top: str, name: str) -> str | None:
 
 
 def fork_point(top: str, ref: str, commit: str = "HEAD") -> str:
-    """Where `commit` left `ref`: what `ref` has gained since is not its doing."""
+    """The merge base of `commit` and `ref`, so that later commits on `ref` do not count as changes."""
     base = commit_of(top, ref) if top and top_of(top) else None
     if base is None:
         raise GitError(f"git knows no commit `{ref}` here. Fetch it, or name another.")

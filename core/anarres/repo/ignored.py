@@ -44,7 +44,7 @@ def is_data(name: str) -> bool:
 
 
 def files_at(folder: str, names: Iterable[str]) -> Iterator[str]:
-    """What is no litter at or below some paths from `folder`. A link to a folder is one name."""
+    """The files, other than litter, at or below some paths from `folder`. A link to a folder is one name."""
 
     @functools.cache
     def is_in_litter(name: str) -> bool:

@@ -100,7 +100,7 @@ class Tree:
 
     @cached_property
     def indexed_executables(self) -> set[str] | None:
-        """Git's word on what is executable, where it distrusts the file system's; else None."""
+        """The files that git's index marks executable, where `core.fileMode` is off; else None."""
         asked = ("config", "--type=bool", "--default=true", "core.fileMode")
         if not self.in_git or git.git(self.top, *asked).strip() == b"true":
             return None

@@ -23,7 +23,7 @@ _WITHHELD = (
     "ANARRES_PROJECT",
 )
 # A worker has no shell and no terminal. What it never gets cannot change its results.
-_OF_THE_SHELL = ("_", "OLDPWD", "PWD", "SHLVL", "COLORTERM", "COLUMNS", "LINES", "FORCE_COLOR", "NO_COLOR")
+_SHELL_VARIABLES = ("_", "OLDPWD", "PWD", "SHLVL", "COLORTERM", "COLUMNS", "LINES", "FORCE_COLOR", "NO_COLOR")
 _DEFAULTS = {
     # Calls run side by side, a process each, and forking is safe only without thread pools.
     "OMP_NUM_THREADS": "1",
@@ -100,7 +100,7 @@ def without_secrets() -> dict[str, str]:
 
 def variables_for(python: str) -> dict[str, str]:
     """Our environment as users' code gets it: as though their virtualenv were the active one."""
-    own = {name: value for name, value in without_secrets().items() if name not in _OF_THE_SHELL}
+    own = {name: value for name, value in without_secrets().items() if name not in _SHELL_VARIABLES}
     variables = _DEFAULTS | own | _FIXED
     scripts = os.path.dirname(python)
     others = [folder for folder in os.get_exec_path() if not _is_tooling(folder)]

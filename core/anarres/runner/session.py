@@ -50,7 +50,7 @@ class Session:
         self.root = str(project.root)
         self.seen = Seen()
         self.on_event: Callable[[Any], None] | None = None
-        """Hears the events of the calls that have no listener of their own."""
+        """Receives the events of the calls that have no listener of their own."""
         self.trusts_servers = False
         """Whether a result is stored although a call talked to a server, as a policy may to its model."""
         self._inputs = project.cache.inputs
@@ -173,13 +173,13 @@ class Session:
         seen.add(self._names(names))
         self._record(seen)
 
-    def spoil(self) -> None:
+    def do_not_cache(self) -> None:
         seen = Seen()
         seen.is_incomplete = True
         self._record(seen)
 
     def changed_since(self, ref: str) -> set[str]:
-        self.spoil()
+        self.do_not_cache()
         found = git.top_of(self.source["path"] or self.subject.folder) or ""
         top, opened_top = self.subject.export or (found, found)
         pinned = os.path.basename(opened_top) if self.subject.export else None

@@ -16,7 +16,7 @@ from anarres_adapters.worker.secrets.names import is_machine_setting
 
 ABSENT = "absent"
 # These differ with each terminal, login or hook runner, so they count only where they are asked for by name.
-_OF_THE_LOGIN = (
+_LOGIN_VARIABLES = (
     *("SSH_A", "SSH_C", "SSH_TTY", "TERM_PROGRAM", "TERM_SESSION_ID", "TMUX", "ITERM_", "VSCODE_"),
     *("XDG_SESSION_", "DBUS_", "GPG_TTY", "WINDOWID", "PRE_COMMIT", "PYTEST_CURRENT_TEST"),
 )
@@ -44,7 +44,7 @@ class Variables:
         digests = self.digests(python)
         if name == "*":
             return key_of(
-                {key: digest for key, digest in digests.items() if not key.startswith(_OF_THE_LOGIN)}
+                {key: digest for key, digest in digests.items() if not key.startswith(_LOGIN_VARIABLES)}
             )
         return digests.get(name, ABSENT)
 

@@ -8,7 +8,7 @@ from anarres.gate.finding import Finding
 from anarres.measure.arguments import options_of
 from anarres.measure.qualification import arguments_of, is_failure, qualification_in
 from anarres.project.discovery import discover
-from anarres.project.environment import Environment
+from anarres.project.project import Environment
 from anarres_hooks.survey import errors, survey
 
 

@@ -56,12 +56,12 @@ def scan_dataset(
                 read_all, class_name(dataset), session.source, depth, jobs, timeout=timeout, confined=True
             )
         except AnarresError:
-            session.spoil()  # a lock is lifted without any change to the file
+            session.do_not_cache()  # a lock is lifted without any change to the file
             raise
         if any(
             Problem(*each).check_id == "readable" for part in (header, *demos) for each in part["problems"]
         ):
-            session.spoil()  # a disk error may go away too, or a missing filter get installed
+            session.do_not_cache()  # a disk error may go away too, or a missing filter get installed
         return header, demos, layouts
 
     scan: Scan[HeaderT] = Scan(*session.remember(["scan", depth], compute))

@@ -259,7 +259,7 @@ def _check_groups(
             seed = derived_seed(options["seed"], name, sample)
             outcomes.append(run_attempt(task_set, name, baselines[name], policy, seed))
             if failure := outcomes[-1]["failure"]:
-                session.spoil()
+                session.do_not_cache()
                 return Verdict(task_id=name, status="not_tried", reason=INFRASTRUCTURE, detail=failure)
         rewards = [outcome["reward"] for outcome in outcomes]
         detail = f"{policy['name']} scored {', '.join(f'{reward:g}' for reward in rewards)}"

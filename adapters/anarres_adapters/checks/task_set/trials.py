@@ -37,7 +37,7 @@ def check_task(
         if _has_fault(trials[-1], _FINAL) or _disagree(trials):
             break
     if any(_has_fault(trial, _NOT_STORED) for trial in (*oracle, *nop)):
-        session.spoil()
+        session.do_not_cache()
     baseline: Baseline = {
         "digest": oracle[0].task_digest,
         "oracle_passed": all(trial.passed for trial in oracle),

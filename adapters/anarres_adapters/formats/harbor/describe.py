@@ -58,10 +58,10 @@ def _entries(session: Session, listing: Listing, batch: list[str], behavior: boo
             content = read(task)
             digest = hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
             if not task.files[SETTINGS].startswith(digest):
-                session.spoil()  # it was edited after the key was made
+                session.do_not_cache()  # it was edited after the key was made
             settings = Settings(content)
         except AnarresError as error:
-            session.spoil()
+            session.do_not_cache()
             entries[task.id] = dict(failed_entry(str(error)))
             continue
         digests = _digests(task, settings.parts) if behavior else {}

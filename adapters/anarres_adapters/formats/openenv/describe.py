@@ -42,7 +42,7 @@ def describe(session: Session, request: DescribeRequest) -> Gathered:
     except AnarresError as error:  # it crashed or hung
         gathered = _not_built(failed_entry(str(error)), session.call(runtime))
     if "error" in gathered["entries"][DEFAULT]:
-        session.spoil()
+        session.do_not_cache()
     return gathered
 
 

@@ -10,7 +10,7 @@ from anarres.common import canonical
 from anarres.common.wording import percent
 from anarres.measure import statistics
 from anarres.measure.arguments import Parsed
-from anarres.measure.early_ends import EARLY_ENDS
+from anarres.measure.attributes import EARLY_ENDS
 from anarres.measure.policy import OpenPolicy
 from anarres.measure.probing.shards import without_paths
 from anarres.project.manifest import Manifest

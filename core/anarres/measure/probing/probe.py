@@ -10,7 +10,7 @@ from anarres.measure import qualification
 from anarres.measure.arguments import parse, require_text
 from anarres.measure.policy import Policy, open_policy, revision_and_content
 from anarres.measure.probing import shards, sizing
-from anarres.project.environment import Environment
+from anarres.project.project import Environment
 from anarres.project.revision import opened, require_unedited
 from anarres.store.results import key_of
 from anarres_adapters.api import measuring, rewards
@@ -121,7 +121,7 @@ class WholeProbe(BaseProbe):
             record = measure(output)
         require_unedited(environment.project, self.session.source["path"], environment.manifest.revision)
         if not record.get("ready", True) or "repair" in record.get("status_counts", {}):
-            self.session.spoil()  # its infrastructure may have failed
+            self.session.do_not_cache()  # its infrastructure may have failed
         return record
 
 

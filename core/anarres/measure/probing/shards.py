@@ -39,14 +39,14 @@ def run(
     try:
         outcomes = list(prober.attempt(session, request, setup, attempts))
     except WorkerError as error:
-        session.spoil()
+        session.do_not_cache()
         return (
             [failed(str(error))]
             if len(attempts) == 1
             else _one_by_one(prober, session, request, setup, attempts)
         )
     if any(outcome["ending"] == "failed" for outcome in outcomes):
-        session.spoil()
+        session.do_not_cache()
     return outcomes
 
 

@@ -1,8 +1,8 @@
 """Reading `attempts.jsonl` with Arrow, as strictly as the format demands.
 
 Arrow refuses bad syntax, wrong types, and unknown or repeated keys, but cannot say on which line. It takes a
-missing key for null and pays no heed to where lines end. So each block is also checked a column at a time,
-and the lines in doubt go to `judge_line`.
+missing key for null and ignores where lines end. So each block is also checked a column at a time,
+and the lines in doubt go to `validate_line`.
 """
 
 import codecs
@@ -11,17 +11,62 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import reduce
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as pj
+from pydantic import model_validator
 
-from anarres.common.files import MIB, refuse_unless_within, shown
+from anarres.common.files import MIB, parse_json, refuse_unless_within, shown
+from anarres.common.schema import Closed, Text, validated
+from anarres.common.threads import streamed
 from anarres.errors import AnarresError
-from anarres.measure.records.attempt import ATTEMPT_VERSION, judge_line
-from anarres.measure.records.streaming import streamed
+from anarres.measure.records.fields import Count
+
+ATTEMPT_VERSION = "anarres.probe-attempt.v1"
+
+
+class AttemptLine(Closed):
+    schema_version: Literal["anarres.probe-attempt.v1"]
+    task_id: Text
+    sample_index: Count
+    reward: float | None
+    loss_admitted: bool
+    generated_action_tokens: Count
+    oracle_passed: bool
+    noop_passed: bool
+    infrastructure_valid: bool
+
+    @model_validator(mode="after")
+    def _failure_is_not_a_result(self) -> "AttemptLine":
+        if self.infrastructure_valid and self.reward is None:
+            raise ValueError(
+                "a valid attempt has no `reward`. Give one, or set `infrastructure_valid` to false."
+            )
+        if self.loss_admitted and not self.infrastructure_valid:
+            raise ValueError("an invalid attempt is admitted to the loss. Set `loss_admitted` to false.")
+        return self
+
+
+def validate_line(content: bytes, path: Path, line: int) -> None:
+    """Raise the error that says what is wrong with this line, if anything is."""
+    place = f"{shown(path)}:{line}"
+    try:
+        text = content.decode()
+    except UnicodeDecodeError:
+        raise AnarresError(f"{place}: not UTF-8 text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise AnarresError(f"{place}: holds NUL bytes, as UTF-16 does. Save the file as UTF-8.")
+    if "}\r{" in text:
+        raise AnarresError(f"{place}: lines end in CR alone. Save the file with LF or CRLF line endings.")
+    if text in ("{", "[") or text.endswith(",") or (text.startswith("[") and line == 1):
+        raise AnarresError(
+            f"{place}: not JSON Lines. Write each attempt as one whole object on its own line."
+        )
+    validated(AttemptLine, parse_json(text, path, line), place)
+
 
 MAX_FILE_BYTES = 8192 * MIB
 MAX_LINE_BYTES = MIB
@@ -86,7 +131,7 @@ def _read(block: _Block, path: Path) -> pa.Table | None:
 
     def judge(rows: Iterable[int]) -> None:
         for row in rows:
-            judge_line(lines[row].as_buffer().to_pybytes(), path, int(numbers[row]))
+            validate_line(lines[row].as_buffer().to_pybytes(), path, int(numbers[row]))
 
     try:
         table = _parse(block.content, lines)
@@ -136,7 +181,7 @@ def _unreadable(lines: pa.Array) -> bool:
 
 
 def _doubtful(table: pa.Table, lines: pa.Array) -> pa.ChunkedArray:
-    """True for every row that `Attempt` would refuse, and for few others."""
+    """True for every row that `AttemptLine` would refuse, and for few others."""
     valid, reward = table["infrastructure_valid"], table["reward"]
     stated_null = pc.and_not(pc.is_null(reward), pc.fill_null(valid, True)).combine_chunks()
     if stated_null.true_count:

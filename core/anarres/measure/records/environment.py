@@ -1,4 +1,4 @@
-"""Environment records: what a grouped probe or a probe run is measured into."""
+"""Environment records: the record of a grouped probe or a probe run."""
 
 import hashlib
 import math
@@ -12,7 +12,7 @@ from anarres.common.canonical import sort_keys, to_json
 from anarres.common.schema import Closed, Text
 from anarres.errors import AnarresError
 from anarres.measure.records.fields import MAX_COUNT, Count, Digest, NotNegative, Positive, unique
-from anarres.measure.records.grouped import STATUS_BY_REASON, Identity, Probe, ProbeContract
+from anarres.measure.records.grouped import STATUS_BY_REASON, Identity, ProbeContract, ProbeGroups
 
 Status = Literal["admitted", "reserve", "repair", "quarantine"]
 _MEASURED = ("admitted", "reserve")
@@ -57,18 +57,18 @@ class EnvironmentRecord(Identity):
         return self
 
 
-def status_counts(probe: Probe) -> dict[str, int]:
+def status_counts(probe: ProbeGroups) -> dict[str, int]:
     return _counts(map(STATUS_BY_REASON.__getitem__, probe.reasons))
 
 
-def group_statuses(probe: Probe) -> list[dict[str, str]]:
+def group_statuses(probe: ProbeGroups) -> list[dict[str, str]]:
     return [
         {"task_id": task_id, "status": STATUS_BY_REASON[reason], "reason": reason}
         for task_id, reason in zip(probe.task_ids, probe.reasons, strict=True)
     ]
 
 
-def make_environment_record(probe: Probe, place: str) -> dict[str, Any]:
+def make_environment_record(probe: ProbeGroups, place: str) -> dict[str, Any]:
     record = {
         "schema_version": "anarres.environment-manifest.v1",
         **probe.identity,
@@ -99,7 +99,7 @@ def _counts(statuses: Iterable[str]) -> dict[str, int]:
     return dict(sorted(Counter(statuses).items()))
 
 
-def _coordinates(probe: Probe, place: str) -> dict[str, Any]:
+def _coordinates(probe: ProbeGroups, place: str) -> dict[str, Any]:
     count, tokens, mass, squares = 0, 0, 0.0, 0.0
     # A plain loop, because the format adds from left to right and `sum` on Python 3.12 does not.
     for reason, group_mass, group_tokens in zip(probe.reasons, probe.masses, probe.tokens, strict=True):

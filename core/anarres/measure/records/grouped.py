@@ -51,8 +51,8 @@ class GroupedProbe(Identity):
     groups: Annotated[list[Group], Field(min_length=1), unique("task_id")]
 
 
-class Probe(NamedTuple):
-    """What a grouped probe and a probe run both come to. The lists have one entry a group."""
+class ProbeGroups(NamedTuple):
+    """A grouped probe or a probe run, summed by task. The lists have one entry per group."""
 
     identity: dict[str, str]
     contract: ProbeContract
@@ -79,9 +79,9 @@ def identity_of(model: Identity) -> dict[str, str]:
     return {key: getattr(model, key) for key in Identity.model_fields}
 
 
-def read_grouped_probe(parsed: dict[str, Any], place: str) -> Probe:
+def read_grouped_probe(parsed: dict[str, Any], place: str) -> ProbeGroups:
     probe = validated(GroupedProbe, parsed, place)
-    return Probe(
+    return ProbeGroups(
         identity_of(probe),
         probe.probe_contract,
         digest(parsed),

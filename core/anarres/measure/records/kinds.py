@@ -1,4 +1,4 @@
-"""Telling the kinds of file apart, by what they say they are."""
+"""Recognising the kind of a file by its `schema_version`."""
 
 from pathlib import Path
 from typing import Any, Literal, NamedTuple

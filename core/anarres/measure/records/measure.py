@@ -6,7 +6,7 @@ from typing import Any
 from anarres.common.files import shown
 from anarres.errors import AnarresError
 from anarres.measure.records.environment import make_environment_record
-from anarres.measure.records.grouped import Probe, read_grouped_probe
+from anarres.measure.records.grouped import ProbeGroups, read_grouped_probe
 from anarres.measure.records.kinds import (
     ATTEMPTS_TABLE_FILE,
     MEASUREMENTS,
@@ -26,7 +26,7 @@ def measure(path: Path) -> dict[str, Any]:
 
 
 def read_profile_input(document: Document) -> dict[str, Any]:
-    """Its profile, once the attempts that lie beside it prove to be those that it was made from."""
+    """Its profile, after checking that the table of attempts beside it matches its digest."""
     profile = make_profile(document.parsed, shown(document.path))
     stated = profile.get("attributes", {}).get("attempts_digest")
     table = document.path.with_name(ATTEMPTS_TABLE_FILE)
@@ -35,7 +35,7 @@ def read_profile_input(document: Document) -> dict[str, Any]:
     return profile
 
 
-def read_probe(document: Document) -> Probe:
+def read_probe(document: Document) -> ProbeGroups:
     if document.kind not in MEASUREMENTS:
         way_out = "validate" if document.kind == "envelope" else "design"
         raise AnarresError(

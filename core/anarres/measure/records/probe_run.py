@@ -1,4 +1,4 @@
-"""Probe runs: a folder of single attempts, which comes to the same as a grouped probe."""
+"""Probe runs: a folder of single attempts, read into the same groups as a grouped probe."""
 
 from itertools import product
 from pathlib import Path
@@ -11,11 +11,17 @@ from anarres.common.canonical import digest
 from anarres.common.files import shown
 from anarres.common.schema import Closed, quoted, validated
 from anarres.errors import AnarresError
-from anarres.measure.records.attempt_groups import Groups, arrange
-from anarres.measure.records.attempt_hash import attempts_sha256
+from anarres.measure.records.attempt_groups import Groups, arrange, attempts_sha256
 from anarres.measure.records.attempt_lines import read_attempt_lines
 from anarres.measure.records.fields import NotNegative, Positive
-from anarres.measure.records.grouped import GroupSize, Identity, Probe, ProbeContract, identity_of, reason
+from anarres.measure.records.grouped import (
+    GroupSize,
+    Identity,
+    ProbeContract,
+    ProbeGroups,
+    identity_of,
+    reason,
+)
 from anarres.measure.records.kinds import ATTEMPT_LINES_FILE, Document
 
 
@@ -31,7 +37,7 @@ class ProbeRun(Identity):
     probe_contract: RunContract
 
 
-def read_probe_run(document: Document) -> Probe:
+def read_probe_run(document: Document) -> ProbeGroups:
     run = validated(ProbeRun, document.parsed, shown(document.path))
     path = document.path.with_name(ATTEMPT_LINES_FILE)
     groups = arrange(read_attempt_lines(path), run.probe_contract.group_size, path)
@@ -46,7 +52,7 @@ def read_probe_run(document: Document) -> Probe:
     }
     contract = ProbeContract(views=1, **run.probe_contract.model_dump(exclude={"advantage_estimator"}))
     reasons = _reasons(groups, valid)
-    return Probe(identity_of(run), contract, digest(covered), groups.task_ids, reasons, masses, tokens)
+    return ProbeGroups(identity_of(run), contract, digest(covered), groups.task_ids, reasons, masses, tokens)
 
 
 def _reasons(groups: Groups, valid: np.ndarray) -> list[str]:

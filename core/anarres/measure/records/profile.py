@@ -48,7 +48,7 @@ class Party(Closed):
     revision: Text
 
 
-class Source(Closed):
+class RecordedSource(Closed):
     uri: Text
     revision: Text
     license: Text
@@ -59,7 +59,7 @@ class MeasurementContract(Party):
     cost_unit: Text
 
 
-class Check(Closed):
+class RecordedCheck(Closed):
     check_id: Text
     category: Category
     status: Literal["pass", "fail", "unknown"]
@@ -119,9 +119,9 @@ class _Measured(Closed):
     domain: Text
     subject: Party
     producer: Party
-    source: Source
+    source: RecordedSource
     measurement_contract: MeasurementContract
-    qualification_checks: Annotated[list[Check], Field(min_length=1), unique("check_id")]
+    qualification_checks: Annotated[list[RecordedCheck], Field(min_length=1), unique("check_id")]
     coordinates: Annotated[list[Coordinate], Field(min_length=1), unique("name")]
     artifacts: list[Artifact] = Field(default_factory=list)
     attributes: dict[Text, Annotated[Any, AfterValidator(_attribute)]] = Field(default_factory=dict)
@@ -177,7 +177,7 @@ def make_profile(parsed_input: dict[str, Any], place: str = "the profile input")
     return {**profile, "profile_digest": digest(profile)}
 
 
-def _verdict(checks: list[Check]) -> dict[str, Any]:
+def _verdict(checks: list[RecordedCheck]) -> dict[str, Any]:
     statuses = [check.status for check in checks]
     return {
         "qualification_summary": {
