@@ -16,6 +16,7 @@ from anarres.gate.drift import compare as all_rules
 from anarres.gate.drift.compare import compare
 from anarres.gate.envelope import checked_envelope, ordered_envelope
 from anarres.gate.snapshot import Snapshot
+from anarres_adapters.api.drift import Change, DriftRules
 from anarres_adapters.drift import traces
 from anarres_adapters.envelope.catalog import pieces_of
 from anarres_adapters.envelope.values import stable
@@ -375,3 +376,23 @@ def test_a_subclass_of_a_standard_space_shows_its_own_attributes_and_no_others()
     used.sample()
     assert space_facts(used, stable)["attributes"] == {"scale": 1}
     assert "`scale` 1 → 2" in str(said(registered({"A-v0": used}), registered({"A-v0": Metres(2)})))
+
+
+def test_changes_are_grouped_by_subject_whatever_their_messages_say():
+    by_key = {"size": lambda old, new: [Change("behavior", "size", f"{new}: reached", subject=str(new % 2))]}
+    old = registered({"A-v0": BOX, "B-v0": BOX, "C-v0": BOX}, size=0)
+    entries = {name: entry | {"size": size} for size, (name, entry) in enumerate(old.entries.items(), 1)}
+    changes = compare(old, Snapshot(old.envelope, entries), DriftRules((), by_key))
+    assert [(change.subject, change.key, change.entries) for change in changes] == [
+        ("1", "size", ("A-v0", "C-v0")),
+        ("0", "size", ("B-v0",)),
+    ]
+
+
+def test_a_change_is_in_place_unless_its_entry_is_gone():
+    old = registered({"A-v0": BOX, "B-v0": BOX}, kwargs={"size": 3})
+    changes = compare(old, registered({"A-v0": BOX}, kwargs={}), GYMNASIUM)
+    assert {change.rule: change.in_place for change in changes} == {
+        "variant-removed": False,
+        "kwarg-removed": True,
+    }

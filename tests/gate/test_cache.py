@@ -302,6 +302,7 @@ def test_a_check_with_nothing_stale_imports_nothing_heavy(workspace):
         "dataclasses",
         "anarres.runner.workers",
     }
+    assert not [name for name in imported if "drift" in name and name != "anarres_adapters.api.drift"]
 
 
 def test_an_edit_to_an_editable_install_of_ours_empties_the_store(workspace, tmp_path_factory):
@@ -313,5 +314,5 @@ def test_an_edit_to_an_editable_install_of_ours_empties_the_store(workspace, tmp
         return "1 of them unchanged" in workspace.anarres("check", env={"PYTHONPATH": str(ours)}).stdout
 
     assert [from_the_store(), from_the_store()] == [False, True]
-    (ours / "anarres/gate/drift/spaces.py").touch()
+    (ours / "anarres/gate/drift/params.py").touch()
     assert not from_the_store()

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
+from anarres_adapters.api.env import Env, EnvError, Step
 from anarres_adapters.drift.traces import BETWEEN_PROCESSES, RULES, compare_traces, plan_of, remarks
 from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.traces.trace import trace
@@ -171,3 +172,30 @@ def test_the_docs_list_every_rule():
 
 def test_one_process_does_not_call_repeatable_what_differed_between_two():
     assert compare_traces({"untraced": BETWEEN_PROCESSES}, COMMITTED) == []
+
+
+class Served(Env):
+    """Its observation has a part that never repeats, and its server fails at the third step."""
+
+    action_space = Corridor.action_space
+
+    def reset(self, task):
+        self.count = 0
+        return Step({"count": 0, "at": time.time_ns()}, {})
+
+    def step(self, action):
+        self.count += 1
+        if self.count == 3:
+            raise EnvError("the server failed") from KeyError(action)
+        return Step({"count": self.count, "at": time.time_ns()}, {self.agent: 0.5, "opponent": -7})
+
+    def comparable(self, observation):
+        return observation["count"]
+
+    def close(self):
+        pass
+
+
+def test_any_env_is_traced_by_its_comparable_observations_and_its_own_agents_rewards():
+    first = trace(Served, plan=None, search=False, deadline=None)["episodes"][0]
+    assert (first["observation"], first["reward"], first["ending"]) == ("0 1 2", "- 0.5*2", "raised KeyError")

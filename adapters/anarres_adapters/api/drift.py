@@ -20,7 +20,7 @@ class Change(NamedTuple):
     key: str = ""
     """The key of the lock entries at which they differ, if they do."""
     in_place: bool = False
-    """Whether the entries changed their meaning and kept their names, where a new version was called for."""
+    """Whether it is a breaking or behaviour change to entries that keep their names."""
 
     def about(self, entries: Iterable[str]) -> list["Change"]:
         """This change in each of `entries`; nothing if there are none."""
@@ -34,14 +34,14 @@ class Rule(NamedTuple):
     name: str
     severity: Severity
     when: str
-    """The difference that it reports, as the docs' table words it."""
+    """The difference that it reports, as the docs' table gives it."""
 
     def change(self, subject: str, what: str) -> Change:
-        """A change worded as `subject: what`."""
+        """A change whose message is `subject: what`."""
         return self.says(f"{subject}: {what}", subject)
 
     def says(self, message: str, subject: str = "") -> Change:
-        """A change in words of its own."""
+        """A change with any message."""
         return Change(self.severity, self.name, message, subject=subject)
 
 

@@ -100,8 +100,8 @@ def _member_differences(old: SpaceFacts, new: SpaceFacts) -> Iterator[str]:
 
 def _charset_difference(old: str, new: str) -> str:
     lost, gained = ("".join(missing_from(list(a), list(b))) for a, b in ((old, new), (new, old)))
-    words = [f"{verb} {show(letters)}" for verb, letters in (("lost", lost), ("gained", gained)) if letters]
-    return "charset " + (" and ".join(words) if old and new and words else arrow(old or "any", new or "any"))
+    parts = [f"{verb} {show(letters)}" for verb, letters in (("lost", lost), ("gained", gained)) if letters]
+    return "charset " + (" and ".join(parts) if old and new and parts else arrow(old or "any", new or "any"))
 
 
 def _array_difference(name: str, old: Any, new: Any, precision: Precision) -> Iterator[str]:

@@ -48,7 +48,7 @@ RULES = (
 )
 
 BETWEEN_PROCESSES = "two processes with the same seed and actions differ"
-"""A cause that only a search looks for: a check runs in one process."""
+"""A stored reason for `untraced` that only `accept` can find, since `check` runs one process."""
 
 
 def plan_of(trace: Any) -> TracePlan | None:
@@ -76,8 +76,8 @@ def compare_traces(old: Any, new: Any) -> list[Change]:
     if old is None:
         return [] if _untraced(new) else [ADDED.says("its behaviour is now traced")]
     if _untraced(old):
-        settled = new is not None and not _untraced(new) and old["untraced"] != BETWEEN_PROCESSES
-        return [REPEATABLE.says("was untraced, and now seems repeatable")] if settled else []
+        is_traced = new is not None and not _untraced(new) and old["untraced"] != BETWEEN_PROCESSES
+        return [REPEATABLE.says("was untraced, and now seems repeatable")] if is_traced else []
     if new is None:
         return [REMOVED.says("its behaviour is no longer traced")]
     if _untraced(new):

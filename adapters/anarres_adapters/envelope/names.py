@@ -11,7 +11,7 @@ DEFAULT = "make()"
 
 def branch_name(binding: Mapping[str, Any]) -> str:
     """The call that builds the branch, such as `make(control="delta")`. `binding` holds JSON values."""
-    words = (
+    arguments = (
         f"{key}={json.dumps(binding[key], ensure_ascii=False, sort_keys=True)}" for key in sorted(binding)
     )
-    return f"make({', '.join(words)})"
+    return f"make({', '.join(arguments)})"

@@ -110,7 +110,7 @@ class Client:
             time.sleep(min(left, _BEAT_SECONDS))
 
     def _post(self, body: Body) -> _Response:
-        """In a thread, since a model may think for longer than the worker bears silence."""
+        """In a thread, since a model may think for longer than a worker may be silent."""
         response: Future[_Response] = Future()
         self._beat()
 

@@ -1,4 +1,4 @@
-"""Reading a model server's response: what the model said, or whose failure it is that it said nothing.
+"""Read a model server's response: what the model said, or whose failure it is that it said nothing.
 
 No message made here repeats the server's text, because servers echo keys and hosts.
 """

@@ -1,8 +1,11 @@
-"""Nested arrays, NumPy's or PyTorch's: converting them, and stacking them into batches."""
+"""Nested arrays, NumPy's or a framework's: converting them, and stacking them into batches."""
 
+import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+TENSOR_MAKERS = {"torch": ("torch", "as_tensor"), "jax": ("jax.numpy", "asarray")}
 
 
 def each_array(function: Callable[[Any], Any], value: Any) -> Any:
@@ -17,6 +20,12 @@ def to_numpy(array: Any) -> Any:
     import numpy as np
 
     return np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
+
+
+def tensor_maker(framework: str | None) -> Any:
+    """The function that makes a tensor of that framework; for any other, a NumPy array."""
+    module, name = TENSOR_MAKERS.get(framework or "", ("numpy", "asarray"))
+    return getattr(importlib.import_module(module), name)
 
 
 def device_of(value: Any) -> Any:
@@ -34,7 +43,7 @@ def to_tensors_like(action: Any, observation: Any) -> Any:
     device = device_of(observation)
     if device is None:
         return action
-    as_tensor = sys.modules["torch"].as_tensor
+    as_tensor = tensor_maker("torch")
     return each_array(lambda array: as_tensor(array, device=device) if array.shape else array, action)
 
 

@@ -44,10 +44,9 @@ def gather_entries(
 
     `more` gives a format's own facts about a built environment, and `played` what a trace steps in its place.
     """
-
     deadline = deadline_of(request)
     only = request["only"]
-    # Beside a search, merely building an entry takes no time.
+    # Progress counts only the searched entries: building the others takes no time by comparison.
     counted = set(only if request["search"] and only is not None else makers).intersection(makers)
 
     def one(name: str) -> _Result:
@@ -59,7 +58,7 @@ def gather_entries(
             emit({"described": int(name in counted), "is_search": request["search"]})
 
     emit({"to_describe": len(counted), "is_search": request["search"]})
-    if len(makers) == 1:  # this process is already its own
+    if len(makers) == 1:  # it has this process to itself
         found = {name: one(name) for name in makers}
     else:
         found = {

@@ -18,7 +18,7 @@ ABSENT = "-"
 """The token of a signal at a step that did not have it."""
 UNFINISHED = "unfinished"
 OUT_OF_SPACE = "misfit"
-"""The ending of an episode whose next action is not in the action space."""
+"""The ending of an episode whose next action is not in the action space. Lock files hold this text."""
 
 TOLERANCE = 1e-4
 LOOSEST = 1e-2
@@ -107,7 +107,7 @@ def from_stored(stored: Any) -> TracedEpisode:
 
 
 def checksum(stored: Sequence[StoredEpisode]) -> int:
-    """Tells a replay that came out exactly as before, which need not be tried a second time."""
+    """Identifies a replay that came out exactly as before, which need not be played again."""
     return zlib.crc32(ascii([sorted(episode.items()) for episode in stored]).encode())
 
 

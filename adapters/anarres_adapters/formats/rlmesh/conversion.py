@@ -1,15 +1,12 @@
 """Environments that RLMesh allows and Gymnasium would not: with its own spaces, tensors or a bare `reset`."""
 
-import importlib
 from collections.abc import Mapping
 from typing import Any
 
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.rollout.gym_env import is_gymnasium
 from anarres_adapters.spaces.model import is_vector
-from anarres_adapters.spaces.tensors import each_array, to_numpy
-
-_TENSOR_MAKERS = {"torch": ("torch", "as_tensor"), "jax": ("jax.numpy", "asarray")}
+from anarres_adapters.spaces.tensors import TENSOR_MAKERS, each_array, tensor_maker, to_numpy
 
 
 def playable(env: Any) -> Any:
@@ -30,7 +27,7 @@ def translated(env: Any) -> Any:
     if (
         (is_gymnasium(env) or is_vector(env) or _is_several(env))
         and not own_spaces
-        and framework not in _TENSOR_MAKERS
+        and framework not in TENSOR_MAKERS
     ):
         return env
     return _Translated(env, framework)
@@ -48,8 +45,7 @@ class _Translated:
             space.to_gymnasium_space() if hasattr(space, "to_gymnasium_space") else space
             for space in (env.observation_space, env.action_space)
         )
-        module, name = _TENSOR_MAKERS.get(framework or "", ("numpy", "asarray"))
-        self._to_tensor = getattr(importlib.import_module(module), name)
+        self._to_tensor = tensor_maker(framework)
 
     def reset(self, *, seed: int | None = None) -> tuple[Any, Any]:
         result = self.env.reset(seed=seed)

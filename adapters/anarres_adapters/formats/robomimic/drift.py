@@ -73,8 +73,8 @@ def _members(old: list[str] | None, new: list[str] | None) -> Iterator[Change]:
         yield DIGESTED.change("content", "now covered")
         return
     moves = zip(("lost", "gained"), _lost_and_gained(old, new), strict=True)
-    if words := [f"{verb} {listed(names)}" for verb, names in moves if names]:
-        yield MEMBERS.says(f"the mask {', and '.join(words)}")
+    if parts := [f"{verb} {listed(names)}" for verb, names in moves if names]:
+        yield MEMBERS.says(f"the mask {', and '.join(parts)}")
 
 
 def _steps(old: Any, new: Any) -> Iterator[Change]:

@@ -1,1 +1,1 @@
-"""Searching for the seeds and actions of a trace."""
+"""The search for the seeds and actions of a trace."""

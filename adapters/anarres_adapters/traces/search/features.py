@@ -10,12 +10,12 @@ from anarres_adapters.traces.recorder import Recorder
 from anarres_adapters.traces.summary import is_numpy
 
 Feature = tuple[Any, ...]
-"""Its kind, then whatever tells it from the others of that kind."""
+"""Its kind, then its key among the features of that kind."""
 
 WORTH = {
-    # What one is worth to a trace, and how many are worth that much before they share it.
+    # The value of one to a trace, and how many have that value before they share it.
     "ending": (60.0, 100),  # how an episode ended, and with which sign of reward
-    "reward_sign": (60.0, 100),  # a reward's sign
+    "reward_sign": (60.0, 100),
     "branch": (12.0, 200),  # of the environment's own code
     "reward": (6.0, 20),  # a reward's size
     "action": (4.0, 64),  # and whether it changed anything
@@ -23,7 +23,7 @@ WORTH = {
     "start": (2.0, 8),  # a first observation
     "move": (1.0, 300),  # an action that led from one exact observation to another
     "stay": (0.3, 300),  # one that did not
-    "level": (6.0, 3),  # of one number in the observation or the environment's attributes
+    "level": (6.0, 3),  # the bin of one number in the observation or the environment's attributes
     "exit": (6.0, 3),  # that level when an episode terminated
     "rest": (4.0, 2),  # a level at which the number stopped moving, as when it is clipped
     "region": (0.0, 1),  # all the levels together: too many to keep, but they lead the search through a maze
@@ -53,36 +53,34 @@ class FeatureExtractor:
         self._ranges: dict[Any, tuple[float, float]] = {}
         self._increments: dict[Any, float | None] = {}
         self._optional: set[str] = set()
-        self._clocks: set[Any] = set()
+        self._counters: set[Any] = set()
         self._seen: tuple[str, ...] = ()
         self._observed: list[tuple[str, ...]] = []
         self._region = 0
         self.cell = 0
         """A hash of the seed, the observation and the levels together."""
-        self.exact = True
+        self.is_discrete = True
         """Whether the environment seems to have discrete states, which an episode can come back to."""
         self.changed = False
-        """Whether the last step changed any number but a clock."""
+        """Whether the last step changed any number but a step counter."""
 
     def calibrate(self) -> None:
         """Learn from this step how far each number ranges, and which only count the steps."""
-        self._clocks = set()
+        self._counters = set()
         numbers = self._read()
         for name, value in numbers.items():
             low, high = self._ranges.get(name, (value, value))
             self._ranges[name] = min(low, value), max(high, value)
             if self._recorder.actions and name in self._numbers:
                 increment = round(value - self._numbers[name], 5)
-                self._increments[name] = (
-                    increment if self._increments.setdefault(name, increment) == increment else None
-                )
+                if self._increments.setdefault(name, increment) != increment:
+                    self._increments[name] = None
         self._numbers = numbers
         if self._recorder.rows:
             self._observed.append(self._observation_tokens())
-            self.exact = len(set(self._observed)) < 0.9 * len(self._observed) or "." not in "".join(
-                self._observed[-1]
-            )
-        self._clocks = {name for name, increment in self._increments.items() if increment}
+            repeats = len(set(self._observed)) < 0.9 * len(self._observed)
+            self.is_discrete = repeats or "." not in "".join(self._observed[-1])
+        self._counters = {name for name, increment in self._increments.items() if increment}
 
     def resume(self) -> None:
         """Start from where the recorder is now."""
@@ -109,19 +107,18 @@ class FeatureExtractor:
         found += [("reward", sign, size), ("age", step // 8), ("cell", self.cell), ("region", self._region)]
         if self._few_actions:
             found.append(("action", recorder.actions[-1], self.changed))
-        if self.exact:
+        if self.is_discrete:
             found.append(("move" if self.changed else "stay", before, recorder.actions[-1], self._seen))
         if recorder.ending.startswith("terminated"):
             found += [("exit", *level) for level in self._levels.items() if level[0] in self._moving]
         return found
 
     def _observation_tokens(self) -> tuple[str, ...]:
-        return tuple(
-            [token for name, token in self._recorder.rows[-1].items() if name.startswith("observation")]
-        )
+        row = self._recorder.rows[-1]
+        return tuple([token for name, token in row.items() if name.startswith("observation")])
 
     def _update_cell(self) -> None:
-        self._seen = self._observation_tokens() if self.exact and self._recorder.rows else ()
+        self._seen = self._observation_tokens() if self.is_discrete and self._recorder.rows else ()
         self._region = hash((self._recorder.seed, frozenset(self._levels.items())))
         self.cell = hash((self._region, self._seen))
 
@@ -156,7 +153,7 @@ class FeatureExtractor:
                 numbers[name] = value is not None
             if value is not None and _may_hold_numbers(value.__class__) and name != "_np_random_seed":
                 _collect(numbers, name, value, _FEW)
-        for name in self._clocks:
+        for name in self._counters:
             numbers.pop(name, None)
         return numbers
 

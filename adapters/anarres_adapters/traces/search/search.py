@@ -77,7 +77,7 @@ class Search:
 
     def _exploring(self, turn: int) -> Iterator[str]:
         archive = self._archive
-        if self._extractor.exact and len(archive.tokens) <= FEW_ACTIONS and turn % 5:
+        if self._extractor.is_discrete and len(archive.tokens) <= FEW_ACTIONS and turn % 5:
             return (archive.least_explored(self._extractor.cell) for _ in count())
         stickiness = _STICKINESS[int(archive.draw() * len(_STICKINESS))]
         return sticky_actions(archive.tokens, f"search/{turn}", stickiness, archive.change_rates())
@@ -85,7 +85,7 @@ class Search:
     def _shortened(self, path: Rollout) -> Rollout:
         """`path` without its loops, if that ends at the same cell."""
         shortcut = path.without_loops()
-        if self._extractor.exact and 0 < len(shortcut.actions) < 0.6 * len(path.script.actions) - 4:
+        if self._extractor.is_discrete and 0 < len(shortcut.actions) < 0.6 * len(path.script.actions) - 4:
             rollout = self.follow(shortcut)
             if rollout.cells[-1] == path.cells[-1]:
                 return rollout
@@ -97,7 +97,7 @@ class Search:
         idlest = (
             "noop" if "noop" in tokens else min(zip(self._archive.change_rates(), tokens, strict=True))[1]
         )
-        # A registered limit stands in the lock file by itself.
+        # A registered limit is in the lock file already.
         limit = getattr(getattr(self._recorder.env.native, "spec", None), "max_episode_steps", None)
         if not self._budget.slow:
             self._roll_out(0, repeat(idlest, min(HORIZON if limit else _LONGEST, self._budget.steps(3))))

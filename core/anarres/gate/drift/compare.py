@@ -67,9 +67,10 @@ def _explained(
         sentences += _upgrades(change.entries, old, new)
         if change.rule in _ADDED_OR_REMOVED or change.rule == ENTRY_REMOVED.name:
             sentences.append("If others still use what was removed, put it back.")
-        elif rules.advice and change.rule not in _NO_VERSION_HELPS:
-            sentences.append(rules.advice(change.entries, taken))
+        else:
             change = change._replace(in_place=True)
+            if rules.advice and change.rule not in _NO_VERSION_HELPS:
+                sentences.append(rules.advice(change.entries, taken))
     return change._replace(message=" ".join(sentences))
 
 
