@@ -30,7 +30,7 @@ from anarres_adapters.worker import packages
 from anarres_adapters.worker.isolation import emit
 
 HOST = "127.0.0.1"
-SUPPORTED = ("0.10", "0.11")
+SUPPORTED = ("0.4", "0.11")
 _SHUTDOWN_SECONDS = 5.0
 
 
