@@ -1,8 +1,4 @@
-"""The gate and a probe on the OpenEnv example, beside OpenEnv's own server and client.
-
-Ours are whole commands with an empty store. The gate's peer only starts uvicorn and fetches the schemas. The
-probe's peer is the loop alone, on a server that is already up, with OpenEnv's asynchronous client.
-"""
+"""The gate on the OpenEnv example with an empty store, beside starting uvicorn and fetching the schemas."""
 
 import json
 import os
@@ -16,10 +12,9 @@ from tests.interpreters import interpreter
 from tests.workspace import REPOSITORY, Workspace
 
 TARGET = 2.0
-TASKS = 2048
 
 PEER = """
-import asyncio, json, random, socket, subprocess, sys, time, urllib.request
+import socket, subprocess, sys, time, urllib.request
 
 listener = socket.create_server(("127.0.0.1", 0))
 url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -28,19 +23,7 @@ words = ["-m", "uvicorn", "server.app:app", "--fd", str(listener.fileno()), "--l
 server = subprocess.Popen([sys.executable, *words], pass_fds=[listener.fileno()])
 try:
     urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/schema", timeout=60).read()
-    started = time.perf_counter() - began
-    from openenv.core import GenericEnvClient
-
-    async def play():
-        async with GenericEnvClient(base_url=url) as env:
-            began, steps = time.perf_counter(), 0
-            for seed in range(1500):
-                result = await env.reset(seed=seed)
-                while not result.done:
-                    result, steps = await env.step({"number": random.randint(1, 15)}), steps + 1
-            return steps / (time.perf_counter() - began)
-
-    print(json.dumps([started, asyncio.run(play())]))
+    print(time.perf_counter() - began)
 finally:
     server.kill()
 """
@@ -58,7 +41,7 @@ def main() -> None:
         peer = subprocess.run(
             [python, "-B", "-c", PEER], cwd=workspace / "guess", env=quiet, check=True, stdout=subprocess.PIPE
         )
-        started, theirs = json.loads(peer.stdout.splitlines()[-1])
+        started = float(peer.stdout.splitlines()[-1])
 
         cold = seconds(lambda: workspace.anarres("check"), repeats=1)
         warm = seconds(lambda: workspace.anarres("check"))
@@ -66,17 +49,6 @@ def main() -> None:
             f"check OpenEnv: {cold:.2f} s, and {warm:.2f} s when nothing changed; uvicorn to /schema "
             f"{started:.2f} s; {started / cold:.2f}x (target {TARGET:g}x)",
             flush=True,
-        )
-        workspace.anarres("qualify", "guess")
-        policy = ("--policy", "random", "--policy-revision", "builtin:1")
-        words = ("probe", "guess", *policy, "-o", "out", "--", "--tasks", TASKS)
-        took = seconds(lambda: workspace.anarres(*words), repeats=1)
-        measured = json.loads((workspace / "out/profile-input.json").read_text())
-        cost = next(each["value"] for each in measured["coordinates"] if each["name"] == "mean_cost")
-        ours = cost * measured["attributes"]["attempts"] / took
-        print(
-            f"probe OpenEnv: {ours:,.0f} steps/s over {took:.1f} s; "
-            f"GenericEnvClient {theirs:,.0f} steps/s; {ours / theirs:.2f}x (target {TARGET:g}x)"
         )
 
 

@@ -239,3 +239,26 @@ app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1"])
 def test_episodes_pass_through_the_applications_middleware_with_its_lifespans_state(workspace, packages):
     packages.add("guess", ("server/app.py", 'env_name="guess")', f'env_name="guess"){DOUBLING}'))
     assert probe(workspace, "halving:Halving", *SMALL)[0]["by_name"]["mean_return"] == 2
+
+
+PEER_PORT = """
+
+def noting(app):
+    async def wrapped(scope, receive, send):
+        if scope["type"] == "websocket":
+            with open("../clients", "a") as clients:
+                print(*scope["client"], b"sec-websocket-key" in dict(scope["headers"]), file=clients)
+        await app(scope, receive, send)
+
+    return wrapped
+
+
+app.add_middleware(noting)
+"""
+
+
+def test_episodes_cross_a_real_socket_on_loopback(workspace, packages):
+    packages.add("guess", ("server/app.py", 'env_name="guess")', f'env_name="guess"){PEER_PORT}'))
+    probe(workspace, "random", *SMALL)
+    clients = [line.split() for line in (workspace / "clients").read_text().splitlines()]
+    assert clients and all(host == "127.0.0.1" and int(port) and key == "True" for host, port, key in clients)

@@ -1,4 +1,8 @@
+import json
+
 import pytest
+
+from tests.interpreters import interpreter
 
 pytestmark = pytest.mark.heavy
 
@@ -51,6 +55,18 @@ FAULTS = {
         "starts",
         "KeyError: 'data' (at server/game.py:",
         ("super().__init__()", "{}['data']"),
+    ),
+    "no factory": (
+        "starts",
+        "KeyError: 'level' (at server/app.py:",
+        ("server/app.py", "create_app(Game,", "create_app(lambda: {}['level'],"),
+    ),
+    "used instance": (
+        "seeds_repeat",
+        "Some state survives `reset`",
+        ("super().__init__()", "super().__init__()\n        self.resets = 0"),
+        ("        self._state = State(episode", "        self.resets += 1\n        self._state = State(episode"),
+        ("reward=0.0", "reward=0.0 if self.resets <= 2 else None"),
     ),
     "no module": ("starts", "has no module `api.app`", ("openenv.yaml", "server.app:app", "api.app:app")),
     "no WebSocket": (
@@ -147,3 +163,35 @@ def test_rewards_are_not_trusted_where_a_script_is_the_verifier(workspace, packa
     assert statuses(checks(workspace, *ORACLE), "unknown") == {"noop_fails", "oracle_succeeds"}
     policy = ("--policy", "random", "--policy-revision", "builtin:1")
     assert "`script`" in workspace.anarres("probe", "guess", *policy, "-o", "out", status=1).output
+
+
+def test_a_waived_failure_only_warns(workspace, packages):
+    packages.add("guess", ("reward=0.0", "reward=-0.1"))
+    assert "--waive" in workspace.anarres("qualify", "guess", status=1).stdout
+    waived = checks(workspace, "--waive", "rewards_in_range")["rewards_in_range"]
+    assert (waived["status"], waived["severity"]) == ("fail", "warning")
+    assert waived["summary"].startswith("(waived) at step 1")
+
+
+def test_env_kwargs_reach_every_reset_and_are_never_dropped(workspace, packages):
+    packages.add(
+        "guess",
+        ("episode_id=None):", "episode_id=None, prize=1.0):\n        self.prize = prize"),
+        ("reward=1.0", "reward=self.prize"),
+    )
+    found = checks(workspace, *ORACLE, "--env-kwargs", '{"prize": 0.5}', status=1)
+    assert statuses(found, "fail") == {"oracle_succeeds"}
+    assert '"prize": 0.5' in found["oracle_succeeds"]["reproduce"]
+    assert "takes no `price`" in checks(workspace, "--env-kwargs", '{"price": 1}', status=1)["starts"]["summary"]
+    policy = ("--policy", "halving:Halving", "--policy-revision", "2027-01", "--output", "out")
+    measured = workspace.json("probe", "guess", *policy, "--", "--tasks", 4, "--env-kwargs", '{"prize": 0.5}')
+    assert {each["name"]: each["value"] for each in measured["coordinates"]}["mean_return"] == 0.5
+
+
+def test_the_oldest_supported_version_qualifies_and_an_older_one_is_told_the_range(workspace, packages):
+    packages.add()
+    for version, status in (("0.4.0", 0), ("0.3.1", 1)):
+        python = json.dumps(interpreter(f"openenv=={version}"))
+        workspace.write("pyproject.toml", f"[tool.anarres]\npython = {python}\n")
+        found = checks(workspace, *ORACLE, status=status)
+    assert "has OpenEnv 0.3.1" in found["starts"]["summary"] and ">=0.4,<0.11" in found["starts"]["summary"]
