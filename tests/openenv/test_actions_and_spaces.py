@@ -7,10 +7,18 @@ import numpy as np
 import pytest
 from pydantic import BaseModel, Field, create_model
 
-from anarres_adapters.formats.openenv import actions, spaces
+from anarres_adapters.formats.openenv.contract import (
+    Contract,
+    action_space,
+    call_of,
+    empty_actions,
+    observation_space,
+    plain,
+    sampler,
+    says_nothing,
+)
 from anarres_adapters.formats.openenv.policies import action_in
-from anarres_adapters.formats.openenv.schemas import Contract
-from anarres_adapters.formats.openenv.traced import JsonRepertoire
+from anarres_adapters.formats.openenv.traced import JsonActions
 from anarres_adapters.policies.replies import without_thinking
 from anarres_adapters.spaces.export import space_spec
 from tests.openenv.test_schema_drift import Colour, Move, Tree, Wait, schema, within
@@ -46,7 +54,7 @@ def contract(action=None, **tools):
 
 
 def draws(made, count=60, seed=0, accepts=lambda _: True, observation=None):
-    sample = actions.sampler(made, accepts, seed)
+    sample = sampler(made, accepts, seed)
     return [sample(observation or {}) for _ in range(count)]
 
 
@@ -55,7 +63,7 @@ def test_random_and_empty_actions_fit_their_schema(kind):
     model = create_model("Action", x=(kind, ...), maybe=(kind, None))
     made = contract(model.model_json_schema())
     validator = jsonschema.Draft202012Validator(made.schemas["action"])
-    for action in [*draws(made), *actions.empty_actions(made)]:
+    for action in [*draws(made), *empty_actions(made)]:
         model.model_validate(action)
         assert validator.is_valid(action), action
 
@@ -90,27 +98,27 @@ def test_a_trace_names_what_the_first_observation_holds():
         "queue": {"tickets": [{"id": "T-1", "body": "Help"}]},
     }
     made = contract(schema(target_service=str, ticket_id=str))._replace(first=first)
-    repertoire = JsonRepertoire(made, lambda _: True)
-    said = {tuple(repertoire.action(word).values()) for word in repertoire.words}
+    action_set = JsonActions(made, lambda _: True)
+    said = {tuple(action_set.decode(token).values()) for token in action_set.tokens}
     assert said == {("cart", "T-1"), ("search", "T-1"), ("", "")}
 
 
 def test_a_trace_can_make_every_choice_of_many():
     kinds = tuple(f"kind{number}" for number in range(70))
-    repertoire = JsonRepertoire(contract(schema(kind=Literal[kinds], x=int)), lambda _: True)
-    assert {repertoire.action(word)["kind"] for word in repertoire.words} == set(kinds)
+    action_set = JsonActions(contract(schema(kind=Literal[kinds], x=int)), lambda _: True)
+    assert {action_set.decode(token)["kind"] for token in action_set.tokens} == set(kinds)
 
 
 def test_the_empty_action_says_nothing_unless_it_must_choose():
-    (empty,) = actions.empty_actions(contract(schema(text=str, notes=list[str], extra=(int, 3))))
-    assert empty == {"text": "", "notes": []} and actions.says_nothing(empty)
-    (forced,) = actions.empty_actions(contract(schema(x=within(ge=1))))
-    assert forced == {"x": 1} and not actions.says_nothing(forced)
+    (empty,) = empty_actions(contract(schema(text=str, notes=list[str], extra=(int, 3))))
+    assert empty == {"text": "", "notes": []} and says_nothing(empty)
+    (forced,) = empty_actions(contract(schema(x=within(ge=1))))
+    assert forced == {"x": 1} and not says_nothing(forced)
 
 
 def test_a_tool_environments_actions_are_calls():
     made = contract(say=schema(text=str), stop=schema())
-    assert actions.empty_actions(made) == [actions.call_of("say", {"text": ""}), actions.call_of("stop", {})]
+    assert empty_actions(made) == [call_of("say", {"text": ""}), call_of("stop", {})]
     assert {action["tool_name"] for action in draws(made)} == {"say", "stop"}
 
 
@@ -119,19 +127,19 @@ def test_a_python_policy_may_answer_with_classes_and_arrays():
         colour: Colour
         metadata: dict = {}
 
-    assert actions.plain(Push(colour=Colour.red)) == {"colour": "red"}
-    assert actions.plain({"x": np.int64(2), "y": (np.ones(1), Colour.red)}) == {"x": 2, "y": [[1.0], "red"]}
+    assert plain(Push(colour=Colour.red)) == {"colour": "red"}
+    assert plain({"x": np.int64(2), "y": (np.ones(1), Colour.red)}) == {"x": 2, "y": [[1.0], "red"]}
 
 
 @pytest.mark.parametrize(
     "action",
-    [{}, {"x": 'it\'s "a" * b\n{é} \\'}, actions.call_of("a-b", {"x": 1}), actions.call_of("a b{", {})],
+    [{}, {"x": 'it\'s "a" * b\n{é} \\'}, call_of("a-b", {"x": 1}), call_of("a b{", {})],
 )
-def test_a_traces_word_gives_the_action_back(action):
-    repertoire = JsonRepertoire(contract(schema(x=str)), lambda _: True)
-    word = repertoire.word(action)
-    assert word.split() == [word] and "*" not in word and '"' not in word
-    assert repertoire.action(word) == action
+def test_a_traces_token_gives_the_action_back(action):
+    action_set = JsonActions(contract(schema(x=str)), lambda _: True)
+    token = action_set.encode(action)
+    assert token.split() == [token] and "*" not in token and '"' not in token
+    assert action_set.decode(token) == action
 
 
 @pytest.mark.parametrize(
@@ -149,8 +157,8 @@ def test_a_traces_word_gives_the_action_back(action):
 )
 def test_a_schema_maps_to_the_space_that_gymnasium_would_have(kind, space):
     expected = space_spec(gymnasium.spaces.Dict(x=space))
-    assert spaces.action_space(schema(x=kind, note=(str, ""))) == expected
-    assert spaces.observation_space(schema(x=kind, reward=float | None, done=bool)) == expected
+    assert action_space(schema(x=kind, note=(str, ""))) == expected
+    assert observation_space(schema(x=kind, reward=float | None, done=bool)) == expected
 
 
 @pytest.mark.parametrize(
@@ -158,7 +166,7 @@ def test_a_schema_maps_to_the_space_that_gymnasium_would_have(kind, space):
     [str, list[int], int | None, Tree, Move | Wait, within(multiple_of=2), Annotated[float, Field(gt=0)]],
 )
 def test_no_space_is_made_up_for_a_schema_that_none_matches(kind):
-    assert spaces.action_space(schema(x=kind, y=bool)) is None
+    assert action_space(schema(x=kind, y=bool)) is None
 
 
 @pytest.mark.parametrize(

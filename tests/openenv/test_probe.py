@@ -262,3 +262,14 @@ def test_episodes_cross_a_real_socket_on_loopback(workspace, packages):
     probe(workspace, "random", *SMALL)
     clients = [line.split() for line in (workspace / "clients").read_text().splitlines()]
     assert clients and all(host == "127.0.0.1" and int(port) and key == "True" for host, port, key in clients)
+
+
+def test_a_python_policys_chunks_are_taken_up_to_the_execution_horizon(workspace, packages):
+    packages.add("guess", ("reward=0.0", "reward=float(action.number)"), ("== self._secret", "== 0"))
+    workspace.write(
+        "chunky.py",
+        "class Policy:\n    def predict_chunk(self, seen): return [{'number': 1}, {'number': 2}]\n",
+    )
+    for horizon, expected in ((1, 4), (2, 6)):
+        measured, _ = probe(workspace, "chunky:Policy", *SMALL, "--execution-horizon", horizon)
+        assert measured["by_name"]["mean_return"] == expected

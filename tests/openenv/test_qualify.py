@@ -65,7 +65,10 @@ FAULTS = {
         "seeds_repeat",
         "Some state survives `reset`",
         ("super().__init__()", "super().__init__()\n        self.resets = 0"),
-        ("        self._state = State(episode", "        self.resets += 1\n        self._state = State(episode"),
+        (
+            "        self._state = State(episode",
+            "        self.resets += 1\n        self._state = State(episode",
+        ),
         ("reward=0.0", "reward=0.0 if self.resets <= 2 else None"),
     ),
     "no module": ("starts", "has no module `api.app`", ("openenv.yaml", "server.app:app", "api.app:app")),
@@ -182,7 +185,9 @@ def test_env_kwargs_reach_every_reset_and_are_never_dropped(workspace, packages)
     found = checks(workspace, *ORACLE, "--env-kwargs", '{"prize": 0.5}', status=1)
     assert statuses(found, "fail") == {"oracle_succeeds"}
     assert '"prize": 0.5' in found["oracle_succeeds"]["reproduce"]
-    assert "takes no `price`" in checks(workspace, "--env-kwargs", '{"price": 1}', status=1)["starts"]["summary"]
+    assert (
+        "takes no `price`" in checks(workspace, "--env-kwargs", '{"price": 1}', status=1)["starts"]["summary"]
+    )
     policy = ("--policy", "halving:Halving", "--policy-revision", "2027-01", "--output", "out")
     measured = workspace.json("probe", "guess", *policy, "--", "--tasks", 4, "--env-kwargs", '{"prize": 0.5}')
     assert {each["name"]: each["value"] for each in measured["coordinates"]}["mean_return"] == 0.5

@@ -244,15 +244,16 @@ VECNORMALIZE = Option(
     PathName,
     metavar="FILE",
 )
+EXECUTION_HORIZON = Option(
+    "--execution-horizon",
+    "actions taken from each chunk of a Python policy (default: its native_chunk, else 1)",
+    at_least(1),
+    metavar="N",
+)
 POLICY_OPTIONS = (
     Option("--deterministic", "take an sb3: policy's likeliest action, not a sample", bool, False),
     VECNORMALIZE,
-    Option(
-        "--execution-horizon",
-        "actions taken from each chunk of a Python policy (default: its native_chunk, else 1)",
-        at_least(1),
-        metavar="N",
-    ),
+    EXECUTION_HORIZON,
 )
 
 

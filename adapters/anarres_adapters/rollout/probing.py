@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 from anarres_adapters.api.measuring import (
     Attempt,
@@ -21,20 +21,28 @@ from anarres_adapters.api.protocol import Session
 from anarres_adapters.policies.kinds import validate_policy
 from anarres_adapters.rollout import variants
 
+if TYPE_CHECKING:
+    from anarres_adapters.rollout.preflight import RolloutMode
+
 _SHARD_SIZES = (64, 128, 256, 512, 1024, 2048)
 _FEWEST_SHARDS = 12
+
+
+class _Setup(TypedDict):
+    modes: dict[str, "RolloutMode"]
+    preload: list[str]
 
 
 def prober(opener: variants.Opener) -> Prober[ProbeRequest]:
     return Prober(
         options=(*VARIANT_OPTIONS, *POLICY_OPTIONS),
-        validate=refuse,
+        validate=_validate,
         plan=partial(plan, opener),
         attempt=partial(attempt, opener),
     )
 
 
-def refuse(request: ProbeRequest) -> None:
+def _validate(request: ProbeRequest) -> None:
     validate_policy(request["policy"], request["arguments"])
 
 
@@ -62,7 +70,7 @@ def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qu
     # Each shard pays for a process and its instances, so a large probe has large ones.
     most = count * arguments["group_size"] // _FEWEST_SHARDS
     size = max((size for size in _SHARD_SIZES if size <= most), default=_SHARD_SIZES[0])
-    setup = {"modes": found["modes"], "preload": found["preload"]}
+    setup: _Setup = {"modes": found["modes"], "preload": found["preload"]}
     return {
         "tasks": tasks,
         "shard_size": size,
@@ -74,7 +82,11 @@ def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qu
 
 
 def attempt(
-    opener: variants.Opener, session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+    opener: variants.Opener,
+    session: Session,
+    request: ProbeRequest,
+    setup: _Setup,
+    attempts: Sequence[Attempt],
 ) -> list[Outcome]:
     from anarres_adapters.rollout.preflight import play_variant
 

@@ -12,7 +12,7 @@ from anarres_adapters.rollout.values import fingerprint
 _INTERFERENCE_STEPS = 20
 
 
-class Recording(Episode):
+class RecordedEpisode(Episode):
     def __init__(self, task: Task, policy_seed: int, max_steps: int | None) -> None:
         super().__init__(task, policy_seed, max_steps)
         self.actions: list[Any] = []
@@ -39,7 +39,7 @@ class Recording(Episode):
     def signals(self, step: Step) -> dict[str, str]:
         return signals(self.env, step)
 
-    def first_difference(self, other: "Recording") -> tuple[int, str] | None:
+    def first_difference(self, other: "RecordedEpisode") -> tuple[int, str] | None:
         """The first step and signal in which the two differ, as far as both go."""
         for step, (ours, theirs) in enumerate(zip(self.rows, other.rows, strict=False)):
             if ours != theirs:
@@ -94,7 +94,9 @@ class _SameInSlotZero(SpaceSampler):
 def interference(make: Callable[[], Env]) -> int | None:
     """The step at which an episode changes because another instance plays beside it; None if none does."""
     single, *pair = envs = [make(), make(), make()]
-    alone, *together = (Recording({"reset_seed": seed}, seed, _INTERFERENCE_STEPS) for seed in (0, 0, 1))
+    alone, *together = (
+        RecordedEpisode({"reset_seed": seed}, seed, _INTERFERENCE_STEPS) for seed in (0, 0, 1)
+    )
     taken: list[Any] = []
     play_episode(single, _SameInSlotZero(taken, single), alone)
     for episode in (alone, *play_episodes(pair.__getitem__, _SameInSlotZero(taken, *pair), together, 2)):

@@ -14,8 +14,8 @@ from anarres_adapters.api.env import Env, Step
 from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.api.problem import Problem, not_run, passed
 from anarres_adapters.api.protocol import Source
-from anarres_adapters.checks.env.qualify import CheckOptions
-from anarres_adapters.checks.env.suite import ORACLE, CheckedEpisode, EnvChecks, Prefix, Script, run_all
+from anarres_adapters.checks.env.rules import CheckOptions
+from anarres_adapters.checks.env.suite import ORACLE, CheckedEpisode, EnvChecks, Prefix, Scenario, run_all
 from anarres_adapters.common.introspection import settle_annotations
 from anarres_adapters.policies.kinds import load
 from anarres_adapters.policies.policy import Policy
@@ -91,8 +91,8 @@ class GymChecks(EnvChecks):
         else:
             self._check_independence()
         for label, action in _actions_to_hold(env.native.action_space).items():
-            script = Script(self.seeds[0], f"{label} held", _Held(env, action))
-            self.play(env, script, min(self.max_steps, self.short_steps))
+            scenario = Scenario(self.seeds[0], f"{label} held", _Held(env, action))
+            self.play(env, scenario, min(self.max_steps, self.short_steps))
         episodes = [*self.random_episodes, *self.check_noop(env), *self.check_oracle(env)]
         if getattr(spec, "max_episode_steps", None):
             self.report(passed("episodes_end"))
@@ -121,7 +121,7 @@ class GymChecks(EnvChecks):
         return _ADVICE.get(check_id, "")
 
     def reproduction(self, *runs: Sequence[Prefix]) -> str:
-        last = runs[-1][-1].episode.script
+        last = runs[-1][-1].episode.scenario
         if last.label == ORACLE and (oracle := self.options["oracle"]):
             how = f"Play `{oracle['name']}` from make().reset(seed={last.seed}), and sum the rewards."
             return f"{self._recipe.code}\n# {how}"
@@ -155,7 +155,7 @@ class GymChecks(EnvChecks):
                 "print(kept)",
             ]
             message = f"at {episode.place()}, the observation returned before it was overwritten"
-            is_oracle = episode.script.label == ORACLE
+            is_oracle = episode.scenario.label == ORACLE
             reproduction = self.reproduction([episode.up_to()]) if is_oracle else self._code(*code)
             self.report(Problem("fresh_observations", message, reproduction=reproduction))
 
@@ -269,11 +269,11 @@ def _actions_to_hold(space: Any) -> dict[str, Any]:
 def _play_call(prefix: Prefix) -> str:
     action = _held_action(prefix.episode)
     act = f", lambda space: {action}" if action else ""
-    return f"play(env, {prefix.episode.script.seed}, {prefix.steps}{act})"
+    return f"play(env, {prefix.episode.scenario.seed}, {prefix.steps}{act})"
 
 
 def _held_action(episode: CheckedEpisode) -> str | None:
-    return _literal(episode.script.policy.action) if isinstance(episode.script.policy, _Held) else None
+    return _literal(episode.scenario.policy.action) if isinstance(episode.scenario.policy, _Held) else None
 
 
 def _literal(action: Any) -> str:

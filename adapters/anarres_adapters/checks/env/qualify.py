@@ -3,21 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any
 
 from anarres_adapters.api import rewards
 from anarres_adapters.api.measuring import Qualification, Qualifier, progress
 from anarres_adapters.api.options import (
     VARIANT_OPTIONS,
     VECNORMALIZE,
-    EpisodeOptions,
-    QualifyOptions,
-    VariantOptions,
     episode_options,
 )
 from anarres_adapters.api.problem import Problem, not_run
 from anarres_adapters.api.protocol import Session
-from anarres_adapters.checks.env.rules import RULES
+from anarres_adapters.checks.env.rules import RULES, CheckEvent, CheckOptions
 from anarres_adapters.checks.fold import Fold, Rules, waive_option
 from anarres_adapters.common.errors import WorkerError
 from anarres_adapters.policies.kinds import validate_policy
@@ -25,23 +22,6 @@ from anarres_adapters.rollout import variants
 from anarres_adapters.worker import failure_kind
 
 _EXCUSED = "it does not build here, which the settings allow"
-
-
-class CheckOptions(QualifyOptions, EpisodeOptions, VariantOptions):
-    pass
-
-
-class CheckEvent(TypedDict, total=False):
-    """What the checks send from the worker: a variant, and one of the other keys."""
-
-    variant: str
-    problem: Problem
-    if_stopped: Problem
-    """The problem that an exception, a crash or a hang would be, until the next of these."""
-    rewards: rewards.RewardRange
-    failure_kind: failure_kind.FailureKind
-    transient: bool
-    """The result must not be stored, since the next try may go better."""
 
 
 def qualifier(opener: variants.Opener) -> Qualifier[CheckOptions]:
@@ -84,7 +64,7 @@ def qualify(
         )
     except WorkerError as error:
         builds, *others = rules
-        reproduction = f"import {session.source['module'] or 'gymnasium'}"
+        reproduction = f"import {module}" if (module := session.source["module"]) else ""
         unloaded = Problem(builds, f"it does not load: {error}", reproduction=reproduction)
         fold = Fold(rules, [unloaded, *not_run(others, "it does not load", severity=None)])
         return {"checks": fold.checks(), "transient": True}

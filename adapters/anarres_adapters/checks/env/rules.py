@@ -1,6 +1,12 @@
-"""The checks of an `Env`, in the order of a report. A format takes those that apply to it."""
+"""The checks of an `Env`, with their options and events. A format takes the checks that apply to it."""
 
+from typing import TypedDict
+
+from anarres_adapters.api import rewards
+from anarres_adapters.api.options import EpisodeOptions, QualifyOptions, VariantOptions
+from anarres_adapters.api.problem import Problem
 from anarres_adapters.checks.fold import Rule, Rules
+from anarres_adapters.worker import failure_kind
 
 RULES: Rules = {
     "builds": Rule("source", "error", "it can be made", if_unknown="reserve", waivable=False),
@@ -21,3 +27,20 @@ RULES: Rules = {
     "noop_fails": Rule("verifier", "error", "doing nothing does not solve it", if_failed="quarantine"),
     "oracle_succeeds": Rule("verifier", "error", "the oracle solves it", if_failed="quarantine"),
 }
+
+
+class CheckOptions(QualifyOptions, EpisodeOptions, VariantOptions):
+    """`variant` and `wrapper` are there only for a format that takes them."""
+
+
+class CheckEvent(TypedDict, total=False):
+    """What the checks send from the worker: a variant, and one of the other keys."""
+
+    variant: str
+    problem: Problem
+    if_stopped: Problem
+    """The problem that an exception, a crash or a hang would be, until the next of these."""
+    rewards: rewards.RewardRange
+    failure_kind: failure_kind.FailureKind
+    transient: bool
+    """The result must not be stored, since the next try may go better."""

@@ -13,11 +13,11 @@ from anarres_adapters.api import rewards
 from anarres_adapters.api.env import DEFAULT_MAX_STEPS, Env, EnvError, InvalidAction, Step, Task
 from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.api.problem import Problem, Severity, not_run, passed
-from anarres_adapters.checks.env.qualify import CheckEvent, CheckOptions
+from anarres_adapters.checks.env.rules import CheckEvent, CheckOptions
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollout.loop import one_number, play_episode
-from anarres_adapters.rollout.recording import Recording, signals
+from anarres_adapters.rollout.recording import RecordedEpisode, signals
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.isolation import emit, isolated, reporting_kind
 from anarres_adapters.worker.secrets.redaction import redacted
@@ -29,7 +29,7 @@ _SEEDS_COMPARED = 8
 _SLOW_REPLAY_STEPS = 200
 
 
-class Script(NamedTuple):
+class Scenario(NamedTuple):
     """How an episode is played."""
 
     seed: int
@@ -40,14 +40,22 @@ class Script(NamedTuple):
     """None for `seed`."""
     reset_options: Mapping[str, Any] = {}
 
+    @property
+    def text(self) -> str:
+        return f"seed {self.seed} and {self.label}"
 
-class CheckedEpisode(Recording):
+
+class CheckedEpisode(RecordedEpisode):
     """Its steps are checked as they come, unless it only repeats an episode that was."""
 
-    def __init__(self, checks: "EnvChecks", script: Script, max_steps: int | None, is_replay: bool) -> None:
-        task: Task = {"reset_seed": script.seed, "options": script.reset_options}
-        super().__init__(task, script.seed if script.policy_seed is None else script.policy_seed, max_steps)
-        self.script, self._checks, self._is_replay = script, checks, is_replay
+    def __init__(
+        self, checks: "EnvChecks", scenario: Scenario, max_steps: int | None, is_replay: bool
+    ) -> None:
+        task: Task = {"reset_seed": scenario.seed, "options": scenario.reset_options}
+        super().__init__(
+            task, scenario.seed if scenario.policy_seed is None else scenario.policy_seed, max_steps
+        )
+        self.scenario, self._checks, self._is_replay = scenario, checks, is_replay
         self.previous: Step | None = None
         """The step before the one that is being checked."""
 
@@ -62,9 +70,7 @@ class CheckedEpisode(Recording):
 
     def place(self, step: int | None = None) -> str:
         step = len(self.actions) if step is None else step
-        return (
-            f"{f'step {step}' if step else 'the reset'} with seed {self.script.seed} and {self.script.label}"
-        )
+        return f"{f'step {step}' if step else 'the reset'} with {self.scenario.text}"
 
     def up_to(self, step: int | None = None) -> "Prefix":
         return Prefix(self, len(self.actions) if step is None else step)
@@ -192,15 +198,15 @@ class EnvChecks(ABC):
     # Playing.
 
     def play(
-        self, env: Env, script: Script, max_steps: int | None, is_replay: bool = False
+        self, env: Env, scenario: Scenario, max_steps: int | None, is_replay: bool = False
     ) -> CheckedEpisode:
         """Raises what the policy or an in-process environment does. A served one's failure is reported."""
-        episode = CheckedEpisode(self, script, max_steps, is_replay)
-        is_oracle = script.label == ORACLE
+        episode = CheckedEpisode(self, scenario, max_steps, is_replay)
+        is_oracle = scenario.label == ORACLE
         if not is_oracle:
-            what = f"the episode with seed {script.seed} and {script.label}"
+            what = f"the episode with {scenario.text}"
             self.begin("episodes_run", what, self.reproduction([episode.up_to(env.max_steps(max_steps))]))
-        play_episode(env, script.policy or self.random_policy(env), episode)
+        play_episode(env, scenario.policy or self.random_policy(env), episode)
         self.has_stepped |= bool(episode.steps)
         if isinstance(episode.error, EnvError):
             self.fail("episodes_run", f"at {episode.place()}, {episode.error}", [episode.up_to()])
@@ -213,12 +219,12 @@ class EnvChecks(ABC):
         self.emit({"rewards": rewards.of_episode(episode.rewards, episode.ended)})
         return episode
 
-    def _play_seeds(self, env: Env, script: Script, max_steps: int) -> Iterator[CheckedEpisode]:
+    def _play_seeds(self, env: Env, scenario: Scenario, max_steps: int) -> Iterator[CheckedEpisode]:
         any_ended = False
         for number, seed in enumerate(self.seeds):
             if self.steps_are_slow and number == 2 and not any_ended:
                 max_steps = min(max_steps, self.short_steps)
-            episode = self.play(env, script._replace(seed=seed), max_steps)
+            episode = self.play(env, scenario._replace(seed=seed), max_steps)
             any_ended |= episode.ended
             yield episode
 
@@ -230,7 +236,7 @@ class EnvChecks(ABC):
 
     def _play_again(self, env: Env, episode: CheckedEpisode) -> CheckedEpisode:
         steps = min(len(episode.actions), _SLOW_REPLAY_STEPS) if self.steps_are_slow else len(episode.actions)
-        return self.play(env, episode.script, steps, is_replay=True)
+        return self.play(env, episode.scenario, steps, is_replay=True)
 
     # The checks.
 
@@ -245,7 +251,7 @@ class EnvChecks(ABC):
         self.fail(check_id, f"at {episode.place()}, {fault}", [episode.up_to()])
 
     def play_randomly(self, env: Env) -> None:
-        self.random_episodes = list(self._play_seeds(env, Script(0), self.max_steps))
+        self.random_episodes = list(self._play_seeds(env, Scenario(0), self.max_steps))
 
     def check_seeds(self, used: Env) -> str | None:
         """Whether a seed decides an episode, on a fresh instance and on a used one. If not, why not."""
@@ -259,7 +265,7 @@ class EnvChecks(ABC):
     def _check_repeats(self, used: Env) -> str | None:
         played, first = self.random_episodes, self.random_episodes[0]
         # A reset in mid-episode can leave behind what one at the end does not.
-        abandoned = self.play(used, first.script, _ABANDONED_AT)
+        abandoned = self.play(used, first.scenario, _ABANDONED_AT)
         history = [*played, abandoned, self._play_again(used, first)]
         for index, episode in enumerate(history):
             fresh = self._replay(episode) if index < len(played) else first
@@ -292,11 +298,11 @@ class EnvChecks(ABC):
         if any(episode.rows[:1] != longest.rows[:1] for episode in self.random_episodes if episode.rows):
             self.report(passed("seeds_matter"))
             return
-        seed, steps = longest.script.seed, min(self.max_steps, self.short_steps)
-        script = Script(seed, "fixed actions", self.load_policy(RANDOM, env), policy_seed=seed)
-        reference = self.play(env, script, steps)
+        seed, steps = longest.scenario.seed, min(self.max_steps, self.short_steps)
+        scenario = Scenario(seed, "fixed actions", self.load_policy(RANDOM, env), policy_seed=seed)
+        reference = self.play(env, scenario, steps)
         for other_seed in range(seed + 1, seed + _SEEDS_COMPARED):
-            other = self.play(env, script._replace(seed=other_seed), steps)
+            other = self.play(env, scenario._replace(seed=other_seed), steps)
             if reference.first_difference(other):
                 self.report(passed("seeds_matter"))
                 return
@@ -310,7 +316,7 @@ class EnvChecks(ABC):
         for policy in self.noop_policies(env):
             episodes = []
             for episode in self._play_seeds(
-                env, Script(0, self.noop_label, policy), self.noop_steps or self.max_steps
+                env, Scenario(0, self.noop_label, policy), self.noop_steps or self.max_steps
             ):
                 episodes.append(episode)
                 judgement = self.judge_noop(episodes)
@@ -334,11 +340,11 @@ class EnvChecks(ABC):
             oracle, first_seed = self.load_policy(spec, env), self.options["seed"]
             for seed in range(first_seed, first_seed + self.options["oracle_episodes"]):
                 seed_globals(seed)
-                yield self.play(env, Script(seed, ORACLE, oracle), self.options["max_steps"])
+                yield self.play(env, Scenario(seed, ORACLE, oracle), self.options["max_steps"])
 
     def check_oracle(self, env: Env, why_none: str = "no --oracle was given") -> list[CheckedEpisode]:
         """The oracle must solve it. Gives the episodes."""
-        start = CheckedEpisode(self, Script(self.seeds[0], ORACLE), 0, is_replay=True).up_to(0)
+        start = CheckedEpisode(self, Scenario(self.seeds[0], ORACLE), 0, is_replay=True).up_to(0)
         self.begin("oracle_succeeds", "the oracle's episodes", self.reproduction([start]))
         try:
             played = list(self.oracle_episodes(env))
@@ -368,8 +374,8 @@ class EnvChecks(ABC):
             unknown = not_run(["episodes_end"], "no episode ran its course")
             self.report(*([passed("episodes_end")] if some_end else unknown))
             return
-        script = endless[0].script
-        which = f"the episode with seed {script.seed} and {script.label} goes on after"
+        scenario = endless[0].scenario
+        which = f"the episode with {scenario.text} goes on after"
         self.fail(
             "episodes_end",
             f"{which if some_end else 'no episode ends within'} {self.max_steps:,} steps",

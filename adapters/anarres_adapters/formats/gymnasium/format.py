@@ -59,12 +59,12 @@ class GymnasiumFormat(Format):
 
     def qualifier(self) -> "Qualifier[Any]":
         from anarres_adapters.checks.env.qualify import qualifier
-        from anarres_adapters.formats.gymnasium.qualify import open_variants
+        from anarres_adapters.formats.gymnasium.registry import open_variants
 
         return qualifier(open_variants)
 
     def prober(self) -> "Prober[Any]":
-        from anarres_adapters.formats.gymnasium.qualify import open_variants
+        from anarres_adapters.formats.gymnasium.registry import open_variants
         from anarres_adapters.rollout.probing import prober
 
         return prober(open_variants)

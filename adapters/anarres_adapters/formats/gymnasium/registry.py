@@ -4,13 +4,24 @@ import difflib
 import fnmatch
 import json
 import os
+from functools import partial
 from typing import Any
 
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.gymnasium.plugins import import_gymnasium
 from anarres_adapters.formats.gymnasium.vector import SingleEnv, is_vector_only, make_vector
+from anarres_adapters.rollout.variants import Variant
 from anarres_adapters.worker.imports import import_source
+
+
+def open_variants(source: Source) -> dict[str, Variant]:
+    """Every id is a variant."""
+    imports = ", ".join(filter(None, ["import gymnasium", source["module"]]))
+    return {
+        name: Variant(partial(_make_single, name), imports, f"{_maker_name(name)}({name!r}")
+        for name in load(source)
+    }
 
 
 def load(source: Source) -> list[str]:
@@ -80,7 +91,7 @@ def make(env_id: str, **kwargs: Any) -> Any:
     return gymnasium.make(env_id, disable_env_checker=True, **kwargs)
 
 
-def make_single(env_id: str, **kwargs: Any) -> Any:
+def _make_single(env_id: str, **kwargs: Any) -> Any:
     """As `make`, for episodes that are seeded one by one."""
     import gymnasium
 
@@ -88,7 +99,7 @@ def make_single(env_id: str, **kwargs: Any) -> Any:
     return SingleEnv(spec, **kwargs) if is_vector_only(spec) else make(env_id, **kwargs)
 
 
-def maker_name(env_id: str) -> str:
+def _maker_name(env_id: str) -> str:
     import gymnasium
 
     return "gymnasium.make_vec" if is_vector_only(gymnasium.envs.registry[env_id]) else "gymnasium.make"

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypedDict, cast
 
-from anarres_adapters.api.env import Env, InvalidAction, Step
+from anarres_adapters.api.env import Env, EnvError, InvalidAction, Step
 from anarres_adapters.api.measuring import Attempt, Outcome, ProbeRequest, failed
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.formats.openenv import actions
+from anarres_adapters.formats.openenv.contract import empty_actions, plain
 from anarres_adapters.formats.openenv.env import ServedEnv, contract_of
 from anarres_adapters.formats.openenv.package import Package
 from anarres_adapters.formats.openenv.policies import Conversation, holding, policy_for
@@ -26,13 +26,13 @@ from anarres_adapters.rollout.values import fingerprint
 _PREFLIGHT_SEEDS = range(8)
 
 
-class Preflight(TypedDict):
+class PolicyFit(TypedDict):
     starts_look_alike: bool
     has_tools: bool
     carries_state: bool
 
 
-def preflight(package: Package, request: ProbeRequest) -> Preflight:
+def preflight(package: Package, request: ProbeRequest) -> PolicyFit:
     """Raises for a policy whose actions never fit."""
     root, spec, options = os.getcwd(), request["policy"], request["arguments"]
     with serving(package, seed=0) as server:
@@ -56,7 +56,7 @@ def preflight(package: Package, request: ProbeRequest) -> Preflight:
 def _first_action(policy: Policy, seed: int, observation: Any) -> Any:
     seed_globals(seed)
     policy.begin(0, seed)
-    action = actions.plain(policy.act((0,), (observation,))[0])
+    action = plain(policy.act((0,), (observation,))[0])
     policy.end(0)
     return action
 
@@ -67,7 +67,7 @@ def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attem
         contract = contract_of(server, options["env_kwargs"])
         policy = policy_for(request["policy"], server, contract, options, root)
         policy.slots = 1
-        noop = holding(actions.empty_actions(contract)[0])
+        noop = holding(empty_actions(contract)[0])
 
         def outcome(episode: AttemptEpisode) -> Outcome:
             server.require_running()
@@ -108,6 +108,8 @@ def _forfeit(episode: Episode, noop: Policy) -> None:
     """Play on with the empty action and count only its penalties, which giving up must not dodge."""
     rest = _PenaltiesOnly(episode)
     play_episode(episode.env, noop, rest)
+    if isinstance(rest.error, EnvError):  # the policy had failed by then, and that stands
+        episode.env.close()
     episode.reward += rest.reward
     if rest.steps and math.isfinite(rest.reward):
         episode.least, episode.greatest = min(episode.least, rest.least), max(episode.greatest, rest.greatest)

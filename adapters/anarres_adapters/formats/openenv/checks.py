@@ -11,10 +11,10 @@ from anarres_adapters.api import rewards
 from anarres_adapters.api.env import AGENT, Env, Step
 from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.api.problem import not_run, passed
-from anarres_adapters.checks.env.qualify import CheckOptions
-from anarres_adapters.checks.env.suite import CheckedEpisode, EnvChecks, Judgement, Prefix, Script, run_all
+from anarres_adapters.checks.env.rules import CheckOptions
+from anarres_adapters.checks.env.suite import CheckedEpisode, EnvChecks, Judgement, Prefix, Scenario, run_all
 from anarres_adapters.envelope.names import DEFAULT
-from anarres_adapters.formats.openenv import actions
+from anarres_adapters.formats.openenv.contract import empty_actions, plain, says_nothing
 from anarres_adapters.formats.openenv.env import Rejected, ServedEnv, contract_of
 from anarres_adapters.formats.openenv.observations import without_result
 from anarres_adapters.formats.openenv.package import SCRIPT_JUDGED, Package
@@ -104,7 +104,7 @@ class OpenEnvChecks(EnvChecks):
         return policy_for(spec, self._server, self._contract, dict(self.options), self._root)
 
     def noop_policies(self, env: Env) -> Sequence[Policy]:
-        return [holding(action) for action in actions.empty_actions(self._contract)]
+        return [holding(action) for action in empty_actions(self._contract)]
 
     def signals(self, env: Env, step: Step) -> dict[str, str]:
         reward = {} if self._package["llm_judged"] else {"reward": str(step.rewards.get(AGENT))}
@@ -126,13 +126,13 @@ class OpenEnvChecks(EnvChecks):
         for number, run in enumerate(runs):
             lines.append("Then, on a new connection:" if number else "Send to /ws:")
             for episode, steps in run:
-                data = {"seed": episode.script.seed, **self.options["env_kwargs"]}
+                data = {"seed": episode.scenario.seed, **self.options["env_kwargs"]}
                 messages = [{"type": "reset", "data": data}]
                 shown = episode.actions[: min(steps, _ACTIONS_SHOWN)]
-                messages += [{"type": "step", "data": actions.plain(action)} for action in shown]
+                messages += [{"type": "step", "data": plain(action)} for action in shown]
                 lines += [json.dumps(message, default=repr)[:300] for message in messages]
                 if steps > len(shown):
-                    lines.append(f"and {steps - len(shown):,} more steps of {episode.script.label}")
+                    lines.append(f"and {steps - len(shown):,} more steps of {episode.scenario.label}")
         return "\n".join(lines)
 
     def observation_fault(self, episode: CheckedEpisode, step: Step) -> str | None:
@@ -153,7 +153,7 @@ class OpenEnvChecks(EnvChecks):
         reward, bounds = step.rewards.get(AGENT), self._bounds
         self._saw_reward |= bool(episode.actions) and reward is not None
         if (
-            not episode.actions and episode.script.reset_options
+            not episode.actions and episode.scenario.reset_options
         ):  # an injected state earns what the reset pays
             episode.reward = reward or 0.0
             episode.rewards.append(episode.reward)
@@ -173,10 +173,10 @@ class OpenEnvChecks(EnvChecks):
             earning = [episode for episode in episodes if episode.reward > free * episode.steps + _ROUNDING]
         action = next(episode.actions[0] for episode in episodes if episode.actions)
         # A number or a choice is an answer too, and one seed's may happen to be it.
-        if len(earning) <= (0 if actions.says_nothing(action) else len(episodes) * 3 // 4):
+        if len(earning) <= (0 if says_nothing(action) else len(episodes) * 3 // 4):
             return Judgement(False, "")
         evidence = (
-            f"{json.dumps(action):.200} earns {earning[0].reward:.6g} with seed {earning[0].script.seed}, "
+            f"{json.dumps(action):.200} earns {earning[0].reward:.6g} with seed {earning[0].scenario.seed}, "
             f"and something in {len(earning)} of {len(episodes)} episodes"
         )
         return Judgement(True, evidence, earning[0])
@@ -191,7 +191,7 @@ class OpenEnvChecks(EnvChecks):
             with open(declared["location"], encoding="utf-8-sig") as file:
                 state: dict[str, Any] = {"injected_state": json.load(file)}
             label, noop = f"the state in {declared['location']}", self.noop_policies(env)[0]
-            episode = self.play(env, Script(self.seeds[0], label, noop, reset_options=state), 1)
+            episode = self.play(env, Scenario(self.seeds[0], label, noop, reset_options=state), 1)
             if not self._server.calls.reset_takes("injected_state"):
                 episode.error = Rejected("its `reset` takes no `injected_state`, so the server drops it")
             yield episode

@@ -11,15 +11,15 @@ from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.catalog import NOT_BUILT
 from anarres_adapters.envelope.names import DEFAULT
 from anarres_adapters.envelope.runtime import runtime
-from anarres_adapters.formats.openenv import spaces
+from anarres_adapters.formats.openenv.contract import Contract, action_space, observation_space
 from anarres_adapters.formats.openenv.env import ServedEnv, contract_of
 from anarres_adapters.formats.openenv.observations import steady, with_texts
 from anarres_adapters.formats.openenv.package import Package, package_of
-from anarres_adapters.formats.openenv.schemas import Contract
 from anarres_adapters.formats.openenv.server import Server, serving, working_in
 from anarres_adapters.formats.openenv.traced import JsonActions
 from anarres_adapters.policies.kinds import load_oracle
 from anarres_adapters.policies.policy import Policy
+from anarres_adapters.spaces.json_schema import Spec
 from anarres_adapters.spaces.model import facts_from_spec
 from anarres_adapters.traces.search.coverage import follow_threads
 from anarres_adapters.traces.trace import trace
@@ -82,12 +82,12 @@ def _gather(package: Package, request: DescribeRequest) -> Gathered:
     }
 
 
-def _spaces(contract: Contract) -> dict[str, spaces.Spec]:
+def _spaces(contract: Contract) -> dict[str, Spec]:
     if contract.tools:
         return {}
     found = {
-        "observation_space": spaces.observation_space(contract.schemas["observation"]),
-        "action_space": spaces.action_space(contract.schemas["action"]),
+        "observation_space": observation_space(contract.schemas["observation"]),
+        "action_space": action_space(contract.schemas["action"]),
     }
     return {key: spec for key, spec in found.items() if spec}
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from anarres_adapters.api.drift import Change, DriftRules, KeyRule, Rule
 from anarres_adapters.drift import spaces, traces
+from anarres_adapters.drift.json_schema import Kind, differences
 from anarres_adapters.drift.values import UNKNOWN, arrow, unknown_changes
-from anarres_adapters.formats.openenv.schema_diff import Kind, differences
-from anarres_adapters.formats.openenv.schemas import Schema
+from anarres_adapters.spaces.json_schema import Schema
 from anarres_adapters.spaces.model import SpaceFacts
 
 ACTION_NARROWED = Rule(

@@ -8,12 +8,12 @@ from typing import Any
 
 from anarres_adapters.api.env import AGENT, Env, EnvError, InvalidAction, Step, Task
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.formats.openenv import actions
+from anarres_adapters.formats.openenv.contract import Contract, listed_moves, plain
 from anarres_adapters.formats.openenv.observations import comparable
-from anarres_adapters.formats.openenv.schemas import Contract, Schema
 from anarres_adapters.formats.openenv.server import HOST, Server
 from anarres_adapters.rollout.values import holds_nan
 from anarres_adapters.spaces.fitting import NonFinite
+from anarres_adapters.spaces.json_schema import Schema
 from anarres_adapters.worker.failure import of_exception
 from anarres_adapters.worker.secrets.redaction import redacted
 
@@ -50,14 +50,14 @@ class ServedEnv(Env):
 
     def reset(self, task: Task) -> Step:
         seed, options = task["reset_seed"], {**self._reset_options, **task.get("options", {})}
-        if self._client is None:
+        if is_first := self._client is None:
             self._connect()
         # An episode's id is otherwise drawn at random, and often shows in observations.
         arguments = {"seed": seed, "episode_id": f"episode-{seed}", **options}
-        return self._ask("reset", lambda: self._client.reset(**arguments))
+        return self._ask("reset", lambda: self._client.reset(**arguments), is_first)
 
     def step(self, action: Any) -> Step:
-        action = actions.plain(action)
+        action = plain(action)
         if holds_nan(action):
             raise NonFinite("the policy's action holds a NaN")
         if not self._server.accepts(action):
@@ -98,7 +98,7 @@ class ServedEnv(Env):
 
         return self._loop.run_until_complete(in_loop())
 
-    def _ask(self, kind: str, call: Callable[[], Awaitable[Any]]) -> Step:
+    def _ask(self, kind: str, call: Callable[[], Awaitable[Any]], is_first: bool = False) -> Step:
         calls = self._server.calls
         calls.raised = calls.returned = None
         if calls.instance is None:
@@ -106,7 +106,7 @@ class ServedEnv(Env):
         try:
             result = self._run(call)
         except Exception as error:
-            failure = self._failure(kind, error)
+            failure = self._failure(kind, error, is_first)
             raise failure from failure.__cause__
         if not (isinstance(result.observation, dict) and isinstance(result.reward, (int, float, type(None)))):
             raise Failed(f"its {kind} was answered with something other than an observation and a number")
@@ -118,19 +118,18 @@ class ServedEnv(Env):
             observation={**result.observation, "reward": reward, "done": done},
             rewards={} if reward is None else {AGENT: reward},
             terminated=done,
-            legal_actions=actions.listed_moves(result.observation) or None,
+            legal_actions=listed_moves(result.observation) or None,
             info=result.metadata or {},
         )
 
-    def _failure(self, kind: str, error: Exception) -> Exception:
+    def _failure(self, kind: str, error: Exception, is_first: bool) -> Exception:
         server, calls = self._server, self._server.calls
         if kind == "step" and calls.raised is None and str(error).endswith(_REFUSED):
             return Rejected("the server refused the action")
-        is_unbuilt = kind == "reset" and calls.instance is None
-        if is_unbuilt or not isinstance(error, RuntimeError):  # the server has hung up
+        if is_first or not isinstance(error, RuntimeError):  # the server may have hung up
             self.close()
         server.require_running()
-        if is_unbuilt and calls.raised is None:
+        if is_first and calls.raised is None:
             server.get("/state")  # this route builds an environment too, and does not hide what that raises
         cause = of_exception(calls.raised) if calls.raised else redacted(str(error) or type(error).__name__)
         failure = Failed(f"its {kind} failed: {cause}")
@@ -151,6 +150,8 @@ def contract_of(server: Server, reset_options: Mapping[str, Any] | None = None) 
         schemas["reset_observation"] = _without_nulls(published["reset_observation"])
     env = ServedEnv(server, reset_options)
     first = env.reset({"reset_seed": 0}).observation
+    if reset_options and env.native is None:  # its class was imported too late to be watched
+        env.reset({"reset_seed": 0})
     if dropped := [name for name in reset_options or () if not server.calls.reset_takes(name)]:
         raise AnarresError(
             f"--env-kwargs go to `reset`, which takes no `{dropped[0]}`, so the server would drop it. "

@@ -7,12 +7,11 @@ from anarres_adapters.api.format import Descriptor, Format
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
 from anarres_adapters.common import modules
 from anarres_adapters.common.errors import AnarresError
+from anarres_adapters.formats.openenv import PACKAGE_FILE
 
 if TYPE_CHECKING:
     from anarres_adapters.api.drift import DriftRules
     from anarres_adapters.api.measuring import Prober, Qualifier
-
-PACKAGE_FILE = "openenv.yaml"
 
 
 class OpenEnvFormat(Format):

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypedDict
 
 from anarres_adapters.api.protocol import Session, Source
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.formats.openenv.format import PACKAGE_FILE
+from anarres_adapters.formats.openenv import PACKAGE_FILE
 
 _LARGEST = 64 << 10
 _MOST_ALIASES = 20  # merge keys can double a mapping's size with every second one

@@ -8,10 +8,8 @@ from typing import Any
 
 from anarres_adapters.api.measuring import Arguments
 from anarres_adapters.api.options import PolicySpec
-from anarres_adapters.formats.openenv import actions
-from anarres_adapters.formats.openenv.actions import call_of
+from anarres_adapters.formats.openenv.contract import Contract, call_of, empty_actions, sampler
 from anarres_adapters.formats.openenv.observations import content, without_result
-from anarres_adapters.formats.openenv.schemas import Contract
 from anarres_adapters.formats.openenv.server import Server, working_in
 from anarres_adapters.policies.chat import Chat
 from anarres_adapters.policies.kinds import load
@@ -33,7 +31,7 @@ def policy_for(spec: PolicySpec, server: Server, contract: Contract, options: Ar
     if spec["kind"] == "random":
         return _Random(server, contract)
     if spec["kind"] == "noop":
-        return holding(actions.empty_actions(contract)[0])
+        return holding(empty_actions(contract)[0])
     if spec["kind"] == "openai":
         return Conversation(Client(spec["target"], options, beat=lambda: emit(None)), contract)
     with working_in(root):  # it loads its weights by paths from there
@@ -49,7 +47,7 @@ class _Random(Policy):
         self._server, self._contract = server, contract
 
     def begin(self, slot: int, seed: int) -> None:
-        self._sample = actions.sampler(self._contract, self._server.accepts, seed)
+        self._sample = sampler(self._contract, self._server.accepts, seed)
 
     def act(self, slots: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         return [self._sample(observations[0])]

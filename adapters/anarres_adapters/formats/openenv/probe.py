@@ -1,7 +1,7 @@
 """Probing an OpenEnv package. A task is a reset seed, and each shard has a server of its own."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 from anarres_adapters.api.env import DEFAULT_MAX_STEPS
 from anarres_adapters.api.measuring import (
@@ -15,7 +15,7 @@ from anarres_adapters.api.measuring import (
     derived_seed,
     progress,
 )
-from anarres_adapters.api.options import MODEL_OPTIONS
+from anarres_adapters.api.options import EXECUTION_HORIZON, MODEL_OPTIONS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError, UsageError
 from anarres_adapters.formats.openenv.package import SCRIPT_JUDGED, package_of
@@ -27,7 +27,13 @@ _ENDLESS_CAP = 100
 _KINDS = ("random", "noop", "python", "openai")
 
 
-def refuse(request: ProbeRequest) -> None:
+class _Setup(TypedDict):
+    hidden_start: bool
+    """The seed sets something that the first observation does not show."""
+    max_steps: int
+
+
+def _validate(request: ProbeRequest) -> None:
     policy, arguments = request["policy"], request["arguments"]
     validate_policy(policy, arguments, _KINDS)
     if policy["kind"] == "openai":
@@ -78,7 +84,7 @@ def _default_cap(qualification: Qualification, steps_are_costly: bool) -> int:
 
 
 def attempt(
-    session: Session, request: ProbeRequest, setup: Any, attempts: Sequence[Attempt]
+    session: Session, request: ProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
 ) -> list[Outcome]:
     from anarres_adapters.formats.openenv.attempts import play_shard
 
@@ -88,15 +94,15 @@ def attempt(
     outcomes = session.call(
         play_shard, package, request, list(attempts), timeout=timeout, on_event=progress.get()
     )
-    if setup["hidden_start"]:  # the seed sets something that the first observation does not show
+    if setup["hidden_start"]:
         for outcome in outcomes:
             outcome["start"] = None
     return outcomes
 
 
 PROBER: Prober[ProbeRequest] = Prober(
-    options=(*MODEL_OPTIONS, RESET_OPTIONS),
-    validate=refuse,
+    options=(*MODEL_OPTIONS, RESET_OPTIONS, EXECUTION_HORIZON._replace(recorded="if given")),
+    validate=_validate,
     plan=plan,
     attempt=attempt,
     coordinates=[OwnCoordinate("malformed_share", "malformed", "share of attempts", "lower")],

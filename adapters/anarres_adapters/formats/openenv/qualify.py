@@ -3,8 +3,9 @@
 from anarres_adapters.api.measuring import Qualification, Qualifier
 from anarres_adapters.api.options import ENV_KWARGS, episode_options
 from anarres_adapters.api.protocol import Session
-from anarres_adapters.checks.env.qualify import CheckOptions, qualify
+from anarres_adapters.checks.env.qualify import qualify
 from anarres_adapters.checks.env.rules import RULES as SHARED
+from anarres_adapters.checks.env.rules import CheckOptions
 from anarres_adapters.checks.fold import Rule, Rules, waive_option
 from anarres_adapters.formats.openenv.package import package_of
 from anarres_adapters.policies.kinds import validate_policy

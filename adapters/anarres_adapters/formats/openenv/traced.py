@@ -12,9 +12,17 @@ from itertools import cycle
 from typing import Any
 
 from anarres_adapters.api.env import Step
-from anarres_adapters.formats.openenv import actions
+from anarres_adapters.formats.openenv.contract import (
+    Contract,
+    call_of,
+    empty_actions,
+    move_field,
+    plain,
+    sampler,
+)
 from anarres_adapters.formats.openenv.observations import comparable
-from anarres_adapters.formats.openenv.schemas import Contract, only
+from anarres_adapters.spaces.json_sampling import FILLERS
+from anarres_adapters.spaces.json_schema import only
 from anarres_adapters.traces.action_set import ActionSet
 
 _DRAWS, _MOST_TOKENS, _MOST_CHOICES = 128, 32, 128
@@ -25,14 +33,14 @@ _ESCAPES = str.maketrans({" ": r"\u0020", "*": r"\u002a", "'": r"\u0027", '"': "
 
 class JsonActions(ActionSet):
     def __init__(self, contract: Contract, accepts: Callable[[Any], bool]) -> None:
-        sample = actions.sampler(contract, accepts, "trace")
+        sample = sampler(contract, accepts, "trace")
         first = comparable(contract.first)
         drawn = [_with_mentions(sample(first), first, turn) for turn in range(_DRAWS)]
-        candidates = [*drawn[: _MOST_TOKENS // 2], *actions.empty_actions(contract), *drawn]
+        candidates = [*drawn[: _MOST_TOKENS // 2], *empty_actions(contract), *drawn]
         taken = {self.encode(each): each for each in candidates if accepts(each)}
         chosen = list(taken.values())[: _MOST_TOKENS + 2 * len(contract.tools)] or drawn[:1]
         self._tokens = list(map(self.encode, [*chosen, *filter(accepts, _other_choices(contract, chosen))]))
-        self._move_field, self._accepts = actions.move_field(contract), accepts
+        self._move_field, self._accepts = move_field(contract), accepts
         self._moves: list[Any] = []
 
     @property
@@ -53,14 +61,14 @@ class JsonActions(ActionSet):
     def decode(self, token: str) -> Any:
         tool, brace, rest = token.partition("{")
         value = json.loads(brace + rest.replace("'", '"'))
-        return actions.call_of(tool, value) if tool else value
+        return call_of(tool, value) if tool else value
 
     def encode(self, action: Any) -> str:
-        action, tool = actions.plain(action), ""
+        action, tool = plain(action), ""
         if not isinstance(action, dict):
             raise ValueError(f"an action is a dict or an Action, not a {type(action).__name__}")
         name, arguments = action.get("tool_name"), action.get("arguments")
-        is_call = action == actions.call_of(str(name), arguments) and isinstance(arguments, dict)
+        is_call = action == call_of(str(name), arguments) and isinstance(arguments, dict)
         if is_call and re.fullmatch(r"[\w.-]+", str(name)):
             action, tool = arguments, str(name)
         return tool + json.dumps(action, separators=(",", ":"), sort_keys=True).translate(_ESCAPES)
@@ -86,7 +94,7 @@ def _with_mentions(action: Any, observation: dict[str, Any], turn: int) -> Any:
         return action
     changed = {}
     for field, value in action.items():
-        known = sorted(set(_mentions(_nouns(field), observation))) if value in actions.FILLERS else []
+        known = sorted(set(_mentions(_nouns(field), observation))) if value in FILLERS else []
         changed[field] = known[turn % len(known)] if known else _with_mentions(value, observation, turn)
     return changed
 

@@ -14,7 +14,7 @@ from anarres_adapters.drift.values import (
     same,
     show,
 )
-from anarres_adapters.formats.openenv.schemas import WORDING, Schema, alternatives, whole_bounds
+from anarres_adapters.spaces.json_schema import WORDING, Schema, alternatives, whole_bounds
 
 Kind = Literal[
     "removed", "added", "added required", "narrowed", "widened", "replaced", "default", "reworded", "unknown"

@@ -1,21 +1,17 @@
-"""Actions made from schemas: seeded random ones, and the empty one."""
+"""Values of a JSON Schema: seeded random ones, and the emptiest one."""
 
 import math
 import re
 from collections.abc import Callable, Sequence
-from enum import Enum
 from typing import Any, TypeVar
 
-from anarres_adapters.formats.openenv.schemas import Contract, Schema, alternatives, only, whole_bounds
-from anarres_adapters.spaces.sampling import Seed, stream
+from anarres_adapters.spaces.json_schema import Schema, alternatives, whole_bounds
 
 T = TypeVar("T")
-Action = dict[str, Any]
 
 _SPAN = 9  # of a number that lacks a bound; small ones are likelier to mean something, as an index does
 _DEEPEST = 4  # below this, only what is required
 _LONGEST = 10_000
-_DRAWS = 50
 # Harmless even as a shell's command or a path, which a text field may well be.
 FILLERS = ("alpha", "hello", "maybe", "0", "1", "42", "two words", "é")
 _FORMATS = {
@@ -27,84 +23,10 @@ _FORMATS = {
     "uri": "https://example.invalid/",
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
-_MOVES = ("legal_actions", "legal_moves", "valid_moves")
 _QUOTED = re.compile(r"""["'`](\w{1,24})["'`]""")
 
 
-def call_of(tool: str, arguments: Any) -> Action:
-    return {"type": "call_tool", "tool_name": tool, "arguments": arguments}
-
-
-def plain(value: Any) -> Any:
-    """What a Python policy returned, as JSON values: it may use the package's own classes, or arrays."""
-    if hasattr(value, "model_dump"):
-        fields = value.model_dump(mode="json", by_alias=True)
-        return {name: part for name, part in fields.items() if part or name != "metadata"}
-    if isinstance(value, dict):
-        return {key: plain(part) for key, part in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
-    return value.value if isinstance(value, Enum) else value.tolist() if hasattr(value, "tolist") else value
-
-
-def empty_actions(contract: Contract) -> list[Action]:
-    """Only what is required, each field as near to nothing as it may be; one for each tool."""
-    if contract.tools:
-        return [call_of(name, _Maker(tool["input_schema"]).make()) for name, tool in contract.tools.items()]
-    return [_Maker(contract.schemas["action"]).make()]
-
-
-def says_nothing(action: Any) -> bool:
-    """False if the schema forces a choice, such as a number, which may be right by luck."""
-    if isinstance(action, dict):
-        return all(map(says_nothing, action["arguments"].values() if _is_call(action) else action.values()))
-    return action in (None, "", [])
-
-
-def _is_call(action: Action) -> bool:
-    return action.get("type") == "call_tool" and "arguments" in action
-
-
-def listed_moves(observation: Action) -> list[Any]:
-    """By custom a game lists its moves, and its schema then says no more than "an integer"."""
-    moves = next(filter(None, map(observation.get, _MOVES)), None)
-    return moves if isinstance(moves, list) else []
-
-
-def move_field(contract: Contract) -> str | None:
-    """Where a listed move goes: in the action's one required field."""
-    schema = contract.schemas["action"]
-    required = only(schema, schema).get("required", ())
-    return required[0] if len(required) == 1 and not contract.tools else None
-
-
-def sampler(contract: Contract, accepts: Callable[[Any], bool], seed: Seed) -> Callable[[Action], Action]:
-    """A function from an observation to a random action, drawn again until the server `accepts` it."""
-    draw, field = stream(seed), move_field(contract)
-    tools = {name: _Maker(tool["input_schema"], draw) for name, tool in contract.tools.items()}
-    maker = _Maker(contract.schemas["action"], draw)
-
-    def candidate(moves: Sequence[Any] = ()) -> Action:
-        if tools:
-            name = maker.pick(list(tools))
-            return call_of(name, tools[name].make())
-        if field and moves:
-            return {field: maker.pick(moves)}
-        made: Action = maker.make()
-        return made
-
-    def sample(observation: Action) -> Action:
-        action = candidate(listed_moves(observation))
-        for _ in range(_DRAWS):
-            if accepts(action):
-                break
-            action = candidate()
-        return action
-
-    return sample
-
-
-class _Maker:
+class ValueMaker:
     """Values of one schema: random with a `draw`, and empty without."""
 
     def __init__(self, root: Schema, draw: Callable[[], float] | None = None) -> None:
@@ -178,12 +100,12 @@ class _Maker:
         count, first = self._whole(fewest, most), node.get("prefixItems", [])
         return [self._value(part, depth + 1) for part in (first + [node.get("items", True)] * count)[:count]]
 
-    def _object(self, node: Schema, depth: int) -> Action:
+    def _object(self, node: Schema, depth: int) -> dict[str, Any]:
         fields, required = node.get("properties", {}), node.get("required", ())
         return {
             name: self._value(fields.get(name, True), depth + 1)
             for name in dict.fromkeys([*fields, *required])
-            # A constant tells the members of a union apart. Every OpenEnv action has a `metadata`.
+            # A constant tells the members of a union apart. A `metadata` is no part of the content.
             if name in required
             or (isinstance(fields[name], dict) and "const" in fields[name])
             or (name != "metadata" and self._chance(0.75, depth))
