@@ -1,5 +1,8 @@
 """A project as Dagster definitions."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -26,7 +29,7 @@ def build_definitions(
     """
     if workers < 1:
         raise AnarresError(f"`workers` is {workers}. Give 1 or more.")
-    with _opened(project) as opened:
+    with _gc_paused(), _opened(project) as opened:
         opened.workers.close()  # whatever would need a worker counts as stale
         stages = looked_up(stages_of(Layout(opened)))
         if not stages:
@@ -50,6 +53,18 @@ def load_result(project: str | PathLike[str], key: dg.AssetKey) -> dict[str, Any
     if found.value is None:
         raise AnarresError(f"{name} has no result: {found.reason or 'it is stale. Materialise it first.'}")
     return dict(found.value)
+
+
+@contextmanager
+def _gc_paused() -> Iterator[None]:
+    """Definitions are many objects that all stay, and each collection would walk all of Dagster's too."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _opened(project: str | PathLike[str]) -> Project:

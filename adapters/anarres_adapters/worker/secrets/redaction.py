@@ -51,7 +51,7 @@ def recorded_argument(value: Any) -> Any:
     """
     if isinstance(value, list):
         return list(map(recorded_argument, value))
-    if not isinstance(value, (str, dict)):
+    if not value or not isinstance(value, (str, dict)):
         return value
     free_form = "\0".join(text for _, text in origins.members(value))
     known = origins.of_arguments(value) | {
