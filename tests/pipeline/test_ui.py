@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from dagster_anarres.server import Server
+from dagster_anarres.server import WebServer
 from tests.pipeline.browser import browser_page
 from tests.pipeline.projects import TRIAL, chain, instance_of, repin, shown
 from tests.pipeline.servers import HOST, eventually, free_port, running, survivors
@@ -87,7 +87,7 @@ def test_a_ui_that_is_killed_leaves_no_process_and_the_next_ends_its_run(warm, t
 
     with instance_of(warm) as instance:
         with ui(port := free_port()) as first:
-            Server(first, port, tmp_path / "ui.log").ask(LAUNCH)
+            WebServer(first, port, tmp_path / "ui.log").ask(LAUNCH)
             eventually(lambda: instance.get_runs()[0].status.value == "STARTED")
             second = warm.anarres("ui", "--no-browser", "--port", free_port(), status=1)
             assert f"http://{HOST}:{port}" in second.stderr
