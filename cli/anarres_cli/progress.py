@@ -1,4 +1,4 @@
-"""Progress on stderr: a bar on a terminal, and elsewhere a line now and then."""
+"""Progress on stderr: a bar on a terminal, and elsewhere a line every few seconds."""
 
 import sys
 import threading
@@ -9,14 +9,14 @@ from typing import Any
 
 from anarres.common.terminal import note
 
-_SECONDS_A_LINE = 15
+_SECONDS_PER_LINE = 15
 
 
 class _Lines:
     """For a log, where a bar's carriage returns would pile up. Quick work prints nothing."""
 
     def __init__(self, unit: str) -> None:
-        self.unit, self._said_at = unit, time.monotonic()
+        self.unit, self._printed_at = unit, time.monotonic()
         self.reset(None)
 
     def reset(self, total: int | None) -> None:
@@ -24,18 +24,18 @@ class _Lines:
 
     def update(self, count: int) -> None:
         self._done += count
-        if time.monotonic() - self._said_at > _SECONDS_A_LINE:
+        if time.monotonic() - self._printed_at > _SECONDS_PER_LINE:
             from tqdm import tqdm
 
-            self._said_at = time.monotonic()
+            self._printed_at = time.monotonic()
             form = "{n:,} of {total:,}{unit}, {remaining} to go" if self.total else "{n:,}{unit} so far"
-            taken = self._said_at - self._began
+            taken = self._printed_at - self._began
             note(tqdm.format_meter(self._done, self.total or 0, taken, unit=self.unit, bar_format=form))
 
 
 @contextmanager
 def progress_bar(unit: str) -> Iterator[Callable[..., None]]:
-    """It hears the adapter's counts, and the function that it gives takes a total and another unit too."""
+    """Shows a format's `progress` counts. The function that it yields also takes a total and a unit."""
     from anarres_adapters.api.measuring import progress
 
     lock = threading.Lock()

@@ -48,8 +48,8 @@ class Source:
         return self.workspace.anarres("init", FOLDER, *words, **options)
 
     def use(self, python):
-        settings = f"[tool.anarres]\npython = {json.dumps(python)}\nqualify = {json.dumps(self.words)}\n"
-        self.workspace.write("pyproject.toml", settings)
+        settings = f"python = {json.dumps(python)}\nqualify = {json.dumps(self.words)}\n"
+        self.workspace.write("pyproject.toml", f"[tool.anarres.environments.{FOLDER}]\n{settings}")
 
     def apply(self, edit):
         name, old, new = edit

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from anarres_adapters.formats import FORMATS
-from tests.contract.sources import ALL, BUILT_IN, FOLDER, Gymnasium, OpenEnv, RLMesh, ThirdParty
+from tests.contract.sources import ALL, BUILT_IN, FOLDER, Gymnasium, Harbor, OpenEnv, RLMesh, Robomimic, Source, ThirdParty
 from tests.specimens import drift
 
 ENVIRONMENTS = (Gymnasium, RLMesh, OpenEnv)
@@ -116,9 +116,10 @@ def test_a_probe_repeats_with_its_seed_and_the_seed_is_in_its_contract(workspace
     assert first["measurement_contract"] == again["measurement_contract"] != other["measurement_contract"]
 
 
-@each("measure", ENVIRONMENTS)
+@each("measure", [*ENVIRONMENTS, Robomimic])
 def test_max_steps_cuts_episodes_short(source):
     source.init()
+    source.size = Source.size
     assert probe(source, "measurement", "--max-steps", "1")["attributes"]["capped_share"] > 0
 
 
@@ -127,6 +128,13 @@ def test_env_kwargs_reach_the_environment(workspace, source):
     source.init()
     report = workspace.json("qualify", FOLDER, "--", "--env-kwargs", '{"no_such_keyword": 1}', status=1)
     assert any("no_such_keyword" in check["summary"] for check in failed(report).values())
+
+
+@each("describe", [Harbor, Robomimic])
+def test_env_kwargs_are_refused_where_the_source_fixes_the_environment(workspace, source):
+    source.init()
+    said = workspace.anarres("qualify", FOLDER, "--", "--env-kwargs", "{}", status=2).stderr
+    assert f"the {source.adapter} adapter takes no `--env-kwargs`." in said
 
 
 @each("measure", always_heavy=True)
@@ -143,5 +151,7 @@ def test_an_option_that_it_lacks_and_a_policy_that_is_none_are_named(workspace, 
     for words in (["qualify"], ["probe", *source.policy, "-o", "out"]):
         said = workspace.anarres(*words, FOLDER, "--", "--no-such", status=2).stderr
         assert f"the {source.adapter} adapter takes no `--no-such`" in said
+    said = workspace.anarres("qualify", FOLDER, "--", "--tasks", "2", status=2).stderr
+    assert "It is an option of `probe`" in said
     said = workspace.anarres("probe", FOLDER, "--policy", "rnadom", "-o", "out", status=2).stderr
     assert "`rnadom` is not a policy" in said

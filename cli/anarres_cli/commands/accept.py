@@ -1,3 +1,5 @@
+"""`anarres accept`: write the snapshots that approve what is there now."""
+
 import argparse
 from collections.abc import Sequence
 

@@ -1,3 +1,5 @@
+"""`anarres adapter`: list, check, call and test adapters."""
+
 import argparse
 import json
 from collections.abc import Iterable, Sequence
@@ -58,7 +60,7 @@ def _run(args: argparse.Namespace) -> int:
 def _list(args: argparse.Namespace) -> int:
     name = getattr(args, "name", None)
     found = [_listing(each) for each in ([name] if name else installed_names())]
-    is_sound = not any(adapter["error"] for adapter in found)
+    all_valid = not any(adapter["error"] for adapter in found)
     if args.json:
         print(json.dumps({"adapters": found}, indent=2))
     else:
@@ -69,7 +71,7 @@ def _list(args: argparse.Namespace) -> int:
             if adapter["error"]:
                 say(adapter["error"])
         say("\nTry one on a real source: anarres adapter test NAME SOURCE")
-    return 0 if is_sound or args.action == "list" else 1
+    return 0 if all_valid or args.action == "list" else 1
 
 
 class Listing(TypedDict):

@@ -1,3 +1,5 @@
+"""`anarres check`: regenerate snapshots and report drift."""
+
 import argparse
 
 from anarres.common.terminal import say
@@ -17,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-cache", action="store_true", help="regenerate everything")
     parser.add_argument("--base", metavar="REF", help="also list what the snapshots have approved since REF")
-    parser.add_argument("--fail-on", choices=FAIL_ON, help="with --base: fail on approved changes this grave")
+    parser.add_argument("--fail-on", choices=FAIL_ON, help="with --base: fail on approved changes this severe or worse")
     parser.add_argument("--manifests-only", action="store_true", help="validate manifests, running nothing")
     parser.add_argument(
         "--staged", action="store_true", help="for hooks: what git's index lacks does not count"
@@ -45,11 +47,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(outcome: Outcome, args: argparse.Namespace) -> None:
-    said = (
+    shown_rules = (
         ("license", "unused-settings") if args.manifests_only else ("trace-postponed", "incomplete-checkout")
     )
     # At a commit, remarks that stay true from one to the next would only teach people not to read the hook.
-    findings = [f for f in outcome.findings if not args.staged or f.severity != "info" or f.rule in said]
+    findings = [f for f in outcome.findings if not args.staged or f.severity != "info" or f.rule in shown_rules]
     # Another runtime is worth a line only where it may explain something.
     drifted = {finding.environment_id for finding in findings if finding.severity != "info"}
     terminal.report([f for f in findings if f.rule != "runtime" or f.environment_id in drifted])
@@ -63,10 +65,10 @@ def _show(outcome: Outcome, args: argparse.Namespace) -> None:
     elif refused:
         say("Next: undo those changes, or make them under a new id.")
     elif not args.staged:
-        say(_all_is_well(outcome, args.manifests_only))
+        say(_success_message(outcome, args.manifests_only))
 
 
-def _all_is_well(outcome: Outcome, manifests_only: bool) -> str:
+def _success_message(outcome: Outcome, manifests_only: bool) -> str:
     if not outcome.checked:
         return "Nothing to check. Add an environment with `anarres init`."
     if manifests_only:
@@ -86,8 +88,8 @@ def _next_steps(outcome: Outcome, staged: bool) -> list[str]:
     if found & {"breaking", "behavior"} or ("compatible" in found and not outcome.written):
         steps.append("If that is intended, run `anarres accept`, and `git add` the snapshots that it writes.")
     elif errors := {finding.rule for finding in outcome.findings if finding.severity == "error"}:
-        mend = f"put that right, then {'commit again' if staged else '`anarres check`'}"
+        fix = f"fix that, then {'commit again' if staged else '`anarres check`'}"
         steps.append(
-            f"Next: {'`anarres accept`' if errors <= {'no-snapshot', 'invalid-snapshot'} else mend}."
+            f"Next: {'`anarres accept`' if errors <= {'no-snapshot', 'invalid-snapshot'} else fix}."
         )
     return steps

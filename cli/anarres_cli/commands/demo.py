@@ -1,3 +1,5 @@
+"""`anarres demo`: write a small project and run the gate and the pipeline on it."""
+
 import argparse
 import contextlib
 import importlib.util

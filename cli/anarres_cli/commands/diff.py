@@ -1,3 +1,5 @@
+"""`anarres diff`: report the drift between two envelope files."""
+
 import argparse
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""`anarres init`: write a manifest."""
+
 import argparse
 import shlex
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`anarres inspect`: say what a manifest holds and what can be done with it."""
+
 import argparse
 import json
 import shlex

@@ -1,3 +1,5 @@
+"""`anarres pin`: set revisions to what is there now."""
+
 import argparse
 
 from anarres.common.terminal import note, say

@@ -136,7 +136,7 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
         say(f"\n{environment.id} does not qualify{cached}.")
         if advice := waiver(environment.id, qualified.failures):
             say(advice)
-        say(f"Next: put that right, then anarres pin {folder} && anarres qualify {folder} {again}".rstrip())
+        say(f"Next: fix that, then anarres pin {folder} && anarres qualify {folder} {again}".rstrip())
 
 
 def _show_tasks(tasks: list[Verdict]) -> None:

@@ -4,13 +4,13 @@ import argparse
 import json
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from anarres.common.files import shown
 from anarres.common.terminal import note, say
 from anarres.errors import AnarresError
 
-# What one does next with a valid file of each kind; any other kind is a measurement.
+# The command to suggest for a valid file of each kind; any other kind is a measurement.
 _NEXT = {
     "manifest": "anarres inspect {}",
     "envelope": "anarres diff {} OTHER_ENVELOPE",
@@ -19,29 +19,36 @@ _NEXT = {
 }
 
 
+class FileResult(TypedDict):
+    path: str
+    valid: bool
+    kind: str | None
+    error: str | None
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, or the folder of one")
-    parser.add_argument("--json", action="store_true", help="print a verdict for each path")
+    parser.add_argument("--json", action="store_true", help="print a result for each path")
 
 
 def run(args: argparse.Namespace) -> int:
-    verdicts = []
+    results = []
     for path in args.paths:
-        verdicts.append(verdict := _verdict(path))
-        if not verdict["valid"]:
-            note(f"error: {verdict['error']}")
+        results.append(result := _validated(path))
+        if not result["valid"]:
+            note(f"error: {result['error']}")
         elif not args.json:
-            say(f"{shown(path)}: valid {verdict['kind']}")
-    valid = all(verdict["valid"] for verdict in verdicts)
+            say(f"{shown(path)}: valid {result['kind']}")
+    valid = all(result["valid"] for result in results)
     if args.json:
-        print(json.dumps({"valid": valid, "files": verdicts}, indent=2))
+        print(json.dumps({"valid": valid, "files": results}, indent=2))
     elif valid:
-        step = _NEXT.get(verdicts[-1]["kind"], "anarres measure {} -o record.json")
+        step = _NEXT.get(results[-1]["kind"] or "", "anarres measure {} -o record.json")
         say("Next: " + step.format(shlex.quote(shown(args.paths[-1]))))
     return 0 if valid else 1
 
 
-def _verdict(path: Path) -> dict[str, Any]:
+def _validated(path: Path) -> FileResult:
     from anarres.validate import validate
 
     try:

@@ -24,7 +24,7 @@ Operation = Literal["qualify", "probe"]
 MAX_ATTEMPTS = 1_000_000
 
 
-class Parsed(NamedTuple):
+class ParsedOptions(NamedTuple):
     values: Arguments
     """For the adapter: paths are absolute."""
     recorded: dict[str, Any]
@@ -86,20 +86,19 @@ def help_text(environment: Environment, operation: Operation) -> str:
     return _parser(environment.adapter, operation).format_help()
 
 
-def parse(environment: Environment, operation: Operation, *stages: tuple[Sequence[str], Path]) -> Parsed:
+def parse(environment: Environment, operation: Operation, *stages: tuple[Sequence[str], Path]) -> ParsedOptions:
     """Each stage is some words and the folder that their paths start from. Later words win."""
     project, declared = environment.project, options_of(environment.adapter, operation)
     if declared is None:
         raw = {"words": [word for words, _ in stages for word in words]}
-        return Parsed(raw, raw, frozenset(), frozenset())
+        return ParsedOptions(raw, raw, frozenset(), frozenset())
     parser = _parser(environment.adapter, operation)
     namespace = argparse.Namespace()
     for words, folder in stages:
         require_text(*words)
         _, unknown = parser.parse_known_args(list(words), namespace)
         if unknown:
-            close = suggestion(unknown[0].partition("=")[0], [each.flag for each in declared.values()])
-            parser.error(f"the {environment.manifest.adapter} adapter takes no `{unknown[0]}`.{close}")
+            parser.error(_refusal(environment.adapter, operation, unknown[0]))
         for name, value in vars(namespace).items():
             setattr(namespace, name, _each(functools.partial(_resolved, project, folder), value))
     resolved = vars(namespace)
@@ -120,7 +119,18 @@ def parse(environment: Environment, operation: Operation, *stages: tuple[Sequenc
         for name, option in declared.items()
         if option.recorded == "always" or (option.recorded == "if given" and name in given)
     }
-    return Parsed(values, recorded, given, frozenset(name for name in given if declared[name].forwarded))
+    return ParsedOptions(values, recorded, given, frozenset(name for name in given if declared[name].forwarded))
+
+
+def _refusal(adapter: Format, operation: Operation, word: str) -> str:
+    def flags(operation: Operation) -> list[str]:
+        return [option.flag for option in (options_of(adapter, operation) or {}).values()]
+
+    flag, name = word.partition("=")[0], adapter.descriptor.name
+    other: Operation = "probe" if operation == "qualify" else "qualify"
+    if flag in flags(other):
+        return f"the {name} adapter takes no `{word}` here. It is an option of `{other}`."
+    return f"the {name} adapter takes no `{word}`.{suggestion(flag, flags(operation))}"
 
 
 def _each(function: Callable[[Any], Any], value: Any) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict, cast
 
 from anarres.errors import UsageError
-from anarres.measure.arguments import Parsed, parse
+from anarres.measure.arguments import ParsedOptions, parse
 from anarres.project.project import Environment
 from anarres.project.revision import opened
 from anarres.project.settings import table_of
@@ -72,7 +72,7 @@ def stored_qualification(environment: Environment, words: Sequence[str] = ()) ->
     return hit and Qualified(_report(environment, hit.value), True, remark, session.seen.names)
 
 
-def arguments_of(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> Parsed:
+def arguments_of(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> ParsedOptions:
     root = environment.project.root
     try:
         own = parse(environment, "qualify", (environment.settings.qualify, root))
@@ -85,7 +85,7 @@ def arguments_of(environment: Environment, words: Sequence[str] = (), folder: Pa
     return parse(environment, "qualify", (environment.settings.qualify, root), (words, folder or root))
 
 
-def qualification_in(environment: Environment, session: Session, arguments: Parsed) -> Qualification:
+def qualification_in(environment: Environment, session: Session, arguments: ParsedOptions) -> Qualification:
     """The format's own result, as part of whatever else `session` is doing."""
     return session.remember(*_work(environment, session, arguments))
 
@@ -95,7 +95,7 @@ class _Work(NamedTuple):
     compute: Callable[[], Qualification]
 
 
-def _work(environment: Environment, session: Session, arguments: Parsed) -> _Work:
+def _work(environment: Environment, session: Session, arguments: ParsedOptions) -> _Work:
     qualifier = environment.adapter.qualifier()
     qualifier.validate(arguments.values)
 

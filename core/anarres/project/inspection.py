@@ -1,15 +1,40 @@
 """What a manifest says and what can be done with it, found without running the environment."""
 
 import os
-from typing import Any
+from typing import TypedDict
 
 from anarres.errors import AnarresError
 from anarres.project.manifest import SCHEMA_VERSION
 from anarres.project.project import Environment
 
 
-def inspection(environment: Environment) -> dict[str, Any]:
-    """The keys of `inspect --json`."""
+class Inspection(TypedDict):
+    """What `inspect --json` prints."""
+
+    schema_version: str
+    manifest: str
+    environment_id: str
+    domain: str
+    adapter: str
+    adapter_installed: bool
+    required_adapter_version: str
+    installed_adapter_version: str | None
+    native_format: str
+    native_format_supported: bool
+    source_uri: str
+    resolved_local_source: str | None
+    source_exists: bool | None
+    source_revision: str
+    source_license: str
+    can_qualify: bool
+    can_probe: bool
+    source_valid: bool
+    qualification_ready: bool
+    probe_ready: bool
+    issues: list[str]
+
+
+def inspection(environment: Environment) -> Inspection:
     manifest = environment.manifest
     try:
         descriptor = environment.adapter.descriptor
@@ -27,13 +52,13 @@ def inspection(environment: Environment) -> dict[str, Any]:
         "adapter": manifest.adapter,
         "adapter_installed": descriptor is not None,
         "required_adapter_version": manifest.adapter_version,
-        "installed_adapter_version": descriptor and descriptor.version,
+        "installed_adapter_version": descriptor.version if descriptor else None,
         "native_format": manifest.native_format,
         "native_format_supported": descriptor is not None
         and manifest.native_format in descriptor.source_formats,
         "source_uri": manifest.uri,
         "resolved_local_source": local,
-        "source_exists": local and os.path.exists(local),
+        "source_exists": os.path.exists(local) if local else None,
         "source_revision": manifest.revision,
         "source_license": manifest.license,
         "can_qualify": can_qualify,
@@ -53,7 +78,7 @@ def remarks(environment: Environment) -> list[str]:
     found = []
     if kind not in ("sha256", "git", "pypi"):
         found.append("The revision is free text, and so unverified.")
-    elif kind != "pypi" and (cause := pin_mismatch(environment)):  # a package's version takes its interpreter
+    elif kind != "pypi" and (cause := pin_mismatch(environment)):  # a package's version would need a worker
         found.append(f"{cause[0].upper()}{cause[1:]}; `{pin_command(environment)}` pins what is there now.")
     elif uncovered := not_covered(environment, environment.manifest.revision):
         found.append(uncovered)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from anarres.common import canonical
 from anarres.common.wording import percent
 from anarres.measure import statistics
-from anarres.measure.arguments import Parsed
+from anarres.measure.arguments import ParsedOptions
 from anarres.measure.attributes import EARLY_ENDS
 from anarres.measure.policy import OpenPolicy
 from anarres.measure.probing.shards import without_paths
@@ -55,7 +55,7 @@ class ProbeContext(NamedTuple):
     manifest: Manifest
     session: Session
     prober: Prober[Any]
-    arguments: Parsed
+    arguments: ParsedOptions
     policy: OpenPolicy
     qualification: Qualification
     plan: Plan
