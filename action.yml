@@ -15,7 +15,7 @@ inputs:
     description: The ref whose snapshots to compare with. By default the base of the pull request, merge queue or push.
     default: ""
   fail-on:
-    description: Also fail on accepted changes that are this grave, or more - none, breaking, behavior or compatible.
+    description: Also fail on accepted changes that are this severe or worse - none, breaking, behavior or compatible.
     default: none
   changed-since:
     description: Also qualify the Harbor tasks that changed since this ref. The word base means the base.

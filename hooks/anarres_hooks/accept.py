@@ -13,10 +13,10 @@ from anarres.gate.completeness import after_running, before_running
 from anarres.gate.describe import Target
 from anarres.gate.verdict import trace_remarks
 from anarres.project.discovery import Selection, discover
-from anarres_hooks.index import passed_over, to_stage
-from anarres_hooks.outcome import Outcome, joined
-from anarres_hooks.progress import Progress, follow
-from anarres_hooks.survey import finding, not_checked_out, orphans, survey, targets
+from anarres_hooks.index import to_stage, untracked_tasks
+from anarres_hooks.progress import Progress, report_progress
+from anarres_hooks.result import GateResult, merged
+from anarres_hooks.targets import finding, not_checked_out, orphans, read_manifests, targets
 
 
 def accept(
@@ -26,15 +26,15 @@ def accept(
     only: Sequence[str] = (),
     search: bool = False,
     progress: Progress | None = None,
-) -> Outcome:
+) -> GateResult:
     selections = discover(paths, python)
-    outcome = joined([part for each in selections for part in _accept_project(each, only, search, progress)])
-    if only and not outcome.checked:
+    result = merged([part for each in selections for part in _accept_project(each, only, search, progress)])
+    if only and not result.checked:
         raise AnarresError(
             f"--only {' '.join(only)} matches no id in an existing snapshot or source. "
             "Use an id that `anarres check` names; a first snapshot is accepted whole."
         )
-    return outcome
+    return result
 
 
 def approval_of(target: Target, only: Sequence[str] = (), search: bool = False) -> Approval:
@@ -59,30 +59,32 @@ def write_compatible(target: Target) -> list[str]:
 
 def _accept_project(
     selection: Selection, only: Sequence[str], search: bool, progress: Progress | None
-) -> Iterator[Outcome]:
+) -> Iterator[GateResult]:
     with selection.project as project:
-        environments, findings = survey(project, selection.manifests)
+        environments, findings = read_manifests(project, selection.manifests)
         subjects, more = targets(selection, environments)
-        yield Outcome(findings + more + not_checked_out(selection, "info"))
-        follow(subjects, progress)
+        yield GateResult(findings + more + not_checked_out(selection, "info"))
+        report_progress(subjects, progress)
         yield from in_threads(lambda target: _accept(target, only, search), subjects)
         removals = {} if only else orphans(selection)
         for removal, files in removals.items():
             for path in files:
                 path.unlink()
-            yield Outcome([removal._replace(message="it was removed.")], 1, 0, [*map(os.path.relpath, files)])
+            yield GateResult(
+                [removal._replace(message="it was removed.")], 1, 0, [*map(os.path.relpath, files)]
+            )
         yield to_stage(project, subjects, [path for files in removals.values() for path in files])
 
 
-def _accept(target: Target, only: Sequence[str], search: bool) -> Outcome:
+def _accept(target: Target, only: Sequence[str], search: bool) -> GateResult:
     try:
         approval = approval_of(target, only, search)
     except NothingChosen:
-        return Outcome([])
+        return GateResult([])
     written = _write(target, approval)
     remarks = trace_remarks(approval.snapshot) if approval.snapshot and written else []
-    return Outcome(
-        [finding(target, change) for change in approval.changes + remarks + passed_over(target)],
+    return GateResult(
+        [finding(target, change) for change in approval.changes + remarks + untracked_tasks(target)],
         1,
         0,
         written,

@@ -12,7 +12,7 @@ from anarres.project.discovery import Selection
 from anarres.project.manifest import environment_id_in
 from anarres.repo import git
 from anarres.repo.tree import ENVELOPE, LOCK, MANIFEST
-from anarres_hooks.survey import finding
+from anarres_hooks.targets import finding
 
 
 def accepted_since(base: str, selection: Selection, subjects: list[Target]) -> list[Finding]:

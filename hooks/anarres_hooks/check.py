@@ -14,12 +14,12 @@ from anarres.project.discovery import Selection, discover
 from anarres.project.project import Environment
 from anarres.project.revision import pin_command, pin_mismatch
 from anarres_hooks import index
-from anarres_hooks.outcome import Outcome, joined
-from anarres_hooks.progress import Progress, follow
-from anarres_hooks.survey import finding, not_checked_out, orphans, survey, targets, unused_settings
+from anarres_hooks.progress import Progress, report_progress
+from anarres_hooks.result import GateResult, merged
+from anarres_hooks.targets import finding, not_checked_out, orphans, read_manifests, targets, unused_settings
 
 
-class Options(NamedTuple):
+class CheckOptions(NamedTuple):
     python: str | None = None
     cache: bool = True
     fix: bool = False
@@ -31,52 +31,52 @@ class Options(NamedTuple):
     progress: Progress | None = None
 
 
-def check(paths: Sequence[Path], options: Options) -> Outcome:
+def check(paths: Sequence[Path], options: CheckOptions) -> GateResult:
     budget = None if options.trace_budget is None else Budget(options.trace_budget, time.time())
-    outcomes = []
+    results = []
     for selection in discover(paths, options.python, options.cache):
         with selection.project:
-            outcomes.append(_check_project(selection, options, budget))
-    return joined(outcomes)
+            results.append(_check_project(selection, options, budget))
+    return merged(results)
 
 
-def _check_project(selection: Selection, options: Options, budget: Budget | None) -> Outcome:
+def _check_project(selection: Selection, options: CheckOptions, budget: Budget | None) -> GateResult:
     project = selection.project
     manifests = [path for path in selection.manifests if not options.staged or index.has(project, path)]
-    environments, findings = survey(project, manifests)
+    environments, findings = read_manifests(project, manifests)
     findings += unused_settings(project, environments)
     # A commit cannot change what its sparse checkout leaves out.
     findings += not_checked_out(selection, "info" if options.staged else "error")
     if options.manifests_only:
-        return Outcome(findings, len(manifests))
+        return GateResult(findings, len(manifests))
     subjects, more = targets(selection, environments)
     findings += [*more, *orphans(selection, options.staged)]
-    outcome = _regenerated(subjects, options, budget)
-    findings += [*outcome.findings, *filter(None, map(_stale_pin, environments))]
-    outcome = outcome._replace(findings=findings)
+    result = _regenerated(subjects, options, budget)
+    findings += [*result.findings, *filter(None, map(_stale_pin, environments))]
+    result = result._replace(findings=findings)
     if options.base is not None:
         from anarres_hooks.base import accepted_since
 
-        outcome = outcome._replace(accepted=accepted_since(options.base, selection, subjects))
-    return outcome
+        result = result._replace(accepted=accepted_since(options.base, selection, subjects))
+    return result
 
 
-def _regenerated(subjects: list[Target], options: Options, budget: Budget | None) -> Outcome:
+def _regenerated(subjects: list[Target], options: CheckOptions, budget: Budget | None) -> GateResult:
     stored = [stored_drift(target, budget) for target in subjects]
     stale = [target for target, changes in zip(subjects, stored, strict=True) if changes is None]
-    follow(stale, options.progress)
+    report_progress(stale, options.progress)
     computed = in_threads(lambda target: drift(target, budget), stale)
     findings: list[Finding] = []
     written: list[str] = []
     for target, known in zip(subjects, stored, strict=True):
         changes = next(computed) if known is None else known
-        untracked = index.left_out(target, options.staged) + index.passed_over(target)
+        untracked = index.untracked_inputs(target, options.staged) + index.untracked_tasks(target)
         findings += (finding(target, change) for change in changes + untracked)
         if options.fix and {change.severity for change in changes} - {"info"} == {"compatible"}:
             from anarres_hooks.accept import write_compatible
 
             written += write_compatible(target)
-    return Outcome(findings, len(subjects), len(subjects) - len(stale), written)
+    return GateResult(findings, len(subjects), len(subjects) - len(stale), written)
 
 
 def _stale_pin(environment: Environment) -> Finding | None:

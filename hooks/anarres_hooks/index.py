@@ -1,4 +1,4 @@
-"""What a commit would lack. Hooks run with unstaged edits hidden, but with untracked files in place."""
+"""Files that a commit needs and the index lacks. Hooks see untracked files, but no unstaged edits."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -11,7 +11,7 @@ from anarres.project.settings import PYPROJECT, EnvironmentSettings
 from anarres.repo import git
 from anarres.repo.tree import MANIFEST, has_our_name
 from anarres.runner.checkout import Checkout
-from anarres_hooks.outcome import Outcome
+from anarres_hooks.result import GateResult
 
 _NAMED_FILES = 5
 
@@ -20,7 +20,7 @@ def has(project: Checkout, path: Path) -> bool:
     return project.tree.tracked.get(project.relative(path), False)
 
 
-def left_out(target: Target, staged: bool) -> list[Change]:
+def untracked_inputs(target: Target, staged: bool) -> list[Change]:
     project = target.session.project
     if not has(project, target.declared_in):
         return []
@@ -33,7 +33,7 @@ def left_out(target: Target, staged: bool) -> list[Change]:
     changes = []
     if forgotten:
         changes.append(
-            Change("error", "not-staged", f"the commit would lack what it needs. Run: {add(forgotten)}")
+            Change("error", "not-staged", f"the commit would lack what it needs. JobResult: {add(forgotten)}")
         )
     if others := [name for name in inputs if name not in forgotten][:_NAMED_FILES]:
         text = (
@@ -43,7 +43,7 @@ def left_out(target: Target, staged: bool) -> list[Change]:
     return changes
 
 
-def passed_over(target: Target) -> list[Change]:
+def untracked_tasks(target: Target) -> list[Change]:
     """New tasks that git does not track yet, which are no part of their source."""
     source = target.session.source
     if source["module"] or not source["path"] or not os.path.isdir(source["path"]):
@@ -53,10 +53,10 @@ def passed_over(target: Target) -> list[Change]:
     return [Change("info", "untracked-input", text)] if names else []
 
 
-def to_stage(project: Project, targets: Sequence[Target], removed: Collection[Path]) -> Outcome:
+def to_stage(project: Project, targets: Sequence[Target], removed: Collection[Path]) -> GateResult:
     """`accept` approves the working tree, and the hook judges the index: where the two differ."""
     if not project.tree.in_git:
-        return Outcome([])
+        return GateResult([])
     top = project.tree.top
     # Two letters a file: how the index differs from the last commit, and the working tree from the index.
     records = git.names(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
@@ -67,7 +67,7 @@ def to_stage(project: Project, targets: Sequence[Target], removed: Collection[Pa
     if any(target.settings != EnvironmentSettings() for target in targets):
         ours.append(project.root / PYPROJECT)
     needed = inputs | (states.keys() & map(project.relative, ours))
-    return Outcome(
+    return GateResult(
         [],
         unstaged=[os.path.relpath(f"{top}/{name}") for name in needed if states[name][1] != " "],
         is_partly_staged=all(any(states[name][side] == "M" for name in inputs) for side in (0, 1)),

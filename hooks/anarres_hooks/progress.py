@@ -4,24 +4,32 @@ import functools
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TypedDict
 
 from anarres.gate.describe import Target
 
 Progress = Callable[[int, int, str], None]
-"""Hears how many more are done, the total, and what is counted. A change of those two starts a new count."""
+"""Called with how many more are done, the total and the unit. A new total or unit starts a new count."""
 SEARCHED, CHECKED = "ids searched", "ids checked"
 
 
-def follow(targets: Iterable[Target], progress: Progress | None) -> None:
+class DescribeEvent(TypedDict, total=False):
+    """What a worker emits: first how many ids it will describe, then each that is done."""
+
+    to_describe: int
+    described: int
+    is_search: bool
+
+
+def report_progress(targets: Iterable[Target], progress: Progress | None) -> None:
     """A search takes a hundred times as long as a replay, so while one goes on only searches are shown."""
     lock = threading.Lock()
     done, totals = Counter[str](), Counter[str]()
     latest: dict[int, tuple[str, int]] = {}
-    told: tuple[str, int, int] = ("", 0, 0)
+    reported: tuple[str, int, int] = ("", 0, 0)
 
-    def hear(number: int, event: Any) -> None:
-        nonlocal told
+    def on_event(number: int, event: DescribeEvent) -> None:
+        nonlocal reported
         kind = SEARCHED if event.get("is_search") else CHECKED
         with lock:
             if "to_describe" in event:
@@ -33,9 +41,9 @@ def follow(targets: Iterable[Target], progress: Progress | None) -> None:
             done[kind] += event.get("described", 0)
             shown = SEARCHED if done[SEARCHED] < totals[SEARCHED] else CHECKED
             if progress and totals[shown]:
-                is_new = told[:2] != (shown, totals[shown])
-                progress(done[shown] - (0 if is_new else told[2]), totals[shown], shown)
-                told = shown, totals[shown], done[shown]
+                is_new = reported[:2] != (shown, totals[shown])
+                progress(done[shown] - (0 if is_new else reported[2]), totals[shown], shown)
+                reported = shown, totals[shown], done[shown]
 
     for number, target in enumerate(targets):
-        target.session.on_event = functools.partial(hear, number)
+        target.session.on_event = functools.partial(on_event, number)

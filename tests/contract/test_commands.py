@@ -5,7 +5,18 @@ import json
 import pytest
 
 from anarres_adapters.formats import FORMATS
-from tests.contract.sources import ALL, BUILT_IN, FOLDER, Gymnasium, Harbor, OpenEnv, RLMesh, Robomimic, Source, ThirdParty
+from tests.contract.sources import (
+    ALL,
+    BUILT_IN,
+    FOLDER,
+    Gymnasium,
+    Harbor,
+    OpenEnv,
+    RLMesh,
+    Robomimic,
+    Source,
+    ThirdParty,
+)
 from tests.specimens import drift
 
 ENVIRONMENTS = (Gymnasium, RLMesh, OpenEnv)

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from anarres_hooks.check import Options, check
+from anarres_hooks.check import CheckOptions, check
 
 
 @pytest.fixture
@@ -12,8 +12,8 @@ def run(workspace, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "")
 
     def run(python=sys.executable, **options):
-        outcome = check([], Options(python, **options))
-        found = [(each.environment_id, each.severity) for each in outcome.findings if each.severity != "info"]
-        return found, outcome.cached
+        result = check([], CheckOptions(python, **options))
+        found = [(each.environment_id, each.severity) for each in result.findings if each.severity != "info"]
+        return found, result.cached
 
     return run

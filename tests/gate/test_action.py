@@ -106,8 +106,8 @@ def test_a_removed_environment_is_breaking_and_a_moved_one_no_change(workspace):
 def test_a_base_that_cannot_be_had_fails_only_if_something_rests_on_it(workspace):
     gated_walk(workspace)
     assert "no base" in job(workspace, {"before": "0" * 40}).summary
-    assert "cannot be had" in job(workspace, {"before": "1" * 40}).summary
-    assert "cannot be had" in job(workspace, {"before": "1" * 40}, fail_on="breaking", status=1).summary
+    assert "cannot be fetched" in job(workspace, {"before": "1" * 40}).summary
+    assert "cannot be fetched" in job(workspace, {"before": "1" * 40}, fail_on="breaking", status=1).summary
 
 
 def test_finding_no_manifest_is_a_failure(workspace):

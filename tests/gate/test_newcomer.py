@@ -113,7 +113,7 @@ def test_a_panel_of_two_formats_is_refused_before_any_probe(workspace):
     workspace.write("pyproject.toml", '[tool.anarres.panels.all]\nenvironments = ["*"]\npolicy = "random"\n')
     output = workspace.anarres("run", "all", "--dry-run", status=1).stdout
     assert "only sources of one adapter" in output and "measurement" not in output
-    assert output.endswith("Next: put that right, then anarres run all\n")
+    assert output.endswith("Next: fix that, then anarres run all\n")
 
 
 def test_a_slow_import_does_not_use_up_the_hooks_budget(workspace):

@@ -46,22 +46,20 @@ def run(args: argparse.Namespace) -> int:
                 note(_LONG_SEARCH.format(total))
             bar(count, total, unit)
 
-        outcome = accept(
-            args.paths, python=args.python, only=args.only, search=args.search, progress=progress
-        )
-    terminal.report([finding for finding in outcome.findings if finding.rule != "runtime"])
-    for path in outcome.written:
+        result = accept(args.paths, python=args.python, only=args.only, search=args.search, progress=progress)
+    terminal.report([finding for finding in result.findings if finding.rule != "runtime"])
+    for path in result.written:
         say(f"updated {path}")
-    if any(finding.severity == "error" for finding in outcome.findings):
+    if any(finding.severity == "error" for finding in result.findings):
         say("A snapshot is never written over an error. Fix those above, and run `anarres accept` again.")
         return 1
-    if not outcome.checked:
+    if not result.checked:
         say("Nothing to describe. Add an environment with `anarres init`.")
         return 0
-    say("Committing these files is the approval." if outcome.written else _UP_TO_DATE)
-    if outcome.is_partly_staged:
+    say("Committing these files is the approval." if result.written else _UP_TO_DATE)
+    if result.is_partly_staged:
         say(terminal.runnable(_PARTLY_STAGED))
-    say(f"Next: {_next_step(outcome.unstaged)}")
+    say(f"Next: {_next_step(result.unstaged)}")
     return 0
 
 

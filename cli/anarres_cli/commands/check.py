@@ -7,9 +7,9 @@ from anarres.errors import AnarresError, UsageError
 from anarres_cli import options
 from anarres_cli.progress import progress_bar
 from anarres_hooks import index
-from anarres_hooks.check import Options, check
-from anarres_hooks.outcome import FAIL_ON, Outcome
+from anarres_hooks.check import CheckOptions, check
 from anarres_hooks.reporters import json, terminal
+from anarres_hooks.result import FAIL_ON, GateResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-cache", action="store_true", help="regenerate everything")
     parser.add_argument("--base", metavar="REF", help="also list what the snapshots have approved since REF")
-    parser.add_argument("--fail-on", choices=FAIL_ON, help="with --base: fail on approved changes this severe or worse")
+    parser.add_argument(
+        "--fail-on", choices=FAIL_ON, help="with --base: fail on approved changes this severe or worse"
+    )
     parser.add_argument("--manifests-only", action="store_true", help="validate manifests, running nothing")
     parser.add_argument(
         "--staged", action="store_true", help="for hooks: what git's index lacks does not count"
@@ -32,64 +34,64 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.fail_on and args.base is None:
         raise UsageError("--fail-on is about changes since a base. Add --base REF.")
-    given = {name: getattr(args, name) for name in Options._fields if name in args}
+    given = {name: getattr(args, name) for name in CheckOptions._fields if name in args}
     with progress_bar("ids") as progress:
-        outcome = check(args.paths, Options(cache=not args.no_cache, progress=progress, **given))
-    if args.paths and not (outcome.checked or outcome.findings or outcome.accepted):
+        result = check(args.paths, CheckOptions(cache=not args.no_cache, progress=progress, **given))
+    if args.paths and not (result.checked or result.findings or result.accepted):
         raise AnarresError(
             f"{args.paths[0]} holds no anarres.toml. Name another path, or run `anarres init`."
         )
     if args.json:
-        print(json.document(outcome, args.base is not None, args.fail_on))
+        print(json.document(result, args.base is not None, args.fail_on))
     else:
-        _show(outcome, args)
-    return 0 if outcome.passes(args.fail_on) else 1
+        _show(result, args)
+    return 0 if result.passes(args.fail_on) else 1
 
 
-def _show(outcome: Outcome, args: argparse.Namespace) -> None:
+def _show(result: GateResult, args: argparse.Namespace) -> None:
     shown_rules = (
         ("license", "unused-settings") if args.manifests_only else ("trace-postponed", "incomplete-checkout")
     )
     # At a commit, remarks that stay true from one to the next would only teach people not to read the hook.
-    findings = [f for f in outcome.findings if not args.staged or f.severity != "info" or f.rule in shown_rules]
+    findings = [
+        f for f in result.findings if not args.staged or f.severity != "info" or f.rule in shown_rules
+    ]
     # Another runtime is worth a line only where it may explain something.
     drifted = {finding.environment_id for finding in findings if finding.severity != "info"}
     terminal.report([f for f in findings if f.rule != "runtime" or f.environment_id in drifted])
     if args.base is not None:
-        say(f"Approved since {args.base}: {terminal.tally(outcome.accepted) or 'nothing'}.\n")
-        terminal.report(outcome.accepted)
-    if refused := outcome.refused(args.fail_on):
+        say(f"Approved since {args.base}: {terminal.tally(result.accepted) or 'nothing'}.\n")
+        terminal.report(result.accepted)
+    if refused := result.refused(args.fail_on):
         say(f"--fail-on {args.fail_on} refuses {terminal.tally(refused)}.")
-    if not outcome.passes():
-        say(terminal.runnable("\n".join(_next_steps(outcome, args.staged))))
+    if not result.passes():
+        say(terminal.runnable("\n".join(_next_steps(result, args.staged))))
     elif refused:
         say("Next: undo those changes, or make them under a new id.")
     elif not args.staged:
-        say(_success_message(outcome, args.manifests_only))
+        say(_success_message(result, args.manifests_only))
 
 
-def _success_message(outcome: Outcome, manifests_only: bool) -> str:
-    if not outcome.checked:
+def _success_message(result: GateResult, manifests_only: bool) -> str:
+    if not result.checked:
         return "Nothing to check. Add an environment with `anarres init`."
     if manifests_only:
-        return f"Valid: {outcome.checked} checked. Next: `anarres check`."
-    is_stale = any(finding.rule == "stale-pin" for finding in outcome.findings)
+        return f"Valid: {result.checked} checked. Next: `anarres check`."
+    is_stale = any(finding.rule == "stale-pin" for finding in result.findings)
     return (
-        f"No drift: {outcome.checked} checked, {outcome.cached} of them unchanged since the last check.\n"
+        f"No drift: {result.checked} checked, {result.cached} of them unchanged since the last check.\n"
         f"Next: commit, or measure them with `{'anarres pin && ' if is_stale else ''}anarres run`."
     )
 
 
-def _next_steps(outcome: Outcome, staged: bool) -> list[str]:
-    found = {finding.severity for finding in outcome.findings}
-    steps = [f"{terminal.tally(outcome.findings)}."]
-    if outcome.written:
-        steps.append(f"Wrote the compatible changes. Stage them: {index.add(outcome.written)}")
-    if found & {"breaking", "behavior"} or ("compatible" in found and not outcome.written):
+def _next_steps(result: GateResult, staged: bool) -> list[str]:
+    found = {finding.severity for finding in result.findings}
+    steps = [f"{terminal.tally(result.findings)}."]
+    if result.written:
+        steps.append(f"Wrote the compatible changes. Stage them: {index.add(result.written)}")
+    if found & {"breaking", "behavior"} or ("compatible" in found and not result.written):
         steps.append("If that is intended, run `anarres accept`, and `git add` the snapshots that it writes.")
-    elif errors := {finding.rule for finding in outcome.findings if finding.severity == "error"}:
+    elif errors := {finding.rule for finding in result.findings if finding.severity == "error"}:
         fix = f"fix that, then {'commit again' if staged else '`anarres check`'}"
-        steps.append(
-            f"Next: {'`anarres accept`' if errors <= {'no-snapshot', 'invalid-snapshot'} else fix}."
-        )
+        steps.append(f"Next: {'`anarres accept`' if errors <= {'no-snapshot', 'invalid-snapshot'} else fix}.")
     return steps

@@ -1,4 +1,4 @@
-"""`anarres compare`: `run`, for a panel that is given on the spot."""
+"""`anarres compare`: `run`, for a panel that is given on the command line."""
 
 import argparse
 import os
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 def _advice(found: Report, project: Project) -> str:
     comparison = found.panels[_PANEL]["comparison"] if found.ok else None
     if comparison is None:
-        return "put that right, and run this command again"
+        return "fix that, and run this command again"
     records = [shown(project.root / each["path"]) for each in comparison["candidates"]]
     if len(records) < 2:
         return "name a second source, to compare it with"

@@ -10,8 +10,8 @@ from anarres.gate.envelope import read_envelope
 from anarres.gate.finding import Finding
 from anarres.gate.snapshot import Snapshot
 from anarres_cli import options
-from anarres_hooks.outcome import is_ok
 from anarres_hooks.reporters import json, terminal
+from anarres_hooks.result import is_ok
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""`anarres run`: materialise what is stale through Dagster, and print the comparisons."""
+"""`anarres run`: compute what is stale through Dagster, and print the comparisons."""
 
 import argparse
 import gc
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         found = run_stages(project, stages_of(layout, args.panels), args.dry_run, args.no_cache)
     again = shlex.join(["anarres", "run", *args.panels, *(["--no-cache"] if args.no_cache else [])])
     if not found.ok:
-        advice = f"put that right, then {again}"
+        advice = f"fix that, then {again}"
     elif found.by_state["stale"]:
         advice = again
     elif not layout.panels:

@@ -86,7 +86,9 @@ def help_text(environment: Environment, operation: Operation) -> str:
     return _parser(environment.adapter, operation).format_help()
 
 
-def parse(environment: Environment, operation: Operation, *stages: tuple[Sequence[str], Path]) -> ParsedOptions:
+def parse(
+    environment: Environment, operation: Operation, *stages: tuple[Sequence[str], Path]
+) -> ParsedOptions:
     """Each stage is some words and the folder that their paths start from. Later words win."""
     project, declared = environment.project, options_of(environment.adapter, operation)
     if declared is None:
@@ -119,7 +121,9 @@ def parse(environment: Environment, operation: Operation, *stages: tuple[Sequenc
         for name, option in declared.items()
         if option.recorded == "always" or (option.recorded == "if given" and name in given)
     }
-    return ParsedOptions(values, recorded, given, frozenset(name for name in given if declared[name].forwarded))
+    return ParsedOptions(
+        values, recorded, given, frozenset(name for name in given if declared[name].forwarded)
+    )
 
 
 def _refusal(adapter: Format, operation: Operation, word: str) -> str:

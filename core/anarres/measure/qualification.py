@@ -72,7 +72,9 @@ def stored_qualification(environment: Environment, words: Sequence[str] = ()) ->
     return hit and Qualified(_report(environment, hit.value), True, remark, session.seen.names)
 
 
-def arguments_of(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> ParsedOptions:
+def arguments_of(
+    environment: Environment, words: Sequence[str] = (), folder: Path | None = None
+) -> ParsedOptions:
     root = environment.project.root
     try:
         own = parse(environment, "qualify", (environment.settings.qualify, root))

@@ -9,13 +9,13 @@ from anarres.measure.arguments import options_of
 from anarres.measure.qualification import arguments_of, is_failure, qualification_in
 from anarres.project.discovery import discover
 from anarres.project.project import Environment
-from anarres_hooks.survey import errors, survey
+from anarres_hooks.targets import errors, read_manifests
 
 
 def qualify_changed(paths: Sequence[Path], python: str | None, commit: str) -> Iterator[Finding]:
     for selection in discover(paths, python, cache=False):
         with selection.project as project:
-            for environment in survey(project, selection.manifests).environments:
+            for environment in read_manifests(project, selection.manifests).environments:
                 try:
                     if _takes_changed_since(environment):
                         yield from _failures(environment, commit)

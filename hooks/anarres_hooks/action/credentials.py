@@ -5,24 +5,27 @@ v6 that line is in a file in RUNNER_TEMP, which they include. An `ssh-key` is a 
 """
 
 import contextlib
+import ctypes
 import os
 import re
 import signal
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from anarres.errors import AnarresError
-from anarres_hooks.action.processes import guarded_memory_and_children
 
 _HEADER = re.compile(rb"(?im)^[ \t]*extraheader[ \t]*=.*$")
 _USER_IN_URL = re.compile(rb"(?i)(https?://)[^/@\s]+@")
 _SSH_KEY = re.compile(rb'(?i)sshCommand.* -i \\"\$RUNNER_TEMP/([\w-]+)')
 _CHECKOUT_DEPTH = 4
+_PR_SET_DUMPABLE = 4
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 @contextlib.contextmanager
 def credentials_hidden(top: str) -> Iterator[None]:
-    """They are only in this process's memory meanwhile, and are written back for the job's later steps."""
+    """During the block they are only in our memory. Then they are written back, for later steps."""
     originals: dict[Path, bytes] = {}
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job still runs `always()` steps
     try:
@@ -81,3 +84,34 @@ def _read(path: Path) -> bytes:
         return path.read_bytes()
     except OSError:  # then environments cannot read it either
         return b""
+
+
+@contextlib.contextmanager
+def guarded_memory_and_children() -> Iterator[None]:
+    """On Linux, no process started in the block can read our memory, and all have ended when it is left."""
+    if sys.platform != "linux":
+        yield
+        return
+    prctl = ctypes.CDLL(None).prctl
+    for option, value in ((_PR_SET_DUMPABLE, 0), (_PR_SET_CHILD_SUBREAPER, 1)):
+        prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+    earlier = _children()
+    try:
+        yield
+    finally:
+        while children := _children() - earlier:  # their own children then become ours
+            for child in children:
+                try:
+                    os.kill(child, signal.SIGKILL)
+                    os.waitpid(child, 0)
+                except OSError:
+                    earlier.add(child)
+
+
+def _children() -> set[int]:
+    found = set()
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError, IndexError):  # it has ended
+            if int((path / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.add(int(path.name))
+    return found

@@ -15,19 +15,18 @@ from anarres.errors import AnarresError
 from anarres.gate.finding import INVALID_SNAPSHOT, NO_SNAPSHOT, SEVERITIES, Finding, Severity
 from anarres.repo import git
 from anarres.runner import interpreters
+from anarres_hooks.action.base_commit import base_of_event, base_of_ref, fetch_snapshots
 from anarres_hooks.action.container import prepare_checkout
 from anarres_hooks.action.credentials import credentials_hidden
-from anarres_hooks.action.event import base_of_event, base_of_ref
-from anarres_hooks.action.history import fetch_snapshots
 from anarres_hooks.action.patch import patch
-from anarres_hooks.check import Options, check
-from anarres_hooks.outcome import FAIL_ON, Outcome
+from anarres_hooks.check import CheckOptions, check
 from anarres_hooks.reporters import github, summary, terminal
 from anarres_hooks.reporters.json import document
+from anarres_hooks.result import FAIL_ON, GateResult
 
 
-class Run(NamedTuple):
-    outcome: Outcome
+class JobResult(NamedTuple):
+    result: GateResult
     base: str | None = None
     base_note: str = "Not compared with a base."
     fail_on: Severity | None = None
@@ -54,13 +53,13 @@ def main() -> int:
             findings = [
                 Finding("settings", "error", "invalid-settings", place, m, n) for n, m in error.problems
             ]
-            run = Run(Outcome(findings))
+            run = JobResult(GateResult(findings))
         except (AnarresError, OSError) as error:
-            run = Run(Outcome([Finding("anarres", "error", "cannot-check", ".", str(error))]))
+            run = JobResult(GateResult([Finding("anarres", "error", "cannot-check", ".", str(error))]))
         _print(run, top)
-        patch_text = _patch(run.outcome)
+        patch_text = _patch(run.result)
     _write_files(run, patch_text)
-    return 0 if run.outcome.passes(run.fail_on) else 1
+    return 0 if run.result.passes(run.fail_on) else 1
 
 
 def _input(name: str) -> str:
@@ -81,25 +80,25 @@ def _fail_on() -> Severity | None:
     return fail_on
 
 
-def _run(bases: Bases, fail_on: Severity | None) -> Run:
+def _run(bases: Bases, fail_on: Severity | None) -> JobResult:
     paths, python = _sources()
-    outcome = check(paths, Options(python, cache=False, base=bases.snapshots))
-    if not outcome.checked and not outcome.findings and not outcome.accepted:
+    result = check(paths, CheckOptions(python, cache=False, base=bases.snapshots))
+    if not result.checked and not result.findings and not result.accepted:
         raise AnarresError(
             "no anarres.toml was found. Check out the repository before this step, or fix `paths`."
         )
     if bases.tasks:
         from anarres_hooks.action.changed_tasks import qualify_changed
 
-        outcome = outcome._replace(findings=[*outcome.findings, *qualify_changed(paths, python, bases.tasks)])
-    return Run(outcome, bases.snapshots, bases.note, fail_on)
+        result = result._replace(findings=[*result.findings, *qualify_changed(paths, python, bases.tasks)])
+    return JobResult(result, bases.snapshots, bases.note, fail_on)
 
 
-def _patch(outcome: Outcome) -> str:
+def _patch(result: GateResult) -> str:
     """Its search for traces can take minutes, so the findings are in the log before it starts."""
     drifted = {
         f.environment_id
-        for f in outcome.findings
+        for f in result.findings
         if f.severity in FAIL_ON or f.rule in (NO_SNAPSHOT, INVALID_SNAPSHOT)
     }
     if not drifted:
@@ -132,7 +131,7 @@ def _base(top: str, is_needed: bool) -> tuple[str | None, str]:
     except AnarresError as error:
         has_git = git.top_of(top) and shutil.which("git")
         advice = "Check out with `fetch-depth: 0`" if has_git else "Install git before the checkout"
-        cause = f"The base cannot be had: {str(error).rstrip('.')}. {advice}."
+        cause = f"The base cannot be fetched: {str(error).rstrip('.')}. {advice}."
         if is_needed:
             raise AnarresError(cause) from None
         return None, f"{cause} Accepted changes are not listed."
@@ -141,25 +140,25 @@ def _base(top: str, is_needed: bool) -> tuple[str | None, str]:
     return commit, f"Snapshots were compared with the base `{commit[:12]}`."
 
 
-def _write_files(run: Run, patch_text: str) -> None:
-    outcome = run.outcome
+def _write_files(run: JobResult, patch_text: str) -> None:
+    result = run.result
     folder = Path(tempfile.mkdtemp(prefix="anarres-", dir=os.environ.get("RUNNER_TEMP")))
     report, fix = folder / "report.json", folder / "accept.patch"
-    report.write_text(document(outcome, run.base is not None, run.fail_on))
+    report.write_text(document(result, run.base is not None, run.fail_on))
     if patch_text:
         fix.write_bytes(patch_text.encode(errors="surrogateescape"))
-    counts = Counter(finding.severity for finding in outcome.findings)
-    changed = {f.environment_id for f in [*outcome.findings, *outcome.accepted] if f.severity != "info"}
+    counts = Counter(finding.severity for finding in result.findings)
+    changed = {f.environment_id for f in [*result.findings, *result.accepted] if f.severity != "info"}
     outputs: dict[str, object] = {
-        "verdict": "pass" if outcome.passes(run.fail_on) else "fail",
+        "verdict": "pass" if result.passes(run.fail_on) else "fail",
         **{str(severity): counts[severity] for severity in SEVERITIES[:-1]},
-        "accepted": len(outcome.accepted),
+        "accepted": len(result.accepted),
         "changed-environments": json.dumps(sorted(changed)),  # one line, whatever the ids hold
         "report": report,
         "patch": fix if patch_text else "",
     }
     _append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
-    _append("GITHUB_STEP_SUMMARY", summary.render(outcome, run.base_note, run.fail_on, bool(patch_text)))
+    _append("GITHUB_STEP_SUMMARY", summary.render(result, run.base_note, run.fail_on, bool(patch_text)))
 
 
 def _append(variable: str, text: str) -> None:
@@ -167,20 +166,20 @@ def _append(variable: str, text: str) -> None:
         file.write(text)
 
 
-def _print(run: Run, top: Path) -> None:
-    outcome = run.outcome
-    github.log(terminal.lines(outcome.findings))
-    refused = outcome.refused(run.fail_on)
+def _print(run: JobResult, top: Path) -> None:
+    result = run.result
+    github.log(terminal.lines(result.findings))
+    refused = result.refused(run.fail_on)
     verdicts = [
-        terminal.tally(outcome.findings),
+        terminal.tally(result.findings),
         f"`fail-on: {run.fail_on}` refuses {terminal.tally(refused)}" if refused else "",
     ]
     github.log([f"{'; '.join(filter(None, verdicts)) or 'No drift'}.", inert(run.base_note), ""])
-    if outcome.accepted:
-        github.log(["Approved since the base:", *terminal.lines(outcome.accepted)])
+    if result.accepted:
+        github.log(["Approved since the base:", *terminal.lines(result.accepted)])
     refused_severities = {finding.severity for finding in refused}
-    allowed = [finding for finding in outcome.accepted if finding.severity not in refused_severities]
-    github.annotate("error", [finding for finding in outcome.findings if finding.severity != "info"], top)
+    allowed = [finding for finding in result.accepted if finding.severity not in refused_severities]
+    github.annotate("error", [finding for finding in result.findings if finding.severity != "info"], top)
     github.annotate("error", refused, top, "Refused by fail-on: ")
     same_version = list(filter(github.is_under_same_version, allowed))
     github.annotate("warning", same_version, top, "Accepted under an unchanged version: ")

@@ -28,7 +28,7 @@ def annotate(level: str, findings: Sequence[Finding], top: Path, prefix: str = "
 
 
 def is_under_same_version(finding: Finding) -> bool:
-    """Whether an id that carries a version has changed and kept it, which silently spoils past results."""
+    """Whether an id that carries a version has changed and kept it, which makes past results incomparable."""
     return finding.in_place and any(re.search(r"-v\d+$", name) for name in finding.entries)
 
 

@@ -1,4 +1,4 @@
-"""The job summary. Users' text stands escaped inside HTML blocks, where no Markdown is read."""
+"""The job summary. Users' text is escaped and put inside HTML blocks, where no Markdown is read."""
 
 import html
 import re
@@ -6,21 +6,21 @@ from collections.abc import Sequence
 
 from anarres.common.terminal import inert
 from anarres.gate.finding import SEVERITIES, Finding, Severity
-from anarres_hooks.outcome import Outcome
 from anarres_hooks.reporters.github import is_under_same_version
 from anarres_hooks.reporters.terminal import tally
+from anarres_hooks.result import GateResult
 
 _TABLE_BYTES = 200_000  # four tables stay under the 1 MiB past which GitHub drops a summary
 _CELL_CHARACTERS = 1500
 _MARKS = {"error": "⛔", "breaking": "🔴", "behavior": "🟠", "compatible": "🟢", "info": "⚪"}
 
 
-def render(outcome: Outcome, base_note: str, fail_on: Severity | None, has_patch: bool) -> str:
-    drift = [finding for finding in outcome.findings if finding.severity != "info"]
-    remarks = [finding for finding in outcome.findings if finding.severity == "info"]
-    same_version = [finding for finding in outcome.accepted if is_under_same_version(finding)]
-    others = [finding for finding in outcome.accepted if not is_under_same_version(finding)]
-    refused = outcome.refused(fail_on)
+def render(result: GateResult, base_note: str, fail_on: Severity | None, has_patch: bool) -> str:
+    drift = [finding for finding in result.findings if finding.severity != "info"]
+    remarks = [finding for finding in result.findings if finding.severity == "info"]
+    same_version = [finding for finding in result.accepted if is_under_same_version(finding)]
+    others = [finding for finding in result.accepted if not is_under_same_version(finding)]
+    refused = result.refused(fail_on)
     if drift:
         blocks = [f"## ❌ Anarres: {tally(drift)}", _table(drift)]
         if any(finding.severity != "error" or finding.rule == "no-snapshot" for finding in drift):
@@ -29,7 +29,7 @@ def render(outcome: Outcome, base_note: str, fail_on: Severity | None, has_patch
     elif refused:
         blocks = [f"## ❌ Anarres: `fail-on: {fail_on}` refuses {tally(refused)}"]
     else:
-        blocks = [f"## ✅ Anarres: no drift ({outcome.checked} checked)"]
+        blocks = [f"## ✅ Anarres: no drift ({result.checked} checked)"]
     if same_version:
         blocks += [
             "### ⚠️ Accepted under an unchanged version",

@@ -1,4 +1,4 @@
-"""What a run of the gate came to."""
+"""The result of `check` or `accept`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from anarres.gate.finding import SEVERITIES, Finding, Severity
 FAIL_ON: tuple[Severity, ...] = ("breaking", "behavior", "compatible")
 
 
-class Outcome(NamedTuple):
+class GateResult(NamedTuple):
     findings: Sequence[Finding]
     checked: int = 0
     """How many environments and policies were looked at."""
@@ -24,9 +24,9 @@ class Outcome(NamedTuple):
     """Whether some edits to an environment are staged and others not."""
 
     def refused(self, fail_on: Severity | None) -> list[Finding]:
-        """The accepted changes that are as grave as `fail_on`, or more."""
-        grave = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on else ()
-        return [finding for finding in self.accepted if finding.severity in grave]
+        """The accepted changes that are as severe as `fail_on`, or worse."""
+        severities = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on else ()
+        return [finding for finding in self.accepted if finding.severity in severities]
 
     def passes(self, fail_on: Severity | None = None) -> bool:
         return is_ok(self.findings) and not self.refused(fail_on)
@@ -36,13 +36,13 @@ def is_ok(findings: Sequence[Finding]) -> bool:
     return all(finding.severity == "info" for finding in findings)
 
 
-def joined(outcomes: Sequence[Outcome]) -> Outcome:
-    return Outcome(
-        [finding for outcome in outcomes for finding in outcome.findings],
-        sum(outcome.checked for outcome in outcomes),
-        sum(outcome.cached for outcome in outcomes),
-        [path for outcome in outcomes for path in outcome.written],
-        [finding for outcome in outcomes for finding in outcome.accepted],
-        sorted({path for outcome in outcomes for path in outcome.unstaged}),
-        any(outcome.is_partly_staged for outcome in outcomes),
+def merged(results: Sequence[GateResult]) -> GateResult:
+    return GateResult(
+        [finding for result in results for finding in result.findings],
+        sum(result.checked for result in results),
+        sum(result.cached for result in results),
+        [path for result in results for path in result.written],
+        [finding for result in results for finding in result.accepted],
+        sorted({path for result in results for path in result.unstaged}),
+        any(result.is_partly_staged for result in results),
     )

@@ -1,4 +1,4 @@
-"""What the gate has to look at in a project, and what is wrong before any environment runs."""
+"""The environments and policies that the gate checks, and the findings that need no code to run."""
 
 import os
 from pathlib import Path
@@ -16,14 +16,14 @@ from anarres.repo.missing import explain
 from anarres.repo.tree import ENVELOPE, LOCK, MANIFEST
 
 
-class Survey(NamedTuple):
+class Manifests(NamedTuple):
     environments: list[Environment]
     """Those with a usable manifest."""
     findings: list[Finding]
 
 
-def survey(project: Project, manifests: list[Path]) -> Survey:
-    found = Survey([], [])
+def read_manifests(project: Project, manifests: list[Path]) -> Manifests:
+    found = Manifests([], [])
     first: dict[str, Path] = {}
     for path in manifests:
         name = path.parent.name

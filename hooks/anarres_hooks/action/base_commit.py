@@ -1,6 +1,10 @@
-"""Fetching from `origin` the history that a shallow or partial clone lacks."""
+"""Finding the commit to compare a workflow's event with, and fetching what a shallow clone lacks."""
 
 import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any
 
 from anarres.errors import AnarresError
 from anarres.project.settings import PYPROJECT
@@ -10,8 +14,52 @@ from anarres.repo.tree import has_our_name
 _DEEPENINGS = ("--deepen=32", "--deepen=1024", "--unshallow")
 
 
-def fetched(top: str, name: str) -> str:
-    """The commit that `name` stands for, brought from `origin` if this clone lacks it."""
+def base_of_event(top: str) -> str | None:
+    """None if the event has no base. Raises if it has one that cannot be fetched."""
+    path = os.environ.get("GITHUB_EVENT_PATH")
+    event = json.loads(Path(path).read_bytes()) if path else {}
+    match event:
+        case {"pull_request": {"base": {"sha": str()}} as pull_request}:
+            return _base_of_pull_request(top, pull_request)
+        case {"merge_group": {"base_sha": str(commit)}}:
+            return fetch_commit(top, commit)
+        case {"before": str()}:
+            return _base_of_push(top, event)
+    return None
+
+
+def _base_of_pull_request(top: str, pull_request: dict[str, Any]) -> str:
+    """`base.sha` may be older than the commit that GitHub merged into, or that the branch was rebased on."""
+    base, parents = pull_request["base"], parents_of_head(top)
+    if len(parents) == 2 and pull_request.get("head", {}).get("sha") in (parents[1], None):
+        return fetch_commit(top, parents[0])  # GitHub's merge commit is checked out
+    tip = branch_tip(top, base["ref"]) if "ref" in base else None
+    found = tip and merge_base(top, tip)
+    if found and found != git.commit_of(top, "HEAD"):
+        return found
+    return base_of_ref(top, base["sha"])  # the base branch is gone, or has merged this one since
+
+
+def _base_of_push(top: str, event: dict[str, Any]) -> str | None:
+    """On a branch, `before` precedes any rebase or merge, and so what those brought from the default one."""
+    ref, default = event.get("ref", ""), event.get("repository", {}).get("default_branch")
+    if default and ref.startswith("refs/heads/") and ref != f"refs/heads/{default}":
+        tip = branch_tip(top, default)
+        if found := tip and merge_base(top, tip):
+            return found
+    return (
+        fetch_commit(top, event["before"]) if event["before"].strip("0") else None
+    )  # all zeros for a new ref
+
+
+def base_of_ref(top: str, name: str) -> str:
+    """Where the checked-out commit left `name`; `name` itself if the two share no history."""
+    commit = fetch_commit(top, name)
+    return merge_base(top, commit) or commit
+
+
+def fetch_commit(top: str, name: str) -> str:
+    """The commit that `name` names, fetched from `origin` if this clone lacks it."""
     _require_git(top)
     commit = git.commit_of(top, name) or git.commit_of(top, f"origin/{name}")
     if commit is None:
@@ -28,7 +76,7 @@ def branch_tip(top: str, branch: str) -> str | None:
     if not git.is_shallow(top) and (commit := git.commit_of(top, f"refs/remotes/origin/{branch}")):
         return commit
     listed = _ask_origin(top, "ls-remote", "origin", f"refs/heads/{branch}").split()
-    return fetched(top, listed[0]) if listed else None
+    return fetch_commit(top, listed[0]) if listed else None
 
 
 def parents_of_head(top: str) -> list[str]:
