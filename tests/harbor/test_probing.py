@@ -7,6 +7,9 @@ import time
 import pytest
 from pyarrow import parquet
 
+from anarres.measure.qualification import arguments_of
+from anarres.project.project import Project
+from anarres_adapters.formats.harbor.task_set import HarborTasks
 from tests.harbor.specimens import REWARD, SETTINGS, graded, init, script, write_task
 from tests.model_server import KEY, REAL_MODEL, ModelServer, Response, completion, in_turn, real_model
 from tests.workspace import REPOSITORY
@@ -96,6 +99,21 @@ def test_a_models_cost_is_its_tokens_and_neither_key_nor_endpoint_is_kept(projec
     assert found["attributes"]["argument.rootfs"].startswith("sha256:")
     kept = said.encode() + b"".join(path.read_bytes() for path in project.root.rglob("*") if path.is_file())
     assert KEY.encode() not in kept and server.url.encode() not in kept
+
+
+def test_an_attempt_has_its_transcript(project, sandbox, monkeypatch):
+    write_task(project, "a", instruction="Greet.")
+    init(project)
+    words = [*sandbox.words, "--policy", "openai:m", "--policy-revision", "1"]
+    with ModelServer(in_turn(GREET, "Done.")) as server:
+        for name, value in {"PATH": project.env["PATH"], **server.env}.items():
+            monkeypatch.setenv(name, value)
+        with Project.find(project.root) as opened:
+            environment = opened.environment(project / "tasks")
+            options = arguments_of(environment, words).values
+            trial = HarborTasks(environment.session(), options).attempt("a", options["policy"], 0)
+    assert trial.passed
+    assert trial.transcript == [*server.requests[-1]["messages"], {"role": "assistant", "content": "Done."}]
 
 
 def test_an_endpoints_failure_is_invalid_and_tried_again_by_the_next_probe(project, probe):

@@ -88,27 +88,28 @@ def _scored(agent: str, trials: Sequence[Trial]) -> str:
 
 
 def _errors(by_agent: Mapping[str, Sequence[Trial]]) -> Iterator[Fault]:
-    """Rewards are judged only if every trial gave one and the repeats agree."""
+    """An agent's reward is judged if its repeats agree, so that waiving a flaky one hides no other fault."""
     for agent, trials in by_agent.items():
         if trials and (fault := trials[-1].fault) and fault.kind in _FINAL:
             yield fault if agent == "oracle" else Fault(fault.kind, f"with {agent}: {fault.detail}")
             return
+    steady = {agent: trials[0] for agent, trials in by_agent.items() if not _disagree(trials)}
     for agent, trials in by_agent.items():
-        if _disagree(trials):
+        if agent not in steady:
             odd = next(trial for trial in trials if trial.fault or trial.passed != (agent == "oracle"))
             shown = odd.fault.detail if odd.fault else odd.log
             yield Fault("flaky_verifier", f"{_scored(agent, trials)}\n{shown}".strip())
-            return
-    for agent, trials in by_agent.items():
-        if fault := trials[0].fault:
+    for agent, trial in steady.items():
+        if fault := trial.fault:
             yield Fault(fault.kind, f"with {agent}: {fault.detail}")
             return
-    oracle, nop = by_agent["oracle"][0], by_agent["nop"][0]
-    if not oracle.passed and (fault := oracle.solution_fault):
-        yield Fault(fault.kind, f"{_scored('oracle', [oracle])}: {fault.detail}")
-    elif not oracle.passed:
-        yield Fault("oracle_failed", f"{_scored('oracle', [oracle])}{oracle.shortfall}".strip())
-    if nop.passed:
+    if (oracle := steady.get("oracle")) and not oracle.passed:
+        scored, fault = _scored("oracle", [oracle]), oracle.solution_fault
+        if fault:
+            yield Fault(fault.kind, f"{scored}: {fault.detail}")
+        else:
+            yield Fault("oracle_failed", f"{scored}{oracle.shortfall}".strip())
+    if (nop := steady.get("nop")) and nop.passed:
         yield Fault("noop_accepted", f"{_scored('nop', [nop])}\n{nop.log}".strip())
 
 

@@ -75,7 +75,7 @@ def _entries(session: Session, listing: Listing, batch: list[str], behavior: boo
 
 
 def _digests(task: Task, settings: dict[str, dict[str, Any]]) -> dict[str, str]:
-    # A compose file can mount anything in the task, so then no file is beside the point.
+    # A compose file can mount anything in the task, so then every file counts.
     otherwise = "image" if any(name.endswith("/docker-compose.yaml") for name in task.files) else None
     files: dict[str | None, dict[str, str]] = defaultdict(dict)
     for name, digest in task.files.items():

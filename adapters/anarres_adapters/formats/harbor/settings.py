@@ -1,4 +1,4 @@
-"""A task's `task.toml`, with every way of saying one thing reduced to the same."""
+"""A task's `task.toml`, normalized so that equivalent spellings compare equal."""
 
 import contextlib
 import math
@@ -15,7 +15,7 @@ LARGEST = 1 << 20
 
 class Key(NamedTuple):
     part: str | None
-    """What a change to it is a change of; None if it changes nothing."""
+    """The part of the lock entry that it counts towards; None if it has no effect."""
     default: Any = None
     is_number: bool = False
 
@@ -99,7 +99,7 @@ class Settings:
     def __init__(self, content: bytes) -> None:
         self.parts: dict[str, dict[str, Any]] = defaultdict(dict)
         """Values by part and dotted key. Keys that Harbor does not know are the part `unknown`."""
-        self.known_beside: dict[str, list[str]] = {}
+        self.valid_keys: dict[str, list[str]] = {}
         """For each unknown key, the names that its table may have."""
         document = toml.parse(_text(content), SETTINGS)
         self.is_empty = not document
@@ -116,7 +116,7 @@ class Settings:
         if not isinstance(table, dict):
             raise AnarresError(f"{SETTINGS}: `{path[:-1]}` must be a table")
         if keys is _ENVIRONMENT:
-            table = _respelled(table, path)
+            table = _normalized(table, path)
         elif path.endswith("verifier.") and "environment" in table:
             table = {"environment_mode": "separate"} | table
         for name, value in table.items():
@@ -125,13 +125,13 @@ class Settings:
                 self._gather(value, key, f"{path}{name}.")
             elif key is None:
                 self.parts["unknown"][path + name] = _plain(value)
-                self.known_beside[path + name] = list(keys)
+                self.valid_keys[path + name] = list(keys)
             elif key.part is not None:
                 value = _number(value, path + name) if key.is_number else _plain(value)
                 if name == "allowed_hosts" and isinstance(value, list):
                     value = sorted({str(host).strip().lower().rstrip(".") for host in value})
                 if name in _ITEM_DEFAULTS and isinstance(value, list):
-                    value = [_briefest(item, _ITEM_DEFAULTS[name]) for item in value]
+                    value = [_without_defaults(item, _ITEM_DEFAULTS[name]) for item in value]
                 if value != key.default:
                     self.parts[key.part][path + name] = value
 
@@ -159,7 +159,7 @@ def _text(content: bytes) -> str:
     raise AnarresError(f"{SETTINGS} is not UTF-8 text. Save it as UTF-8")
 
 
-def _respelled(environment: dict[str, Any], path: str) -> dict[str, Any]:
+def _normalized(environment: dict[str, Any], path: str) -> dict[str, Any]:
     table = dict(environment)
     for old in ("memory", "storage"):
         if isinstance(table.get(old), str):  # Harbor drops any other type, so that stays an unknown key
@@ -192,7 +192,7 @@ def _server(server: Any) -> Any:
     return server | {"transport": "streamable-http"} if server["transport"] == "http" else server
 
 
-def _briefest(item: Any, defaults: dict[str, Any]) -> Any:
+def _without_defaults(item: Any, defaults: dict[str, Any]) -> Any:
     """A table without its defaults. An artifact with only a source is that path."""
     if not isinstance(item, dict):
         return item

@@ -102,7 +102,7 @@ def _names(settings: Settings) -> Iterator[Fault]:
 def _in_settings(settings: Settings) -> Iterator[Fault]:
     if settings.is_empty:
         yield Fault("unknown_setting", f"{SETTINGS} is empty, so every setting is Harbor's default.")
-    for key, known in settings.known_beside.items():
+    for key, known in settings.valid_keys.items():
         table, dot, name = key.rpartition(".")
         like = difflib.get_close_matches(name, known, 1, 0.7)
         close = f" Did you mean `{table}{dot}{like[0]}`?" if like else ""

@@ -38,7 +38,7 @@ class Task(NamedTuple):
 
 
 class Listing:
-    """A source's files in order of name, so that each task is one stretch of them."""
+    """A source's files in order of name, so that each task is one slice of them."""
 
     def __init__(self, session: Session, opens: bool = True) -> None:
         self.path = session.source["path"] or ""

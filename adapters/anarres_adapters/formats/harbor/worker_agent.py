@@ -60,7 +60,7 @@ class ShellAgent(BaseAgent):  # type: ignore[misc]
         self._command_seconds, self._turns, ending = 0.0, 0, None
         self._transcript = [Turn(role="system", content=_PROMPT)]
         try:
-            ending = await self._converse(chat, instruction, environment)
+            ending = await self._run_turns(chat, instruction, environment)
             await asyncio.to_thread(chat.finish)
         finally:  # also when Harbor cancels the agent, whose time has run out
             context.n_output_tokens = chat.tokens
@@ -72,7 +72,7 @@ class ShellAgent(BaseAgent):  # type: ignore[misc]
                 "anarres_transcript": self._transcript,
             }
 
-    async def _converse(self, chat: Chat, prompt: str, environment: Any) -> str | None:
+    async def _run_turns(self, chat: Chat, prompt: str, environment: Any) -> str | None:
         """The attempt's ending, unless the model ended it."""
         while self._turns != self._max_steps:
             self._is_waiting = True

@@ -11,8 +11,7 @@ from harbor.environments.capabilities import EnvironmentCapabilities, Environmen
 
 from anarres_adapters.common.errors import AnarresError, Unavailable
 from anarres_adapters.formats.harbor.sandbox import dockerfile, transfer
-from anarres_adapters.formats.harbor.sandbox.dockerfile import Unreproducible
-from anarres_adapters.formats.harbor.sandbox.image import Image
+from anarres_adapters.formats.harbor.sandbox.dockerfile import Image, Unreproducible
 from anarres_adapters.formats.harbor.sandbox.shell import Shell, command, text_of
 
 _LOGS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
@@ -72,11 +71,11 @@ class Bubblewrap(BaseEnvironment):  # type: ignore[misc]
     async def start(self, force_build: bool) -> None:
         await self._shell.start()
         # Docker writes this file, and a bootstrapped tree has none.
-        await transfer.must(self._shell, "sh", "-c", "echo 127.0.0.1 localhost > /etc/hosts")
+        await transfer.check_call(self._shell, "sh", "-c", "echo 127.0.0.1 localhost > /etc/hosts")
         for instruction in self._instructions:
             self._require_user(self._image.user)
             await self._image.replay(instruction)
-        await transfer.must(self._shell, "install", "-d", "-m", "777", *_LOGS)
+        await transfer.check_call(self._shell, "install", "-d", "-m", "777", *_LOGS)
 
     async def stop(self, delete: bool) -> None:
         await self._shell.stop()

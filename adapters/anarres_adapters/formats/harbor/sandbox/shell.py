@@ -1,7 +1,7 @@
 """One bubblewrap sandbox that lasts a trial and runs commands one after another.
 
-Its first process is a shell that reads the names of scripts. Being process 1, nothing inside can signal it
-to death, and when it ends the kernel ends all the rest. Changes to the tree go to memory and vanish with it.
+Its first process is a shell that reads the names of scripts. Being process 1, nothing inside can kill it,
+and when it exits the kernel kills all the rest. Changes to the tree are held in memory and vanish with it.
 """
 
 import asyncio
@@ -47,7 +47,7 @@ class SandboxError(RuntimeError):
     """The sandbox did not start, or broke."""
 
 
-class Done(NamedTuple):
+class CommandResult(NamedTuple):
     status: int
     output: IO[bytes]
     errors: IO[bytes]
@@ -79,7 +79,7 @@ class Shell:
         self._rootfs = rootfs
         # The sandbox can write here. So files in it are made afresh, and read only by their descriptors.
         self._folder = tempfile.mkdtemp(dir=scratch)
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
         self._first_pid = 0
 
@@ -113,7 +113,7 @@ class Shell:
         variables: Mapping[str, str] | None = None,
         user: str = "root",
         stdin: bytes = b"",
-    ) -> AsyncIterator[Done]:
+    ) -> AsyncIterator[CommandResult]:
         """Cancelling it kills the command. What the command leaves in the background goes on."""
         with contextlib.ExitStack() as stack:
             files = [stack.enter_context(tempfile.NamedTemporaryFile(dir=self._folder)) for _ in range(4)]
@@ -121,9 +121,9 @@ class Shell:
             for file, content in zip(files, contents, strict=False):
                 file.write(content)
                 file.flush()
-            async with self._turn:
+            async with self._lock:
                 status = await self._status_of([os.path.basename(file.name) for file in files])
-            yield Done(status, files[2], files[3])
+            yield CommandResult(status, files[2], files[3])
 
     async def _status_of(self, names: list[str]) -> int:
         if self._process is None or self._process.stdin is None:

@@ -13,7 +13,7 @@ from anarres_adapters.formats.harbor.sandbox.shell import SandboxError, Shell, t
 _UNPACK = 'mkdir -p "$1" && tar -xpf - -C "$1" --no-same-owner --keep-directory-symlink'
 
 
-async def must(shell: Shell, *words: str, folder: str = "/", stdin: bytes = b"") -> None:
+async def check_call(shell: Shell, *words: str, folder: str = "/", stdin: bytes = b"") -> None:
     async with shell.run(words, folder, stdin=stdin) as done:
         if done.status:
             raise SandboxError(text_of(done.errors).strip() or f"`{words[0]}` exited with {done.status}")
@@ -35,10 +35,10 @@ async def put(shell: Shell, sources: Mapping[str, Path], folder: str, *afterward
         for name, source in sources.items():
             archive.add(source, name)
         members = archive.getmembers()
-    await must(shell, "bash", "-c", _UNPACK, "unpack", folder, stdin=packed.getvalue())
+    await check_call(shell, "bash", "-c", _UNPACK, "unpack", folder, stdin=packed.getvalue())
     names = b"".join(os.fsencode(f"./{member.name}\0") for member in members if not member.issym())
     for words in afterwards:
-        await must(shell, "xargs", "-0r", *words, folder=folder, stdin=names)
+        await check_call(shell, "xargs", "-0r", *words, folder=folder, stdin=names)
 
 
 async def put_file(shell: Shell, source: Path, target: str) -> None:

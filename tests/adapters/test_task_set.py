@@ -1,0 +1,100 @@
+"""The checks of a `TaskSet`, on one that grades text and has no sandbox."""
+
+import itertools
+
+import pytest
+
+from anarres.project.project import Project
+from anarres_adapters.api.task_set import Fault, TaskSet, Trial
+from anarres_adapters.checks.task_set.qualify import qualifier, rules_with
+from anarres_adapters.checks.task_set.trials import check_task, run_attempt
+from tests.harbor.specimens import init, write_task
+
+POLICY = {"name": "guess", "kind": "python", "target": "", "root": None}
+
+
+def exact(reply):
+    return float(reply == "4")
+
+
+class Sums(TaskSet):
+    """`options["graders"]` has a function by task, which gives a reward or a fault."""
+
+    def __init__(self, session, options):
+        self.graders = options["graders"]
+
+    @staticmethod
+    def validate(options, policy):
+        pass
+
+    def tasks(self):
+        return {name: name for name in self.graders}
+
+    def paths(self, task_id):
+        return []
+
+    def solution(self, task_id):
+        return "4"
+
+    def noop(self):
+        return ""
+
+    def grade(self, task_id, submission):
+        score = self.graders[task_id](submission)
+        return Trial(None, fault=score) if isinstance(score, Fault) else Trial(score, score >= 1)
+
+    def attempt(self, task_id, policy, seed):
+        return self.grade(task_id, "45"[seed % 2])
+
+
+@pytest.fixture
+def session(workspace):
+    """Any source's session serves as the store."""
+    write_task(workspace, "a")
+    init(workspace)
+    with Project.find(workspace.root) as project:
+        yield project.environment(workspace / "tasks").session()
+
+
+def qualify(session, graders, **given):
+    suite = qualifier(Sums, rules_with({}))
+    defaults = {option.name: [] if option.repeats else option.default for option in suite.options}
+    found = suite.qualify(session, {**defaults, "jobs": 1, "unchecked": [], "graders": graders, **given})
+    return {task["task_id"]: (task["status"], task["reason"]) for task in found["tasks"]}
+
+
+def test_each_faulty_grader_gets_its_verdict_and_a_policy_admits_or_reserves_the_rest(session):
+    graders = {
+        "exact": exact,
+        "easy": lambda reply: float(bool(reply)),
+        "lax": lambda reply: 1.0,
+        "harsh": lambda reply: 0.0,
+        "silent": lambda reply: Fault("no_reward", "it raised"),
+        "offline": lambda reply: Fault("infrastructure_invalid", "the judge is down"),
+    }
+    assert qualify(session, graders, policy=POLICY, policy_revision="1", group_size=16) == {
+        "exact": ("admitted", "mixed_valid_group"),
+        "easy": ("reserve", "zero_reward_variance"),
+        "lax": ("quarantine", "noop_accepted"),
+        "harsh": ("quarantine", "oracle_failed"),
+        "silent": ("repair", "no_reward"),
+        "offline": ("not_tried", "infrastructure_invalid"),
+    }
+
+
+def test_waiving_a_flaky_oracle_does_not_hide_that_doing_nothing_passes(session):
+    coin = itertools.cycle([1.0, 0.0])
+    graders = {"a": lambda reply: next(coin) if reply else 1.0}
+    assert qualify(session, graders) == {"a": ("repair", "flaky_verifier")}
+    assert qualify(session, graders, waive=["verifier_repeats"]) == {"a": ("quarantine", "noop_accepted")}
+
+
+def test_a_verifiers_timeout_is_the_attempts_failure_only_while_the_solution_is_graded_in_time(session):
+    timeout = Fault("verifier_timeout", "too slow")
+    sums = Sums(session, {"graders": {"a": lambda reply: timeout if reply == "5" else exact(reply)}})
+    baseline, _ = check_task(session, sums, "a", repeats=1)
+    blamed = run_attempt(sums, "a", baseline, POLICY, seed=1)
+    assert (blamed["reward"], blamed["ending"], blamed["verifier_timed_out"]) == (0, "truncated", True)
+    sums.graders["a"] = lambda reply: timeout
+    invalid = run_attempt(sums, "a", baseline, POLICY, seed=1)
+    assert (invalid["reward"], invalid["failure"]) == (None, "verifier_timeout: too slow")
