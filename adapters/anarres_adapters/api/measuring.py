@@ -11,13 +11,12 @@ from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar
 from anarres_adapters.api.options import Option, PolicySpec
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.api.rewards import RewardRange, Survey
-from anarres_adapters.worker.secrets.redaction import redacted
 
 OptionsT = TypeVar("OptionsT")
 RequestT = TypeVar("RequestT")
 
 Arguments = dict[str, Any]
-"""The parsed words after `--`, by argparse `dest`, defaults filled in. Values are JSON."""
+"""Any format's parsed options, by `Option.name`. `api.options` has the TypedDicts of the common ones."""
 
 
 class _Check(TypedDict):
@@ -36,12 +35,12 @@ class Check(_Check, total=False):
     """For a failure: whether `--waive` can make it a warning."""
 
 
-class Verdict(TypedDict):
+class TaskVerdict(TypedDict):
     task_id: str
     status: Literal["sound", "admitted", "reserve", "repair", "quarantine", "not_tried"]
     reason: str
     detail: str
-    """The telling lines of a log, or nothing."""
+    """The relevant lines of a log, or nothing."""
 
 
 class _Qualification(TypedDict):
@@ -49,7 +48,7 @@ class _Qualification(TypedDict):
 
 
 class Qualification(_Qualification, total=False):
-    tasks: list[Verdict]
+    tasks: list[TaskVerdict]
     extra: dict[str, Any]
     """More top-level fields for `qualify --json`. The probe gets them too."""
     rewards: dict[str, RewardRange]
@@ -84,10 +83,7 @@ class Qualifier(Generic[OptionsT]):
 class ProbeRequest(TypedDict):
     policy: PolicySpec
     arguments: Arguments
-    """With `tasks`, `group_size`, `max_steps`, `seed`, `timeout` and `jobs`.
-
-    A `max_steps` of None asks for the environment's own limit.
-    """
+    """`ProbeOptions`, and the format's own."""
 
 
 class _Plan(TypedDict):
@@ -124,7 +120,7 @@ Ending = Literal["terminated", "truncated", "capped", "cut_off", "filtered", "no
 stored, since the next try may go better."""
 
 
-class Outcome(TypedDict):
+class AttemptResult(TypedDict):
     """How an attempt went. More keys with scalar values become more columns of `attempts.parquet`."""
 
     reward: float | None
@@ -136,7 +132,7 @@ class Outcome(TypedDict):
     """A digest of the first state, to count distinct starts; None makes each task a start of its own."""
 
 
-class Row(Outcome):
+class Row(AttemptResult):
     """A row of the attempts table."""
 
     task_id: str
@@ -145,7 +141,7 @@ class Row(Outcome):
 
 
 class OwnCoordinate(NamedTuple):
-    """The mean of one more key of `Outcome` over the valid attempts, with its interval."""
+    """The mean of one more key of `AttemptResult` over the valid attempts, with its interval."""
 
     name: str
     column: str
@@ -174,11 +170,11 @@ class Prober(Generic[RequestT]):
         options: Sequence[Option],
         validate: Callable[[RequestT], None],
         plan: Callable[[Session, RequestT, Qualification], Plan],
-        attempt: Callable[[Session, RequestT, Any, Sequence[Attempt]], Sequence[Outcome]],
+        attempt: Callable[[Session, RequestT, Any, Sequence[Attempt]], Sequence[AttemptResult]],
         cost_unit: str = "environment steps",
         coordinates: Sequence[OwnCoordinate] = (),
         interchange: Callable[
-            [RequestT, dict[str, str], Plan, list[dict[str, Any]]], Mapping[str, bytes] | None
+            [RequestT, dict[str, str], Plan, list[Row]], Mapping[str, bytes] | None
         ] = lambda *_: None,
     ) -> None:
         self.options, self.validate, self.plan, self.attempt = options, validate, plan, attempt
@@ -205,10 +201,6 @@ class WholeProber(NamedTuple):
 
 progress: ContextVar[Callable[[int], None]] = ContextVar("progress", default=lambda count: None)
 """`progress.get()(count)` tells the user that more attempts, or more checks, are done. It is optional."""
-
-
-def failed(failure: str, ending: Ending = "failed") -> Outcome:
-    return {"reward": None, "cost": None, "ending": ending, "failure": redacted(failure), "start": None}
 
 
 def derived_seed(*parts: object) -> int:

@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar
+
+if TYPE_CHECKING:
+    from anarres_adapters.api.lock import Entries, TracePlan
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -27,10 +30,10 @@ class Source(TypedDict):
 class DescribeRequest(TypedDict):
     behavior: bool
     """False when the settings say `gate = "interface"`: no traces and no content digests."""
-    plans: dict[str, Any]
+    plans: dict[str, "TracePlan"]
     """By entry, the seeds and actions of the committed trace, to be replayed."""
     search: bool
-    """Whether to search for an entry's actions where no plan serves: `accept` does."""
+    """Whether to search for an entry's actions where it has no usable plan: `accept` does."""
     only: list[str] | None
     """The entries whose traces are wanted, or None for all. The others need no `trace`."""
     budget: float | None
@@ -47,8 +50,8 @@ def deadline_of(request: DescribeRequest) -> float | None:
 class _Gathered(TypedDict):
     pieces: dict[str, Any]
     """The envelope's fields, for `anarres.gate.envelope.build_envelope`."""
-    entries: dict[str, dict[str, Any]]
-    """The lock file's facts by id, branch, task or demo; `{"error": message}` for one that failed."""
+    entries: "Entries"
+    """The lock file's facts by id, branch, task or demo; a `FailedEntry` for one that failed."""
     postponed: list[str]
     """The entries whose trace did not fit the budget."""
 

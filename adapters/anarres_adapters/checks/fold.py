@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from anarres_adapters.api.measuring import Check, Verdict
+from anarres_adapters.api.measuring import Check, TaskVerdict
 from anarres_adapters.api.options import WAIVE, Option
 from anarres_adapters.api.problem import Problem, Severity, not_run
 from anarres_adapters.worker.secrets.redaction import redacted
@@ -65,7 +65,7 @@ class Fold:
         shown = (name for name, rule in self._rules.items() if self._by_check[name] or not rule.optional)
         return [self._check(check_id, label) for check_id in shown]
 
-    def verdict(self, subject: str, reason_if_sound: str = "checks_passed") -> Verdict:
+    def verdict(self, subject: str, reason_if_sound: str = "checks_passed") -> TaskVerdict:
         """The subject's first error decides. If all its errors are waived, the verdict says so."""
         problems = self._by_subject[subject]
         if errors := [each for each in problems if _is_error(each) and each.check_id not in self._waived]:
@@ -139,7 +139,7 @@ def _verdict(
     subject: str,
     status: Literal["sound", "repair", "quarantine", "not_tried", "reserve"],
     causes: Sequence[Problem],
-) -> Verdict:
+) -> TaskVerdict:
     detail = "\n".join(each.message if each.detail is None else each.detail for each in causes)
     reason = causes[0].kind or causes[0].check_id
     return {"task_id": subject, "status": status, "reason": reason, "detail": redacted(detail)}

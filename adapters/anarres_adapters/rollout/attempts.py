@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any, cast
 
 from anarres_adapters.api.env import Env, EnvError, Step, Task
-from anarres_adapters.api.measuring import Attempt, Ending, Outcome, failed
+from anarres_adapters.api.measuring import Attempt, AttemptResult, Ending
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.policies.seeding import global_states, seed_globals, swap_globals
 from anarres_adapters.rollout.loop import Episode, play_episodes
 from anarres_adapters.rollout.values import fingerprint, holds_nan
 from anarres_adapters.spaces.fitting import NonFinite
-from anarres_adapters.worker.failure import of_exception
+from anarres_adapters.worker.failure import failed_attempt, of_exception
 from anarres_adapters.worker.isolation import emit
 
 _SHORT_VECTOR = 64
@@ -40,23 +40,23 @@ class AttemptEpisode(Episode):
         return first
 
 
-def outcome_of(episode: AttemptEpisode) -> Outcome:
+def outcome_of(episode: AttemptEpisode) -> AttemptResult:
     """With `success` and the extremes of the steps' rewards as further columns. The cost is the steps."""
     if isinstance(episode.error, NonFinite):
-        return failed(str(episode.error), "non_finite")
+        return failed_attempt(str(episode.error), "non_finite")
     if isinstance(episode.error, EnvError):
-        return failed(str(episode.error))
+        return failed_attempt(str(episode.error))
     if episode.error and episode.failed_in:
-        return failed(f"{_CULPRITS[episode.failed_in]} failed: {of_exception(episode.error)}")
+        return failed_attempt(f"{_CULPRITS[episode.failed_in]} failed: {of_exception(episode.error)}")
     last = episode.last
     if not math.isfinite(episode.reward):
-        return failed("a reward is not finite", "non_finite")
+        return failed_attempt("a reward is not finite", "non_finite")
     if episode.should_stop(last):
         which = f"observation after step {episode.steps}" if episode.steps else "first observation"
-        return failed(f"the {which} holds a NaN", "non_finite")
+        return failed_attempt(f"the {which} holds a NaN", "non_finite")
     ending: Ending = "terminated" if last.terminated else "truncated" if last.truncated else "capped"
     least, greatest = (episode.least, episode.greatest) if episode.least <= episode.greatest else (0.0, 0.0)
-    outcome: Outcome = {
+    outcome: AttemptResult = {
         "reward": episode.reward,
         "cost": episode.steps,
         "ending": ending,
@@ -64,7 +64,7 @@ def outcome_of(episode: AttemptEpisode) -> Outcome:
         "start": episode.start,
     }
     more = {"least_step_reward": least, "greatest_step_reward": greatest, "success": last.success}
-    return cast(Outcome, {**outcome, **more})
+    return cast(AttemptResult, {**outcome, **more})
 
 
 def play(
@@ -74,14 +74,14 @@ def play(
     attempts: Sequence[Attempt],
     max_steps: int | None,
     uses_globals: bool = False,
-    outcome: Callable[[AttemptEpisode], Outcome] = outcome_of,
-) -> list[Outcome]:
+    outcome: Callable[[AttemptEpisode], AttemptResult] = outcome_of,
+) -> list[AttemptResult]:
     """Play an episode for each attempt, several at once if the policy takes batches. Emits progress counts.
 
     `first` is an instance that is already built; `make` gives others, for more slots and after a failure.
     `uses_globals` says that the environment draws on the global generators, as the policy may.
     """
-    envs, outcomes, reported = {0: first}, dict[int, Outcome](), 0
+    envs, outcomes, reported = {0: first}, dict[int, AttemptResult](), 0
 
     def report() -> None:
         nonlocal reported

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, cast
 
 from anarres_adapters.api import rewards
 from anarres_adapters.api.env import Env
-from anarres_adapters.api.measuring import Attempt, Outcome, ProbeRequest
+from anarres_adapters.api.measuring import Attempt, AttemptResult, ProbeRequest
 from anarres_adapters.api.options import VariantOptions
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
@@ -194,7 +194,7 @@ def _safe_slots(policy: Policy, variant: variants.Configured) -> int:
 
 def play_variant(
     opener: str, source: Source, request: ProbeRequest, mode: RolloutMode, attempts: list[Attempt]
-) -> list[Outcome]:
+) -> list[AttemptResult]:
     """Attempts that are all on one variant."""
     seed_globals(0)
     options = request["arguments"]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, TypedDict
 
 from anarres_adapters.api.measuring import (
     Attempt,
+    AttemptResult,
     Check,
-    Outcome,
     Plan,
     Prober,
     ProbeRequest,
@@ -87,10 +87,10 @@ def attempt(
     request: ProbeRequest,
     setup: _Setup,
     attempts: Sequence[Attempt],
-) -> list[Outcome]:
+) -> list[AttemptResult]:
     from anarres_adapters.rollout.preflight import play_variant
 
-    outcomes: list[Outcome] = []
+    outcomes: list[AttemptResult] = []
     # Each variant gets a process of its own, since running one can change another.
     for name, group in groupby(attempts, key=lambda attempt: attempt["task"]["variant"]):
         outcomes += session.call(

@@ -5,7 +5,7 @@ from functools import partial
 
 from anarres_adapters.api import rewards
 from anarres_adapters.api.env import Env
-from anarres_adapters.api.measuring import Attempt, Outcome, derived_seed
+from anarres_adapters.api.measuring import Attempt, AttemptResult, derived_seed
 from anarres_adapters.policies.policy import Scripted
 from anarres_adapters.rollout.attempts import play
 from anarres_adapters.spaces import sampling
@@ -22,7 +22,7 @@ def survey(make: Callable[[], Env], attempts: int, steps: int, seed: int) -> rew
     policy = Scripted(partial(sampling.sampler, env.native.action_space))
     declared = rewards.reward_range(env.reward_range)
 
-    def played(env: Env, numbers: range, max_steps: int) -> list[Outcome]:
+    def played(env: Env, numbers: range, max_steps: int) -> list[AttemptResult]:
         episodes: list[Attempt] = [
             {"task": {"reset_seed": first_seed + n}, "sample_index": 0, "seed": derived_seed(first_seed, n)}
             for n in numbers

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterable
 
 from anarres_adapters.api.lock import FailedEntry
+from anarres_adapters.api.measuring import AttemptResult, Ending
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.worker import failure_kind
 from anarres_adapters.worker.places import is_users
@@ -46,6 +47,10 @@ def failed_entry(cause: BaseException | str) -> FailedEntry:
     # What the machine lacks is one cause, however many modules import it.
     subject = redacted(f"{type(cause).__name__}: {cause}") if kind == "missing" else text
     return {"error": text, "error_kind": kind, "error_subject": subject}
+
+
+def failed_attempt(failure: str, ending: Ending = "failed") -> AttemptResult:
+    return {"reward": None, "cost": None, "ending": ending, "failure": redacted(failure), "start": None}
 
 
 def of_status(status: int) -> str:

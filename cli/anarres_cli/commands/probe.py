@@ -108,7 +108,7 @@ def _run_whole(probe: WholeProbe, policy: str, args: argparse.Namespace) -> int:
     return probe.run_attached(args.output, args.force)
 
 
-def _as_words(recorded: dict[str, Any]) -> str:
+def _as_words(recorded: dict[str, object]) -> str:
     words = []
     for name, value in recorded.items():
         for item in value if isinstance(value, list) else [value]:

@@ -16,7 +16,7 @@ from anarres.measure.qualification import Qualified, qualify, waiver
 from anarres.measure.records.kinds import is_measurement
 from anarres.project.project import Environment, Project
 from anarres.project.revision import opened
-from anarres_adapters.api.measuring import Verdict
+from anarres_adapters.api.measuring import TaskVerdict
 from anarres_adapters.api.options import JOBS
 from anarres_cli.options import add_json, add_python, add_source
 from anarres_cli.progress import progress_bar
@@ -139,7 +139,7 @@ def _show(environment: Environment, qualified: Qualified, words: list[str]) -> N
         say(f"Next: fix that, then anarres pin {folder} && anarres qualify {folder} {again}".rstrip())
 
 
-def _show_tasks(tasks: list[Verdict]) -> None:
+def _show_tasks(tasks: list[TaskVerdict]) -> None:
     if len(tasks) < 2 and not any("\n" in task["detail"] or task["status"] == "not_tried" for task in tasks):
         return
     counts = Counter(task["status"] for task in tasks)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from anarres.common.argument_parser import ArgumentParser
 from anarres.common.files import shown
 from anarres.errors import AnarresError, UsageError, sentence, suggestion
-from anarres.measure.policy import Policy, as_it_is, find_policy
+from anarres.measure.policy import PolicyRef, as_it_is, find_policy
 from anarres.project.project import Environment, Project
 from anarres.project.revision import content_revision
 from anarres_adapters.api import options
@@ -27,7 +27,7 @@ MAX_ATTEMPTS = 1_000_000
 class ParsedOptions(NamedTuple):
     values: Arguments
     """For the adapter: paths are absolute."""
-    recorded: dict[str, Any]
+    recorded: dict[str, object]
     """Those that can change a result, with each path replaced by what it identifies."""
     given: frozenset[str]
     """Those that are not at their default."""
@@ -93,7 +93,7 @@ def parse(
     project, declared = environment.project, options_of(environment.adapter, operation)
     if declared is None:
         raw = {"words": [word for words, _ in stages for word in words]}
-        return ParsedOptions(raw, raw, frozenset(), frozenset())
+        return ParsedOptions(raw, dict(raw), frozenset(), frozenset())
     parser = _parser(environment.adapter, operation)
     namespace = argparse.Namespace()
     for words, folder in stages:
@@ -147,7 +147,7 @@ def _resolved(project: Project, folder: Path, value: Any) -> Any:
     if isinstance(value, CodeName):
         if not is_code(value):
             raise UsageError(f"`{value}` names no Python object. Write MODULE:NAME.")
-        return Policy(str(value), None, folder)
+        return PolicyRef(str(value), None, folder)
     if not isinstance(value, PathName) or value == "none":
         return value
     path = os.path.abspath(folder / os.path.expanduser(value))
@@ -157,11 +157,11 @@ def _resolved(project: Project, folder: Path, value: Any) -> Any:
 
 
 def _for_adapter(project: Project, value: Any) -> Any:
-    return as_it_is(project, value).spec if isinstance(value, Policy) else value
+    return as_it_is(project, value).spec if isinstance(value, PolicyRef) else value
 
 
 def _identity(project: Project, value: Any) -> Any:
-    if isinstance(value, Policy):
+    if isinstance(value, PolicyRef):
         now = as_it_is(project, value)
         return f"{now.spec['name']}@{now.content}" if now.content else now.spec["name"]
     if isinstance(value, PathName) and value != "none":

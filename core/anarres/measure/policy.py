@@ -20,7 +20,7 @@ from anarres_adapters.worker import installed
 BUILT_IN_REVISION = "builtin:1"
 
 
-class Policy(NamedTuple):
+class PolicyRef(NamedTuple):
     """A policy as it was asked for. Nothing about it has been checked yet."""
 
     name: str
@@ -44,15 +44,15 @@ class OpenPolicy(NamedTuple):
 
 def find_policy(
     project: Project, name: str, revision: str | None = None, folder: Path | None = None
-) -> Policy:
+) -> PolicyRef:
     """The policy of this name in the settings, else `name` itself with paths from `folder` (the root)."""
     setting = project.settings.policies.get(name)
     if setting is not None:
-        return Policy(setting.policy, revision or setting.revision, project.root, name)
-    return Policy(name, revision, folder or project.root)
+        return PolicyRef(setting.policy, revision or setting.revision, project.root, name)
+    return PolicyRef(name, revision, folder or project.root)
 
 
-def _parsed(project: Project, policy: Policy) -> PolicySpec:
+def _parsed(project: Project, policy: PolicyRef) -> PolicySpec:
     try:
         spec = kinds.parse(policy.name, str(policy.folder))
     except UsageError as error:
@@ -96,7 +96,7 @@ def _content(project: Project, spec: PolicySpec, path: str) -> str:
     return canonical.digest([own, *weights]) if weights else own
 
 
-def as_it_is(project: Project, policy: Policy) -> OpenPolicy:
+def as_it_is(project: Project, policy: PolicyRef) -> OpenPolicy:
     """The policy in the working tree, whatever its revision says. Its revision may be empty."""
     spec = _parsed(project, policy)
     path = _located(spec, str(project.root))
@@ -105,12 +105,12 @@ def as_it_is(project: Project, policy: Policy) -> OpenPolicy:
     return OpenPolicy(spec, revision, content, path=path)
 
 
-def current_revision(project: Project, policy: Policy) -> str | None:
+def current_revision(project: Project, policy: PolicyRef) -> str | None:
     """The revision of what is there now; None for a model, an agent or an installed module."""
     return as_it_is(project, policy).revision or None
 
 
-def open_policy(project: Project, session: Session, policy: Policy) -> OpenPolicy:
+def open_policy(project: Project, session: Session, policy: PolicyRef) -> OpenPolicy:
     """The policy at its revision, or a refusal that says what is there now."""
     revision = policy.revision
     kind, _, pinned = (revision or "").partition(":")
@@ -133,7 +133,7 @@ def open_policy(project: Project, session: Session, policy: Policy) -> OpenPolic
     return now._replace(revision=revision)
 
 
-def revision_and_content(project: Project, policy: Policy) -> tuple[str, str | None]:
+def revision_and_content(project: Project, policy: PolicyRef) -> tuple[str, str | None]:
     """For a format with `own_policies`: the revision, and any content we know."""
     try:
         now = as_it_is(project, policy)
@@ -151,7 +151,7 @@ def revision_and_content(project: Project, policy: Policy) -> tuple[str, str | N
     return revision, now.content if now else None
 
 
-def _require_match(project: Project, policy: Policy, now: OpenPolicy, revision: str) -> None:
+def _require_match(project: Project, policy: PolicyRef, now: OpenPolicy, revision: str) -> None:
     if revision != now.revision and not _matches_package(project, now.spec, revision):
         raise AnarresError(
             f"the policy `{now.spec['name']}` does not match its revision `{revision}`. "
@@ -159,7 +159,7 @@ def _require_match(project: Project, policy: Policy, now: OpenPolicy, revision: 
         )
 
 
-def _revision_advice(policy: Policy, now: str) -> str:
+def _revision_advice(policy: PolicyRef, now: str) -> str:
     value = now or "pypi:NAME==VERSION, or other text that names one version for good"
     if policy.setting:
         table = f"[tool.anarres.policies.{policy.setting}]"
@@ -167,7 +167,7 @@ def _revision_advice(policy: Policy, now: str) -> str:
     return f"To use what is there now, give --policy-revision {value}"
 
 
-def _require_immutable(policy: Policy, revision: str) -> None:
+def _require_immutable(policy: PolicyRef, revision: str) -> None:
     if is_moving(revision) or not revision.strip():
         raise AnarresError(
             f"the revision `{revision}` of the policy `{policy.name}` can come to mean other content. "
@@ -201,7 +201,7 @@ def _require_package(session: Session, now: OpenPolicy, name: str, version: str)
         )
 
 
-def _at_commit(project: Project, policy: Policy, pinned: str) -> OpenPolicy:
+def _at_commit(project: Project, policy: PolicyRef, pinned: str) -> OpenPolicy:
     from anarres.repo.export import exported
 
     spec, root = _parsed(project, policy), str(project.root)

@@ -11,7 +11,7 @@ from anarres.project.project import Environment
 from anarres.project.revision import opened
 from anarres.project.settings import table_of
 from anarres.runner.session import Session
-from anarres_adapters.api.measuring import Check, Qualification, Verdict
+from anarres_adapters.api.measuring import Check, Qualification, TaskVerdict
 
 
 class QualificationReport(TypedDict):
@@ -22,7 +22,7 @@ class QualificationReport(TypedDict):
     source_revision: str
     ready: bool
     qualification_checks: list[Check]
-    tasks: list[Verdict]
+    tasks: list[TaskVerdict]
 
 
 class Qualified(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from anarres.errors import AnarresError, UsageError, suggestion
-from anarres.measure.policy import Policy, as_it_is, find_policy
+from anarres.measure.policy import PolicyRef, as_it_is, find_policy
 from anarres.project.discovery import discover
 from anarres.project.manifest import MAX_SIZE, environment_id_in
 from anarres.project.project import Environment, Project
@@ -34,7 +34,7 @@ class ProbeSetup(NamedTuple):
         """As names and metadata may show it."""
         return self._replace(args=tuple(map(recorded_argument, self.args)))
 
-    def policy_for(self, environment: Environment) -> Policy:
+    def policy_for(self, environment: Environment) -> PolicyRef:
         """A policy that is given without a revision is taken at its current one."""
         project = environment.project
         policy = find_policy(project, self.policy, self.revision, project.root / self.folder)

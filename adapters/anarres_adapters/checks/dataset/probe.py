@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 from anarres_adapters.api.dataset import Dataset, Layout, SimulatorSpec
 from anarres_adapters.api.measuring import (
     Attempt,
-    Outcome,
+    AttemptResult,
     OwnCoordinate,
     Plan,
     Prober,
@@ -105,7 +105,7 @@ def _compare_observations(recorded: Layout, supplied: Mapping[str, list[int]]) -
 
 def _attempt(
     session: Session, request: ProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
-) -> list[Outcome]:
+) -> list[AttemptResult]:
     arguments = session.source, setup, request, list(attempts)
     preload, timeout = [setup["simulator"]["package"]], request["arguments"]["timeout"]
     return session.call(play_shard, *arguments, preload=preload, timeout=timeout)
@@ -153,7 +153,7 @@ def try_policy(
 
 def play_shard(
     source: Source, setup: _Setup, request: ProbeRequest, attempts: list[Attempt]
-) -> list[Outcome]:
+) -> list[AttemptResult]:
     """In the worker."""
     from anarres_adapters.checks.dataset.replay import demo_task
     from anarres_adapters.checks.dataset.scan import open_in_worker

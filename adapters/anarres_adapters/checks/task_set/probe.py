@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 from anarres_adapters.api.measuring import (
     Attempt,
-    Outcome,
+    AttemptResult,
     OwnCoordinate,
     Plan,
     Prober,
@@ -48,7 +48,7 @@ def prober(kind: type[TaskSet[Any]], run_rules: ProbeRunRules) -> Prober[ProbeRe
 
     def attempt(
         session: Session, request: ProbeRequest, _: None, attempts: Sequence[Attempt]
-    ) -> list[Outcome]:
+    ) -> list[AttemptResult]:
         task_set, policy = kind(session, request["arguments"]), request["policy"]
         return [
             run_attempt(task_set, each["task"]["task_id"], cast(Baseline, each["task"]), policy, each["seed"])

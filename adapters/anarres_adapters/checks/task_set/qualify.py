@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from anarres_adapters.api.measuring import Qualification, Qualifier, Verdict, derived_seed
+from anarres_adapters.api.measuring import Qualification, Qualifier, TaskVerdict, derived_seed
 from anarres_adapters.api.options import (
     GROUP_SIZE,
     MAX_STEPS,
@@ -248,28 +248,28 @@ def _check_groups(
     policy: PolicySpec,
     options: TaskSetOptions,
     grading_key: object,
-) -> dict[str, Verdict]:
+) -> dict[str, TaskVerdict]:
     """Admit each task on which a group of the policy's attempts gets different rewards."""
     sampling = [policy, options["policy_revision"], options["group_size"], options["seed"]]
     shared_key = [grading_key, _recorded([MAX_STEPS, *task_set.agent_options], options), sampling]
 
-    def compute(name: str) -> Verdict:
+    def compute(name: str) -> TaskVerdict:
         outcomes = []
         for sample in range(options["group_size"]):
             seed = derived_seed(options["seed"], name, sample)
             outcomes.append(run_attempt(task_set, name, baselines[name], policy, seed))
             if failure := outcomes[-1]["failure"]:
                 session.do_not_cache()
-                return Verdict(task_id=name, status="not_tried", reason=INFRASTRUCTURE, detail=failure)
+                return TaskVerdict(task_id=name, status="not_tried", reason=INFRASTRUCTURE, detail=failure)
         rewards = [outcome["reward"] for outcome in outcomes]
         detail = f"{policy['name']} scored {', '.join(f'{reward:g}' for reward in rewards)}"
         if cut_off := sum(outcome["ending"] == "cut_off" for outcome in outcomes):
             detail += f"; --max-tokens cut off {cut_off} of these attempts"
         if len(set(rewards)) == 1:
-            return Verdict(task_id=name, status="reserve", reason="zero_reward_variance", detail=detail)
-        return Verdict(task_id=name, status="admitted", reason="mixed_valid_group", detail=detail)
+            return TaskVerdict(task_id=name, status="reserve", reason="zero_reward_variance", detail=detail)
+        return TaskVerdict(task_id=name, status="admitted", reason="mixed_valid_group", detail=detail)
 
-    def stored(name: str) -> Verdict:
+    def stored(name: str) -> TaskVerdict:
         return session.remember(["group", name, baselines[name], shared_key], partial(compute, name))
 
     return dict(zip(baselines, session.map(stored, baselines, options["jobs"]), strict=True))

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypedDict, cast
 
-from anarres_adapters.api.measuring import Outcome, failed
+from anarres_adapters.api.measuring import AttemptResult
 from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.api.task_set import INFRASTRUCTURE, Fault, TaskSet, Trial
+from anarres_adapters.worker.failure import failed_attempt
 
 _TRANSIENT = (INFRASTRUCTURE, "download_failed", "verifier_timeout", "build_failed")
 _FINAL = (*_TRANSIENT, "sandbox_refused", "invalid_task")
@@ -51,7 +52,7 @@ def check_task(
 
 def run_attempt(
     task_set: TaskSet[Any], task_id: str, baseline: Baseline, policy: PolicySpec, seed: int
-) -> Outcome:
+) -> AttemptResult:
     """A failure of infrastructure is never a reward of 0, and the policy's own failure is never invalid."""
     trial = task_set.attempt(task_id, policy, seed)
     timed_out = _has_fault(trial, ["verifier_timeout"])
@@ -67,10 +68,12 @@ def run_attempt(
     if not fault and not trial.passed and set(trial.tool_errors) - set(baseline["usual_signs"]):
         fault = Fault("verifier_broken", trial.log)
     if fault:
-        return {**failed(f"{fault.kind}: {fault.detail}"), "cost": trial.tokens}
-    outcome = Outcome(reward=trial.reward, cost=trial.tokens, ending=trial.ending, failure=None, start=None)
+        return {**failed_attempt(f"{fault.kind}: {fault.detail}"), "cost": trial.tokens}
+    outcome = AttemptResult(
+        reward=trial.reward, cost=trial.tokens, ending=trial.ending, failure=None, start=None
+    )
     return cast(
-        Outcome, {**outcome, "passed": trial.passed, "verifier_timed_out": timed_out, **trial.columns}
+        AttemptResult, {**outcome, "passed": trial.passed, "verifier_timed_out": timed_out, **trial.columns}
     )
 
 

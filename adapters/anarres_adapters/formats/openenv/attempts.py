@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypedDict, cast
 
 from anarres_adapters.api.env import Env, EnvError, InvalidAction, Step
-from anarres_adapters.api.measuring import Attempt, Outcome, ProbeRequest, failed
+from anarres_adapters.api.measuring import Attempt, AttemptResult, ProbeRequest
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.openenv.contract import empty_actions, plain
 from anarres_adapters.formats.openenv.env import ServedEnv, contract_of
@@ -22,6 +22,7 @@ from anarres_adapters.rollout.attempts import AttemptEpisode, outcome_of, play
 from anarres_adapters.rollout.carryover import carries_state
 from anarres_adapters.rollout.loop import Episode, play_episode
 from anarres_adapters.rollout.values import fingerprint
+from anarres_adapters.worker.failure import failed_attempt
 
 _PREFLIGHT_SEEDS = range(8)
 
@@ -61,7 +62,7 @@ def _first_action(policy: Policy, seed: int, observation: Any) -> Any:
     return action
 
 
-def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attempt]) -> list[Outcome]:
+def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attempt]) -> list[AttemptResult]:
     root, options = os.getcwd(), request["arguments"]
     with serving(package, seed=0) as server:
         contract = contract_of(server, options["env_kwargs"])
@@ -69,18 +70,18 @@ def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attem
         policy.slots = 1
         noop = holding(empty_actions(contract)[0])
 
-        def outcome(episode: AttemptEpisode) -> Outcome:
+        def outcome(episode: AttemptEpisode) -> AttemptResult:
             server.require_running()
             try:
                 return _outcome(episode, policy, noop)
             except EndpointError as error:
-                return failed(str(error))
+                return failed_attempt(str(error))
 
         make = partial(ServedEnv, server, options["env_kwargs"])
         return play(make, make(), policy, attempts, options["max_steps"], outcome=outcome)
 
 
-def _outcome(episode: AttemptEpisode, policy: Policy, noop: Policy) -> Outcome:
+def _outcome(episode: AttemptEpisode, policy: Policy, noop: Policy) -> AttemptResult:
     """A malformed or unfinished answer is the policy's own failure, so the attempt is valid."""
     error, steps = episode.error, episode.steps
     if isinstance(error, EndpointError):
@@ -101,7 +102,7 @@ def _outcome(episode: AttemptEpisode, policy: Policy, noop: Policy) -> Outcome:
     if isinstance(policy, Conversation) and (steps or error):
         policy.chat.finish()
         columns |= {"cost": policy.chat.tokens, "server_sampling": policy.chat.server_sampling}
-    return cast(Outcome, {key: value for key, value in outcome.items() if key != "success"} | columns)
+    return cast(AttemptResult, {key: value for key, value in outcome.items() if key != "success"} | columns)
 
 
 def _forfeit(episode: Episode, noop: Policy) -> None:

@@ -6,7 +6,7 @@ from typing import TypedDict
 from anarres_adapters.api.env import DEFAULT_MAX_STEPS
 from anarres_adapters.api.measuring import (
     Attempt,
-    Outcome,
+    AttemptResult,
     OwnCoordinate,
     Plan,
     Prober,
@@ -85,7 +85,7 @@ def _default_cap(qualification: Qualification, steps_are_costly: bool) -> int:
 
 def attempt(
     session: Session, request: ProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
-) -> list[Outcome]:
+) -> list[AttemptResult]:
     from anarres_adapters.formats.openenv.attempts import play_shard
 
     timeout = request["arguments"]["timeout"]

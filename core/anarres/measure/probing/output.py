@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from anarres.common import canonical
 from anarres.common.files import refuse_to_replace, shown, temporary_in
@@ -55,7 +55,7 @@ def _contents(probe: Probe, profile_input: dict[str, Any], rows: list[Row]) -> M
         "source_revision": manifest.revision,
         "source_uri": manifest.uri,
     }
-    own = probe.prober.interchange(probe.request, identity, probe.plan, cast(list[dict[str, Any]], rows))
+    own = probe.prober.interchange(probe.request, identity, probe.plan, rows)
     if own is not None:
         return own
     import pyarrow as pa

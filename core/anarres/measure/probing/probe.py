@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from anarres.errors import AnarresError
 from anarres.measure import qualification
 from anarres.measure.arguments import parse, require_text
-from anarres.measure.policy import Policy, open_policy, revision_and_content
+from anarres.measure.policy import PolicyRef, open_policy, revision_and_content
 from anarres.measure.probing import shards, sizing
 from anarres.project.project import Environment
 from anarres.project.revision import opened, require_unedited
@@ -16,8 +16,8 @@ from anarres.store.results import key_of
 from anarres_adapters.api import measuring, rewards
 from anarres_adapters.api.measuring import (
     Attempt,
+    AttemptResult,
     Check,
-    Outcome,
     Plan,
     ProbeCall,
     Prober,
@@ -45,7 +45,7 @@ class Measurement(NamedTuple):
 
 
 def probe_of(
-    environment: Environment, policy: Policy, words: Sequence[str] = (), folder: Path | None = None
+    environment: Environment, policy: PolicyRef, words: Sequence[str] = (), folder: Path | None = None
 ) -> "BaseProbe":
     prober = environment.adapter.prober()
     if isinstance(prober, WholeProber):
@@ -88,7 +88,7 @@ class WholeProbe(BaseProbe):
     """One call of a `WholeProber`. It cannot be split or resumed, and reports no progress."""
 
     def __init__(
-        self, environment: Environment, prober: WholeProber, policy: Policy, words: Sequence[str]
+        self, environment: Environment, prober: WholeProber, policy: PolicyRef, words: Sequence[str]
     ) -> None:
         super().__init__(environment)
         self._prober, self._name, self._words = prober, policy.name, list(words)
@@ -133,7 +133,11 @@ class Probe(BaseProbe):
     """
 
     def __init__(
-        self, environment: Environment, policy: Policy, words: Sequence[str] = (), folder: Path | None = None
+        self,
+        environment: Environment,
+        policy: PolicyRef,
+        words: Sequence[str] = (),
+        folder: Path | None = None,
     ) -> None:
         """Paths in `words` start from `folder`, by default the project's root."""
         super().__init__(environment)
@@ -240,7 +244,7 @@ class Probe(BaseProbe):
     def shard_count(self) -> int:
         return -(-self.attempt_count // self._shard_size(self.plan))
 
-    def shard(self, number: int) -> list[Outcome]:
+    def shard(self, number: int) -> list[AttemptResult]:
         """One shard's outcomes, as JSON. They are stored by themselves, unless infrastructure failed."""
         return self._shard(self.plan, number)
 
@@ -249,7 +253,7 @@ class Probe(BaseProbe):
         everything: int = len(plan["tasks"]) * self.arguments.values["group_size"]
         return everything if plan.get("carries_state") else plan["shard_size"]
 
-    def _shard(self, plan: Plan, number: int) -> list[Outcome]:
+    def _shard(self, plan: Plan, number: int) -> list[AttemptResult]:
         attempts, setup = self._attempts(plan, number), plan.get("setup")
         # The count of tasks is left out, so that a larger probe finds the shards of a smaller one.
         recorded = {name: value for name, value in self.arguments.recorded.items() if name != "tasks"}
@@ -267,7 +271,7 @@ class Probe(BaseProbe):
         report = progress or (lambda *_: None)
         report(0, total)
 
-        def run(number: int) -> list[Outcome]:
+        def run(number: int) -> list[AttemptResult]:
             left = min(size, total - number * size)
 
             def advance(count: int) -> None:

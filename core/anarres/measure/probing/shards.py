@@ -9,15 +9,15 @@ from anarres.errors import WorkerError
 from anarres.runner.session import Session
 from anarres_adapters.api.measuring import (
     Attempt,
-    Outcome,
+    AttemptResult,
     Prober,
     ProbeRequest,
     Row,
     derived_seed,
-    failed,
     progress,
 )
 from anarres_adapters.envelope.portable import portable
+from anarres_adapters.worker.failure import failed_attempt
 
 # Each hang costs a whole timeout, so after this many the rest of the shard is given up.
 _HANGS_IN_A_ROW = 3
@@ -35,13 +35,13 @@ def run(
     request: ProbeRequest,
     setup: Any,
     attempts: Sequence[Attempt],
-) -> list[Outcome]:
+) -> list[AttemptResult]:
     try:
         outcomes = list(prober.attempt(session, request, setup, attempts))
     except WorkerError as error:
         session.do_not_cache()
         return (
-            [failed(str(error))]
+            [failed_attempt(str(error))]
             if len(attempts) == 1
             else _one_by_one(prober, session, request, setup, attempts)
         )
@@ -56,8 +56,8 @@ def _one_by_one(
     request: ProbeRequest,
     setup: Any,
     attempts: Sequence[Attempt],
-) -> list[Outcome]:
-    outcomes = [failed("not tried, since the attempts before it all hung")] * len(attempts)
+) -> list[AttemptResult]:
+    outcomes = [failed_attempt("not tried, since the attempts before it all hung")] * len(attempts)
     hangs = 0
     # By sample first, so that one task that hangs does not look like many in a row.
     for index in sorted(range(len(attempts)), key=lambda index: attempts[index]["sample_index"]):
@@ -66,7 +66,7 @@ def _one_by_one(
             (outcomes[index],) = prober.attempt(session, request, setup, [attempts[index]])
             hangs = 0
         except WorkerError as error:
-            outcomes[index] = failed(str(error))
+            outcomes[index] = failed_attempt(str(error))
             hangs += time.monotonic() - began >= request["arguments"]["timeout"]
         progress.get()(1)
         if hangs == _HANGS_IN_A_ROW:
@@ -74,7 +74,7 @@ def _one_by_one(
     return outcomes
 
 
-def row(task: dict[str, Any], sample_index: int, outcome: Outcome, root: str) -> Row:
+def row(task: dict[str, Any], sample_index: int, outcome: AttemptResult, root: str) -> Row:
     """A row of the attempts table. An invalid attempt has no reward, whatever its adapter says."""
     reward = outcome["reward"]
     valid = outcome["ending"] not in _INVALID and reward is not None and math.isfinite(reward)
