@@ -25,9 +25,14 @@ DIGEST_DIGITS = 10
 _Imports = TypedDict("_Imports", {"import": list[str]})
 
 
-class DatasetOptions(QualifyOptions, _Imports):
+class DemoOptions(_Imports):
+    """Which demos and observations to use, and what their simulator needs."""
+
     mask: list[str]
     obs_key: list[str]
+
+
+class DatasetOptions(QualifyOptions, DemoOptions):
     replays: int
     replay_success: float
 

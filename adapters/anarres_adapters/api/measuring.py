@@ -8,15 +8,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Generic, Literal, NamedTuple, TypedDict, TypeVar
 
-from anarres_adapters.api.options import Option, PolicySpec
+from anarres_adapters.api.options import Option, PolicySpec, ProbeOptions
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.api.rewards import RewardRange, Survey
 
 OptionsT = TypeVar("OptionsT")
 RequestT = TypeVar("RequestT")
 
-Arguments = dict[str, Any]
-"""Any format's parsed options, by `Option.name`. `api.options` has the TypedDicts of the common ones."""
+Arguments = Mapping[str, Any]
+"""Parsed options, for code that takes those of several formats or commands."""
 
 
 class _Check(TypedDict):
@@ -82,8 +82,7 @@ class Qualifier(Generic[OptionsT]):
 
 class ProbeRequest(TypedDict):
     policy: PolicySpec
-    arguments: Arguments
-    """`ProbeOptions`, and the format's own."""
+    arguments: ProbeOptions
 
 
 class _Plan(TypedDict):
@@ -151,7 +150,7 @@ class OwnCoordinate(NamedTuple):
 
 
 class Prober(Generic[RequestT]):
-    """`RequestT` is a `ProbeRequest` with this format's options, to which the core adds `ProbeOptions`.
+    """`RequestT` is like `ProbeRequest`, with `arguments` that extend `ProbeOptions` by this format's own.
 
     An option with the flag of a common one replaces it, to change its default.
 

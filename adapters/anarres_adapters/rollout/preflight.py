@@ -4,12 +4,12 @@ import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
-from typing import Any, TypedDict, cast
+from typing import Any, TypedDict
 
 from anarres_adapters.api import rewards
 from anarres_adapters.api.env import Env
-from anarres_adapters.api.measuring import Attempt, AttemptResult, ProbeRequest
-from anarres_adapters.api.options import VariantOptions
+from anarres_adapters.api.measuring import Attempt, AttemptResult
+from anarres_adapters.api.options import PolicyOptions, PolicySpec, ProbeOptions, VariantOptions
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies.kinds import load
@@ -34,6 +34,15 @@ _PRELOADABLE = (
     *("pandas", "pygame", "scipy", "stable_baselines3", "torch"),
 )
 _OBSERVED_STEPS, _STRIDE = 112, 7
+
+
+class EnvProbeOptions(ProbeOptions, VariantOptions, PolicyOptions):
+    pass
+
+
+class EnvProbeRequest(TypedDict):
+    policy: PolicySpec
+    arguments: EnvProbeOptions
 
 
 class RolloutMode(TypedDict):
@@ -61,10 +70,10 @@ class Preflight(TypedDict):
     survey: rewards.Survey
 
 
-def preflight(opener: str, source: Source, request: ProbeRequest) -> Preflight:
+def preflight(opener: str, source: Source, request: EnvProbeRequest) -> Preflight:
     """Refuse a policy that does not fit, and find how each variant must be played."""
     options = request["arguments"]
-    chosen = variants.configured(opener, source, cast(VariantOptions, options))
+    chosen = variants.configured(opener, source, options)
     # What need not build on every machine is left out on all of them, unless it is asked for.
     names = [n for n in chosen if options["variant"] or not variants.matches(n, options["unchecked"])]
     if not names:
@@ -91,7 +100,7 @@ def preflight(opener: str, source: Source, request: ProbeRequest) -> Preflight:
     }
 
 
-def _try(variant: variants.Configured, request: ProbeRequest, variant_count: int) -> _VariantPreflight:
+def _try(variant: variants.Configured, request: EnvProbeRequest, variant_count: int) -> _VariantPreflight:
     name, options, carries = request["policy"]["name"], request["arguments"], False
     try:
         env = variant.make()
@@ -193,14 +202,12 @@ def _safe_slots(policy: Policy, variant: variants.Configured) -> int:
 
 
 def play_variant(
-    opener: str, source: Source, request: ProbeRequest, mode: RolloutMode, attempts: list[Attempt]
+    opener: str, source: Source, request: EnvProbeRequest, mode: RolloutMode, attempts: list[Attempt]
 ) -> list[AttemptResult]:
     """Attempts that are all on one variant."""
     seed_globals(0)
     options = request["arguments"]
-    make = variants.configured(opener, source, cast(VariantOptions, options))[
-        attempts[0]["task"]["variant"]
-    ].make
+    make = variants.configured(opener, source, options)[attempts[0]["task"]["variant"]].make
     env = make()
     policy = load(request["policy"], env.native, options, attempts[0]["seed"])
     policy.slots = min(policy.slots, mode["slots"])

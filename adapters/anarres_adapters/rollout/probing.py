@@ -11,7 +11,6 @@ from anarres_adapters.api.measuring import (
     Check,
     Plan,
     Prober,
-    ProbeRequest,
     Qualification,
     derived_seed,
     progress,
@@ -20,6 +19,7 @@ from anarres_adapters.api.options import POLICY_OPTIONS, VARIANT_OPTIONS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.policies.kinds import validate_policy
 from anarres_adapters.rollout import variants
+from anarres_adapters.rollout.preflight import EnvProbeRequest
 
 if TYPE_CHECKING:
     from anarres_adapters.rollout.preflight import RolloutMode
@@ -33,7 +33,7 @@ class _Setup(TypedDict):
     preload: list[str]
 
 
-def prober(opener: variants.Opener) -> Prober[ProbeRequest]:
+def prober(opener: variants.Opener) -> Prober[EnvProbeRequest]:
     return Prober(
         options=(*VARIANT_OPTIONS, *POLICY_OPTIONS),
         validate=_validate,
@@ -42,11 +42,11 @@ def prober(opener: variants.Opener) -> Prober[ProbeRequest]:
     )
 
 
-def _validate(request: ProbeRequest) -> None:
+def _validate(request: EnvProbeRequest) -> None:
     validate_policy(request["policy"], request["arguments"])
 
 
-def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qualification) -> Plan:
+def plan(opener: variants.Opener, session: Session, request: EnvProbeRequest, _: Qualification) -> Plan:
     from anarres_adapters.rollout.preflight import preflight
 
     arguments = request["arguments"]
@@ -84,7 +84,7 @@ def plan(opener: variants.Opener, session: Session, request: ProbeRequest, _: Qu
 def attempt(
     opener: variants.Opener,
     session: Session,
-    request: ProbeRequest,
+    request: EnvProbeRequest,
     setup: _Setup,
     attempts: Sequence[Attempt],
 ) -> list[AttemptResult]:

@@ -15,7 +15,6 @@ from anarres.project.project import Environment, Project
 from anarres.project.revision import content_revision
 from anarres_adapters.api import options
 from anarres_adapters.api.format import Format
-from anarres_adapters.api.measuring import Arguments
 from anarres_adapters.api.options import CodeName, Option, PathName, PolicyName
 from anarres_adapters.policies.kinds import is_code
 from anarres_adapters.worker.secrets.redaction import recorded_argument
@@ -25,7 +24,7 @@ MAX_ATTEMPTS = 1_000_000
 
 
 class ParsedOptions(NamedTuple):
-    values: Arguments
+    values: dict[str, Any]
     """For the adapter: paths are absolute."""
     recorded: dict[str, object]
     """Those that can change a result, with each path replaced by what it identifies."""

@@ -7,18 +7,17 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypedDict
 
-from anarres_adapters.api.dataset import Dataset, Layout, SimulatorSpec
+from anarres_adapters.api.dataset import Dataset, DemoOptions, Layout, SimulatorSpec
 from anarres_adapters.api.measuring import (
     Attempt,
     AttemptResult,
     OwnCoordinate,
     Plan,
     Prober,
-    ProbeRequest,
     Qualification,
     derived_seed,
 )
-from anarres_adapters.api.options import POLICY_OPTIONS, TASKS
+from anarres_adapters.api.options import POLICY_OPTIONS, TASKS, PolicyOptions, PolicySpec, ProbeOptions
 from anarres_adapters.api.problem import Problem, passed
 from anarres_adapters.api.protocol import Session, Source
 from anarres_adapters.checks.dataset.qualify import selection_options
@@ -30,6 +29,15 @@ _SHARD_SIZE = 8
 _RULES = {"observations_supplied": Rule("measurement", "warning", "the simulator gives what is recorded")}
 
 
+class DatasetProbeOptions(ProbeOptions, PolicyOptions, DemoOptions):
+    pass
+
+
+class DatasetProbeRequest(TypedDict):
+    policy: PolicySpec
+    arguments: DatasetProbeOptions
+
+
 class _Setup(TypedDict):
     dataset: str
     """The name of the format's class."""
@@ -37,7 +45,7 @@ class _Setup(TypedDict):
     observations: Layout | None
 
 
-def prober(kind: type[Dataset[Any, Any]]) -> Prober[ProbeRequest]:
+def prober(kind: type[Dataset[Any, Any]]) -> Prober[DatasetProbeRequest]:
     key_help = "an observation to give the policy (default: all that are recorded, but images)"
     selection = selection_options("start only from this mask's demos", key_help)
     return Prober(
@@ -49,7 +57,9 @@ def prober(kind: type[Dataset[Any, Any]]) -> Prober[ProbeRequest]:
     )
 
 
-def _plan(kind: type[Dataset[Any, Any]], session: Session, request: ProbeRequest, _: Qualification) -> Plan:
+def _plan(
+    kind: type[Dataset[Any, Any]], session: Session, request: DatasetProbeRequest, _: Qualification
+) -> Plan:
     from anarres_adapters.checks.dataset.scan import class_name, scan_dataset
     from anarres_adapters.checks.dataset.static import playable, static_problems
 
@@ -104,7 +114,7 @@ def _compare_observations(recorded: Layout, supplied: Mapping[str, list[int]]) -
 
 
 def _attempt(
-    session: Session, request: ProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
+    session: Session, request: DatasetProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
 ) -> list[AttemptResult]:
     arguments = session.source, setup, request, list(attempts)
     preload, timeout = [setup["simulator"]["package"]], request["arguments"]["timeout"]
@@ -112,7 +122,7 @@ def _attempt(
 
 
 def try_policy(
-    source: Source, setup: _Setup, request: ProbeRequest, name: str
+    source: Source, setup: _Setup, request: DatasetProbeRequest, name: str
 ) -> tuple[dict[str, list[int]], bool]:
     """In the worker: refuse a simulator that cannot restore the demo, or a policy that does not fit.
 
@@ -152,7 +162,7 @@ def try_policy(
 
 
 def play_shard(
-    source: Source, setup: _Setup, request: ProbeRequest, attempts: list[Attempt]
+    source: Source, setup: _Setup, request: DatasetProbeRequest, attempts: list[Attempt]
 ) -> list[AttemptResult]:
     """In the worker."""
     from anarres_adapters.checks.dataset.replay import demo_task

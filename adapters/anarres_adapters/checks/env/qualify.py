@@ -37,7 +37,7 @@ def qualifier(opener: variants.Opener) -> Qualifier[CheckOptions]:
 
 def _validate(options: CheckOptions) -> None:
     if options["oracle"]:
-        validate_policy(options["oracle"], dict(options))
+        validate_policy(options["oracle"], options)
 
 
 def _qualify_gym(opener: variants.Opener, session: Session, options: CheckOptions) -> Qualification:

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypedDict, cast
 
 from anarres_adapters.api.measuring import (
     Attempt,
@@ -12,11 +12,10 @@ from anarres_adapters.api.measuring import (
     OwnCoordinate,
     Plan,
     Prober,
-    ProbeRequest,
     Qualification,
     derived_seed,
 )
-from anarres_adapters.api.options import MAX_STEPS, Option
+from anarres_adapters.api.options import MAX_STEPS, ModelOptions, Option, PolicySpec, ProbeOptions
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.api.task_set import TaskSet
 from anarres_adapters.checks.task_set.qualify import ONLY, PASS_REWARD
@@ -25,6 +24,15 @@ from anarres_adapters.common.errors import AnarresError, UsageError
 
 _INTERCHANGE = Option("--interchange", "write that format, not a profile input", choices=["probe-run"])
 _INSTEAD = "leave out --interchange to write a profile input"
+
+
+class TaskSetProbeOptions(ProbeOptions, ModelOptions):
+    interchange: str | None
+
+
+class TaskSetProbeRequest(TypedDict):
+    policy: PolicySpec
+    arguments: TaskSetProbeOptions
 
 
 class ProbeRunRules(NamedTuple):
@@ -38,16 +46,16 @@ class ProbeRunRules(NamedTuple):
     """The names of the options that the suffix records."""
 
 
-def prober(kind: type[TaskSet[Any]], run_rules: ProbeRunRules) -> Prober[ProbeRequest]:
+def prober(kind: type[TaskSet[Any]], run_rules: ProbeRunRules) -> Prober[TaskSetProbeRequest]:
     own = (*kind.grading_options, PASS_REWARD, *kind.agent_options)
 
-    def validate(request: ProbeRequest) -> None:
+    def validate(request: TaskSetProbeRequest) -> None:
         if request["arguments"]["interchange"]:
             _validate_probe_run(request, (MAX_STEPS, *own), run_rules)
         kind.validate(request["arguments"], request["policy"])
 
     def attempt(
-        session: Session, request: ProbeRequest, _: None, attempts: Sequence[Attempt]
+        session: Session, request: TaskSetProbeRequest, _: None, attempts: Sequence[Attempt]
     ) -> list[AttemptResult]:
         task_set, policy = kind(session, request["arguments"]), request["policy"]
         return [
@@ -66,7 +74,7 @@ def prober(kind: type[TaskSet[Any]], run_rules: ProbeRunRules) -> Prober[ProbeRe
     )
 
 
-def _plan(session: Session, request: ProbeRequest, qualification: Qualification) -> Plan:
+def _plan(session: Session, request: TaskSetProbeRequest, qualification: Qualification) -> Plan:
     options = request["arguments"]
     for check in qualification["checks"]:
         if check["check_id"] == "sandbox_ready":
@@ -79,7 +87,9 @@ def _plan(session: Session, request: ProbeRequest, qualification: Qualification)
     return {"tasks": [{"task_id": name, **baselines[name]} for name in sorted(drawn)], "shard_size": 1}
 
 
-def _validate_probe_run(request: ProbeRequest, declared: Sequence[Option], run_rules: ProbeRunRules) -> None:
+def _validate_probe_run(
+    request: TaskSetProbeRequest, declared: Sequence[Option], run_rules: ProbeRunRules
+) -> None:
     """An option that changes what a reward means, and that the run cannot record, must keep its default."""
     options, policy = request["arguments"], request["policy"]["name"]
     recordable = ("temperature", "max_tokens", *run_rules.in_suffix)
@@ -87,7 +97,7 @@ def _validate_probe_run(request: ProbeRequest, declared: Sequence[Option], run_r
         option.flag
         for option in declared
         if option.recorded != "never" and option.name not in recordable
-        if options[option.name] not in (option.default, [])
+        if dict(options)[option.name] not in (option.default, [])
     ]
     if given:
         raise UsageError(
@@ -101,7 +111,7 @@ def _validate_probe_run(request: ProbeRequest, declared: Sequence[Option], run_r
 
 def _probe_run(
     run_rules: ProbeRunRules,
-    request: ProbeRequest,
+    request: TaskSetProbeRequest,
     identity: Mapping[str, str],
     planned: Plan,
     rows: Sequence[Mapping[str, Any]],

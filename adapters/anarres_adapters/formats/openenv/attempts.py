@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any, TypedDict, cast
 
 from anarres_adapters.api.env import Env, EnvError, InvalidAction, Step
-from anarres_adapters.api.measuring import Attempt, AttemptResult, ProbeRequest
+from anarres_adapters.api.measuring import Attempt, AttemptResult
+from anarres_adapters.api.options import ModelOptions, PolicySpec, ProbeOptions
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.openenv.contract import empty_actions, plain
 from anarres_adapters.formats.openenv.env import ServedEnv, contract_of
@@ -27,13 +28,22 @@ from anarres_adapters.worker.failure import failed_attempt
 _PREFLIGHT_SEEDS = range(8)
 
 
+class ServedProbeOptions(ProbeOptions, ModelOptions):
+    env_kwargs: dict[str, Any]
+
+
+class ServedProbeRequest(TypedDict):
+    policy: PolicySpec
+    arguments: ServedProbeOptions
+
+
 class PolicyFit(TypedDict):
     starts_look_alike: bool
     has_tools: bool
     carries_state: bool
 
 
-def preflight(package: Package, request: ProbeRequest) -> PolicyFit:
+def preflight(package: Package, request: ServedProbeRequest) -> PolicyFit:
     """Raises for a policy whose actions never fit."""
     root, spec, options = os.getcwd(), request["policy"], request["arguments"]
     with serving(package, seed=0) as server:
@@ -62,7 +72,9 @@ def _first_action(policy: Policy, seed: int, observation: Any) -> Any:
     return action
 
 
-def play_shard(package: Package, request: ProbeRequest, attempts: Sequence[Attempt]) -> list[AttemptResult]:
+def play_shard(
+    package: Package, request: ServedProbeRequest, attempts: Sequence[Attempt]
+) -> list[AttemptResult]:
     root, options = os.getcwd(), request["arguments"]
     with serving(package, seed=0) as server:
         contract = contract_of(server, options["env_kwargs"])

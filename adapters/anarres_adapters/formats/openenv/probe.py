@@ -10,7 +10,6 @@ from anarres_adapters.api.measuring import (
     OwnCoordinate,
     Plan,
     Prober,
-    ProbeRequest,
     Qualification,
     derived_seed,
     progress,
@@ -18,6 +17,7 @@ from anarres_adapters.api.measuring import (
 from anarres_adapters.api.options import EXECUTION_HORIZON, MODEL_OPTIONS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError, UsageError
+from anarres_adapters.formats.openenv.attempts import ServedProbeRequest
 from anarres_adapters.formats.openenv.package import SCRIPT_JUDGED, package_of
 from anarres_adapters.formats.openenv.qualify import RESET_OPTIONS
 from anarres_adapters.policies import openai
@@ -33,21 +33,21 @@ class _Setup(TypedDict):
     max_steps: int
 
 
-def _validate(request: ProbeRequest) -> None:
+def _validate(request: ServedProbeRequest) -> None:
     policy, arguments = request["policy"], request["arguments"]
     validate_policy(policy, arguments, _KINDS)
     if policy["kind"] == "openai":
         openai.endpoint()
         return
     for name, default in openai.SAMPLING.items():
-        if arguments[name] != default:
+        if dict(arguments)[name] != default:
             raise UsageError(
                 f"--{name.replace('_', '-')} is for openai: policies and would do nothing for "
                 f"`{policy['name']}`. Leave it out."
             )
 
 
-def plan(session: Session, request: ProbeRequest, qualification: Qualification) -> Plan:
+def plan(session: Session, request: ServedProbeRequest, qualification: Qualification) -> Plan:
     from anarres_adapters.formats.openenv.attempts import preflight
 
     arguments, package = request["arguments"], package_of(session)
@@ -84,7 +84,7 @@ def _default_cap(qualification: Qualification, steps_are_costly: bool) -> int:
 
 
 def attempt(
-    session: Session, request: ProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
+    session: Session, request: ServedProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
 ) -> list[AttemptResult]:
     from anarres_adapters.formats.openenv.attempts import play_shard
 
@@ -100,7 +100,7 @@ def attempt(
     return outcomes
 
 
-PROBER: Prober[ProbeRequest] = Prober(
+PROBER: Prober[ServedProbeRequest] = Prober(
     options=(*MODEL_OPTIONS, RESET_OPTIONS, EXECUTION_HORIZON._replace(recorded="if given")),
     validate=_validate,
     plan=plan,

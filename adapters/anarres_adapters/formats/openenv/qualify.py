@@ -27,7 +27,7 @@ RESET_OPTIONS = ENV_KWARGS._replace(help="keyword arguments for every reset", re
 
 def _validate(options: CheckOptions) -> None:
     if options["oracle"]:
-        validate_policy(options["oracle"], dict(options), ("random", "noop", "python"))
+        validate_policy(options["oracle"], options, ("random", "noop", "python"))
 
 
 def _qualify(session: Session, options: CheckOptions) -> Qualification:

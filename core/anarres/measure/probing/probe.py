@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from anarres.errors import AnarresError
 from anarres.measure import qualification
@@ -26,6 +26,7 @@ from anarres_adapters.api.measuring import (
     Row,
     WholeProber,
 )
+from anarres_adapters.api.options import ProbeOptions
 
 Progress = Callable[[int, int], None]
 """Hears how many more attempts are done, and how many there are in all."""
@@ -148,7 +149,10 @@ class Probe(BaseProbe):
         self.policy = open_policy(environment.project, self.session, policy)
         require_text(self.policy.spec["name"], self.policy.revision)
         self.policy_remark = self.policy.remark
-        self.request: ProbeRequest = {"policy": self.policy.spec, "arguments": self.arguments.values}
+        self.request: ProbeRequest = {
+            "policy": self.policy.spec,
+            "arguments": cast(ProbeOptions, self.arguments.values),
+        }
         self.prober.validate(self.request)
 
         settings = qualification.arguments_of(environment)
@@ -220,7 +224,7 @@ class Probe(BaseProbe):
         count = sizing.task_count(survey, pilot, len(tasks))
         if count == len(tasks):
             return plan
-        larger: ProbeRequest = {**self.request, "arguments": values | {"tasks": count}}
+        larger: ProbeRequest = {**self.request, "arguments": self.request["arguments"] | {"tasks": count}}
         grown: Plan = self.prober.plan(self.session, larger, self.qualification)
         met = rewards.union([survey["rewards"], grown["survey"]["rewards"], rewards.of_attempts(pilot)])
         grown["survey"] = {**survey, "rewards": met}
