@@ -46,11 +46,12 @@ def qualify(project, sandbox):
     project.write("counting.py", COUNTING)
     log = project.write("../trials", "")
     project.env |= {"TRIALS": str(log), "HARBOR_TELEMETRY": "1"}
-    own = ["--sandbox", "counting:Counting", "--sandbox-option", f"tree={sandbox.rootfs}", "--repeats", "1"]
+    own = ["--sandbox", "counting:Counting", "--sandbox-option", f"tree={sandbox.rootfs}"]
 
     def run(*words, status=0):
         log.write_text("")
-        run.report = project.json("qualify", "tasks", "--", *own, *words, status=status)
+        once = [] if "--repeats" in words else ["--repeats", "1"]
+        run.report = project.json("qualify", "tasks", "--", *own, *once, *words, status=status)
         verdicts = {task["task_id"]: (task["status"], task["reason"]) for task in run.report["tasks"]}
         return verdicts, set(log.read_text().split())
 

@@ -103,10 +103,12 @@ class Session(Protocol):
     def ignored_data(self, folder: str) -> dict[str, str]:
         """As `files`, for the git-ignored data that a pin covers and the gate does not."""
 
-    def remember(self, key: Any, compute: Callable[[], T]) -> T:
+    def remember(self, key: Any, compute: Callable[[], T], any_commit: bool = False) -> T:
         """The JSON value that `compute` gives, from the store when it ran before under this JSON `key`.
 
         What `compute` reads through this session is part of the key too. An exception is never stored.
+        `any_commit` vouches that `key` has digests of all that it reads of the source, so that a result from
+        one pinned commit serves another.
         """
 
     def do_not_cache(self) -> None:

@@ -41,6 +41,12 @@ class Subject(NamedTuple):
     manifest: Path | None = None
 
 
+class _AnyCommit(NamedTuple):
+    """A key that holds the digests of what its result depends on in the source."""
+
+    key: Any
+
+
 class Session:
     """The core's side of `anarres_adapters.api.protocol.Session`."""
 
@@ -125,7 +131,8 @@ class Session:
         self.rely_on(self._inputs.name("data", folder))
         return self.project.contents.ignored_data(folder)
 
-    def remember(self, key: Any, compute: Callable[[], T]) -> T:
+    def remember(self, key: Any, compute: Callable[[], T], any_commit: bool = False) -> T:
+        key = _AnyCommit(key) if any_commit else key
         hit = self.recall(key)
         if hit is not None:
             return cast(T, hit.value)
@@ -235,7 +242,7 @@ class Session:
         subject = self.subject
         paths = [subject.folder, subject.python, self.root, *self.source["import_roots"]]
         # A commit's files never change, so its results would otherwise hold for every other revision too.
-        paths += subject.export[1:] if subject.export else ()
+        paths += subject.export[1:] if subject.export and not isinstance(key, _AnyCommit) else ()
         return [subject.adapter, self.source["uri"], [self._inputs.name("", path) for path in paths], key]
 
     def _source_names(self) -> list[str]:

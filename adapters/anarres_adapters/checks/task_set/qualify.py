@@ -230,7 +230,8 @@ def _check_tasks(
 
     def stored(name: str) -> tuple[Baseline, list[Fault]] | None:
         try:
-            return session.remember(["trials", name, digests[name], shared_key], partial(compute, name))
+            key = ["trials", name, digests[name], shared_key]
+            return session.remember(key, partial(compute, name), any_commit=True)
         except AnarresError as error:
             obstacles.append(error)
             return None
@@ -270,7 +271,8 @@ def _check_groups(
         return TaskVerdict(task_id=name, status="admitted", reason="mixed_valid_group", detail=detail)
 
     def stored(name: str) -> TaskVerdict:
-        return session.remember(["group", name, baselines[name], shared_key], partial(compute, name))
+        key = ["group", name, baselines[name], shared_key]
+        return session.remember(key, partial(compute, name), any_commit=True)
 
     return dict(zip(baselines, session.map(stored, baselines, options["jobs"]), strict=True))
 

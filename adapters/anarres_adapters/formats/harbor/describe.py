@@ -34,7 +34,8 @@ def describe(session: Session, request: DescribeRequest) -> Gathered:
     entries: Entries = {}
     for batch in batches.values():
         key = ["entries", request["behavior"], _content(listing, batch)]
-        entries |= session.remember(key, partial(_entries, session, listing, batch, request["behavior"]))
+        compute = partial(_entries, session, listing, batch, request["behavior"])
+        entries |= session.remember(key, compute, any_commit=True)
     # A task has an instruction and a shell, and no spaces.
     pieces = {"target": _TARGET, **pieces_of(dict.fromkeys(entries)), "env_spec": None}
     return {"pieces": pieces, "entries": entries, "postponed": []}
