@@ -26,7 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--staged", action="store_true", help="for hooks: what git's index lacks does not count"
     )
-    parser.add_argument("--trace-budget", type=float, metavar="SECONDS", help="leave slower traces to CI")
+    # The hook's entry gives one, and a team's `args` another.
+    parser.add_argument(
+        "--trace-budget", action="store_last", type=float, metavar="SECONDS", help="leave slower traces to CI"
+    )
     options.add_python(parser)
     options.add_json(parser)
 
