@@ -172,7 +172,8 @@ class Observer:
         """Whether the system allowed it."""
         listener = seccomp.install(self._code)
         if listener is not None:
-            socket.send_fds(self._sender, [b"."], [listener])
+            # Not `socket.send_fds`, which imports a module: any file access would wait for this very message.
+            self._sender.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", listener))])
             os.close(listener)
         self._sender.close()
         self.close()
