@@ -4,6 +4,7 @@ import contextlib
 from itertools import combinations
 from typing import Any
 
+from anarres_adapters.api.lock import TracePlan
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.authored import Authored
@@ -46,7 +47,7 @@ def _entrypoint(source: Source) -> str:
     return f"{source['module']}:{source['name']}"
 
 
-def _plans(factory: Authored, committed: dict[str, Any]) -> dict[str, Any]:
+def _plans(factory: Authored, committed: dict[str, TracePlan]) -> dict[str, TracePlan]:
     """A branch goes on replaying its trace when a discriminant added or dropped has changed its name."""
     plans = dict(committed)
     branches = factory.branches()
