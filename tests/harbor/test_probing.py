@@ -50,7 +50,7 @@ def probe(project, sandbox):
             output,
             "--force",
         ]
-        shared = [*sandbox.words, "--group-size", "2", "--jobs", "1"]
+        shared = [*sandbox.words, "--jobs", "1", *([] if "--group-size" in words else ["--group-size", "2"])]
         return project.anarres(*command, "--", *shared, *words, **options)
 
     project.write(
