@@ -4,7 +4,7 @@ A format implements `reset` and `step`. The episode loop, the checks and the tra
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypedDict
 
 from anarres_adapters.common.errors import AnarresError
@@ -46,6 +46,16 @@ class Step(NamedTuple):
     """Who acts next."""
 
 
+class FastPath(NamedTuple):
+    """Steps that build no `Step`, which in a quick environment would take a sixth of a probe's time."""
+
+    step: Callable[[Any], Any]
+    """Gives a tuple that starts like a `Step`, but with one reward and no time limit applied."""
+    time_limit: int | None
+    as_step: Callable[[Any, int], Step]
+    """From such a tuple and the number of steps so far."""
+
+
 class Env(ABC):
     """One instance of an environment."""
 
@@ -64,6 +74,10 @@ class Env(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def fast_path(self) -> FastPath | None:
+        """For the episode that was just reset, in place of `step`."""
+        return None
 
     @property
     def native(self) -> Any:

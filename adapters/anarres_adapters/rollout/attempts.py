@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
-from anarres_adapters.api.env import Env, EnvError, Step, Task
+from anarres_adapters.api.env import Env, EnvError, FastPath, Step, Task
 from anarres_adapters.api.measuring import Attempt, AttemptResult, Ending
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.policies.seeding import global_states, seed_globals, swap_globals
@@ -23,6 +23,7 @@ class AttemptEpisode(Episode):
     """Seeds the global generators, for the reset and then for the policy, and stops at a NaN."""
 
     start: str | None = None
+    _fast_path: FastPath | None = None
 
     def __init__(self, attempt: Attempt, max_steps: int | None, uses_globals: bool) -> None:
         super().__init__(cast(Task, attempt["task"]), attempt["seed"], max_steps)
@@ -32,12 +33,23 @@ class AttemptEpisode(Episode):
         seed_globals(self.task["reset_seed"])
         first = env.reset(self.task)
         self.start = fingerprint((self.task.get("variant"), env.comparable(first.observation)))
+        if fast := env.fast_path():
+            self._fast_path, self.step = fast, fast.step
+            self.max_steps = min(filter(None, (self.max_steps, fast.time_limit)))
         if self._uses_globals:
             self.step = _with_own_generators(self.step)
         is_short = getattr(first.observation, "ndim", None) == 1 and len(first.observation) <= _SHORT_VECTOR
         self.should_stop = _short_vector_has_nan if is_short else _has_nan
         seed_globals(self.policy_seed)
         return first
+
+    def leave_fast_path(self) -> None:
+        """Make `last` a `Step` again."""
+        if self._fast_path and self.steps:
+            try:
+                self.last = self._fast_path.as_step(self.last, self.steps)
+            except Exception as error:
+                self.fail(self.failed_in or "step", self.error or error)
 
 
 def outcome_of(episode: AttemptEpisode) -> AttemptResult:
@@ -109,7 +121,9 @@ def play(
 
     episodes = map(episode_for, range(len(attempts)))
     for episode in play_episodes(env_in, policy, episodes, policy.slots, report):
-        result = outcomes[positions.pop(episode)] = outcome(cast(AttemptEpisode, episode))
+        assert isinstance(episode, AttemptEpisode)
+        episode.leave_fast_path()
+        result = outcomes[positions.pop(episode)] = outcome(episode)
         if result["failure"]:
             close(episode.slot)  # its state could corrupt the next attempt
     for slot in list(envs):
@@ -118,12 +132,12 @@ def play(
 
 
 def _has_nan(step: Step) -> bool:
-    return holds_nan(step.observation)
+    return holds_nan(step[0])
 
 
 def _short_vector_has_nan(step: Step) -> bool:
     try:
-        total = sum(step.observation.tolist())  # several times quicker than any NumPy call
+        total = sum(step[0].tolist())  # several times quicker than any NumPy call
     except (AttributeError, TypeError):
         return _has_nan(step)
     return total != total and _has_nan(step)  # opposite infinities sum to NaN too

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from anarres_adapters.api.env import AGENT, Env, Step, Task
+from anarres_adapters.api.env import AGENT, Env, FastPath, Step, Task
 from anarres_adapters.envelope.runtime import framework_versions
 from anarres_adapters.rollout.values import leaves
 from anarres_adapters.spaces.tensors import device_of, to_tensors_like
@@ -18,12 +18,16 @@ class GymEnv(Env):
     """Steps skip Gymnasium's outermost counting wrappers, whose time limit is applied here."""
 
     def __init__(self, env: Any) -> None:
-        self._env, self._step, self._steps_left = env, env.step, -1
+        self._env, self._step, self._steps = env, env.step, 0
+        self._time_limit: int | None = None
         layers = list(_layers(env))
-        limits = [getattr(getattr(env, "spec", None), "max_episode_steps", None)]
+        limits = []
         for layer in layers:
             own = getattr(layer, "__dict__", {})
-            limits += [own.get("_max_episode_steps"), getattr(layer, "max_episode_steps", None)]
+            # A wrapper's `spec` is a slow copy of the inner one.
+            spec = getattr(layer, "spec", None) if layer is layers[-1] else own.get("spec")
+            limits += [getattr(each, "max_episode_steps", None) for each in (layer, spec)]
+            limits.append(own.get("_max_episode_steps"))
         self.step_limit = max((int(n) for n in limits if n and hasattr(n, "__index__")), default=None)
         with suppress(StopIteration, TypeError, ValueError):
             declared = next(layer.reward_range for layer in layers if hasattr(layer, "reward_range"))
@@ -40,19 +44,26 @@ class GymEnv(Env):
             if type(inner).__name__ == "TimeLimit":
                 limits.append(inner._max_episode_steps)
             inner = inner.env
-        self._step, self._steps_left = inner.step, min(limits, default=-1)
+        self._step, self._steps, self._time_limit = inner.step, 0, min(limits, default=None)
         if device_of(observation) is not None:
             self._step = lambda action: inner.step(to_tensors_like(action, observation))
         return Step(observation, {}, False, False, *_read(info), info)
 
     def step(self, action: Any) -> Step:
-        observation, reward, terminated, truncated, info = self._step(action)
-        self._steps_left -= 1
-        if not self._steps_left:
+        self._steps += 1
+        return self._as_step(self._step(action), self._steps)
+
+    def fast_path(self) -> FastPath:
+        return FastPath(self._step, self._time_limit, self._as_step)
+
+    def _as_step(self, result: Any, steps: int) -> Step:
+        observation, reward, terminated, truncated, info = result
+        if steps == self._time_limit:
             truncated = True
         success, mask = (None, None) if type(info) is dict and not info else _read(info)
-        fields = (observation, {AGENT: reward}, terminated, truncated, success, mask, info, AGENT)
-        return _new_step(Step, fields)
+        return _new_step(
+            Step, (observation, {AGENT: reward}, terminated, truncated, success, mask, info, AGENT)
+        )
 
     def close(self) -> None:
         self._env.close()

@@ -17,6 +17,10 @@ Stage = Literal["reset", "policy", "step"]
 class Episode:
     """An episode to play and, once it is played, how it went. Subclasses change how it starts and stops."""
 
+    __slots__ = (  # quicker to reach than a dict's keys
+        *("env", "error", "failed_in", "greatest", "last", "least", "max_steps"),
+        *("policy_seed", "reward", "should_stop", "slot", "step", "steps", "task"),
+    )
     env: Env
     last: Step
     step: Callable[[Any], Step]
@@ -82,7 +86,7 @@ def play_episodes(  # noqa: C901  (inlined for speed)
         only = batch[0] if len(batch) == 1 else None
         while is_unchanged:
             try:
-                seen = (only.last.observation,) if only else [each.last.observation for each in batch]
+                seen = (only.last[0],) if only else [each.last[0] for each in batch]
                 actions = act(numbers, seen)
             except Exception as error:
                 if only is None:
@@ -96,20 +100,23 @@ def play_episodes(  # noqa: C901  (inlined for speed)
                 break
             for episode, action in ((only, actions[0]),) if only else zip(batch, actions, strict=True):
                 try:
+                    # Fields are read by position, since on a `FastPath` this is a plain tuple.
                     step = episode.last = episode.step(action)
-                    reward = step.rewards.get(episode.env.agent, 0.0)
+                    reward: Any = step[1]
                     if type(reward) is not float:
-                        reward = one_number(reward)
+                        reward = one_number(
+                            reward.get(episode.env.agent, 0.0) if type(step) is Step else reward
+                        )
                     episode.reward += reward
                     if not episode.least <= reward <= episode.greatest:
                         episode.least = min(episode.least, reward)
                         episode.greatest = max(episode.greatest, reward)
                     episode.steps += 1
-                    is_over = bool(episode.should_stop(step) or step.terminated or step.truncated)
+                    goes_on = not (episode.should_stop(step) or step[2] or step[3])
                 except Exception as error:
                     episode.fail("step", error)
-                    is_over = True
-                if is_over or episode.steps == episode.max_steps:
+                    goes_on = False
+                if not goes_on or episode.steps == episode.max_steps:
                     is_unchanged = False
                     policy.end(episode.slot)
                     yield episode
