@@ -68,7 +68,11 @@ def qualify(
         unloaded = Problem(builds, f"it does not load: {error}", reproduction=reproduction)
         fold = Fold(rules, [unloaded, *not_run(others, "it does not load", severity=None)])
         return {"checks": fold.checks(), "transient": True}
-    problems = [problem for variant, error in errors.items() for problem in events.problems(variant, error)]
+    problems = [
+        problem._replace(message=problem.message.replace(f"{session.root}/", ""))  # records must not hold it
+        for variant, error in errors.items()
+        for problem in events.problems(variant, error)
+    ]
     fold = Fold(rules, problems, options["waive"])
     return {
         "checks": fold.checks("{}" if len(errors) > 1 else ""),
