@@ -33,7 +33,7 @@ def untracked_inputs(target: Target, staged: bool) -> list[Change]:
     changes = []
     if forgotten:
         changes.append(
-            Change("error", "not-staged", f"the commit would lack what it needs. JobResult: {add(forgotten)}")
+            Change("error", "not-staged", f"the commit would lack what it needs. Run: {add(forgotten)}")
         )
     if others := [name for name in inputs if name not in forgotten][:_NAMED_FILES]:
         text = (
