@@ -23,7 +23,8 @@ def unsynced(workspace, instance):
     query = "{ assetNodes { assetKey { path } staleStatus } }"
     variables = {"DAGSTER_HOME": instance.root_directory, "ANARRES_PROJECT": str(workspace.root)}
     words = [BIN / "dagster-graphql", "-m", "dagster_anarres.location", "-t", query]
-    nodes = json.loads(workspace.execute(*words, env=variables).stdout)["data"]["assetNodes"]
+    printed = workspace.execute(*words, env=variables).stdout.splitlines()
+    nodes = json.loads(next(line for line in printed if line.startswith("{")))["data"]["assetNodes"]
     assert nodes
     return names(dg.AssetKey(node["assetKey"]["path"]) for node in nodes if node["staleStatus"] != "FRESH")
 

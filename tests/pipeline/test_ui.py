@@ -63,8 +63,7 @@ def test_an_edit_shows_and_a_click_or_the_sensor_materialises_it(warm, first_run
         eventually(lambda: chart.evaluate("image => image.naturalWidth"))
 
         page.goto(f"{url}/automation")
-        page.get_by_text("anarres_changes").first.wait_for()  # until its row loads, another box is the last
-        page.locator("label:has(input[type=checkbox])").last.click()
+        page.locator("label[class*=Switch]").last.click()  # it loads after the row's own checkbox
         warm.write("prizes.py", "FAR = 3.0\n")
         run = eventually(lambda: finished_run(instance, 3))
         assert run.is_success and sorted("/".join(key.path[1:]) for key in run.asset_selection) == stale
