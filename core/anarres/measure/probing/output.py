@@ -37,6 +37,8 @@ def measure_folder(probe: Probe, progress: Progress) -> tuple[dict[str, Any], Ma
     key = ["folder", probe.key(), probe.arguments.values.get("interchange")]
     if hit := probe.session.recall(key, with_files=True):
         return hit.value, hit.files
+    import pyarrow  # noqa: F401 - a missing extra must be reported before anything is played
+
     rows = probe.rows(progress)
     profile_input = probe.profile_input(rows)
     files = _contents(probe, profile_input, rows)
