@@ -153,7 +153,7 @@ def project(tmp_path_factory):
 
 def rows(project, policy, *words, name="walk"):
     environment = project.environment(project.root / name)
-    return Probe(environment, find_policy(project, policy, "v1"), ["--tasks", "10", *words]).rows()
+    return Probe(environment, find_policy(project, policy, "v1"), ["--tasks", "10", *words]).shards.rows()
 
 
 @pytest.mark.parametrize(

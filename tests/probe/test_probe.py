@@ -70,7 +70,7 @@ def test_shards_run_one_by_one_add_up_to_the_same_record(workspace, tmp_path):
         whole = random_probe(project).measure()
     with project_at(workspace.root) as project:
         for number in (3, 1):
-            random_probe(project).shard(number)
+            random_probe(project).shards.play(number)
         assert random_probe(project).measure().document == whole.document
 
 
@@ -145,7 +145,7 @@ def unlucky(workspace, fault, tasks, *words):
     workspace.write("unlucky", " ".join(str(seeds[task]) for task in tasks))
     with project_at(workspace.root) as project:
         probe = random_probe(project, "--group-size", "1", *words)
-        table = probe.rows()
+        table = probe.shards.rows()
         profile = make_profile(probe.profile_input(table))
     return table, profile
 

@@ -16,7 +16,8 @@ from anarres.errors import UsageError
 from anarres.measure.arguments import help_text
 from anarres.measure.attributes import EARLY_ENDS
 from anarres.measure.policy import BUILT_IN_REVISION, find_policy
-from anarres.measure.probing.probe import Probe, WholeProbe
+from anarres.measure.probing import output
+from anarres.measure.probing.probe import BaseProbe, Probe, WholeProbe
 from anarres.measure.qualification import is_failure
 from anarres.project.project import Environment, Project
 from anarres_adapters.api.measuring import ProbeCall, WholeProber
@@ -63,7 +64,10 @@ def run(args: argparse.Namespace) -> int:
         policy = find_policy(project, args.policy, args.policy_revision, Path.cwd())
         prober = environment.adapter.prober()
         if isinstance(prober, WholeProber):
-            return _run_whole(WholeProbe(environment, prober, policy, args.rest), policy.name, args)
+            probe = WholeProbe(environment, prober, policy, args.rest)
+            refuse_to_replace(args.output, args.force)
+            _announce(probe, policy.name, shlex.join(args.rest) or "no arguments")
+            return probe.run_attached(args.output, args.force)
         return _run_shards(Probe(environment, policy, adapter_words(args), Path.cwd()), args)
 
 
@@ -79,13 +83,8 @@ def _help(environment: Environment, args: argparse.Namespace) -> int:
 
 
 def _run_shards(probe: Probe, args: argparse.Namespace) -> int:
-    from anarres.measure.probing import output
-
     output.refuse_to_write(args.output, args.force)
-    for remark in probe.remarks:
-        note(remark)
-    words = _as_words(probe.arguments.recorded)
-    note(f"Probing {probe.environment.id} with {probe.policy.spec['name']}: {words}")
+    _announce(probe, probe.policy.spec["name"], _as_words(probe.arguments.recorded))
     with progress_bar("checks"):
         failed = probe.failed_checks()
     for check in failed:
@@ -100,12 +99,10 @@ def _run_shards(probe: Probe, args: argparse.Namespace) -> int:
     return 0
 
 
-def _run_whole(probe: WholeProbe, policy: str, args: argparse.Namespace) -> int:
-    refuse_to_replace(args.output, args.force)
-    for remark in probe.remarks:
+def _announce(probe: BaseProbe, policy: str, words: str) -> None:
+    for remark in filter(None, (probe.source_remark, probe.policy_remark)):
         note(remark)
-    note(f"Probing {probe.environment.id} with {policy}: {shlex.join(args.rest) or 'no arguments'}")
-    return probe.run_attached(args.output, args.force)
+    note(f"Probing {probe.environment.id} with {policy}: {words}")
 
 
 def _as_words(recorded: dict[str, object]) -> str:

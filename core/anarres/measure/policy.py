@@ -7,7 +7,7 @@ from typing import NamedTuple
 from anarres.common import canonical
 from anarres.common.files import shown
 from anarres.errors import AnarresError, UsageError, suggestion
-from anarres.project.project import Project
+from anarres.project.project import Environment, Project
 from anarres.project.revision import content_matches, content_revision
 from anarres.project.source_fields import is_moving
 from anarres.repo import git
@@ -105,9 +105,14 @@ def as_it_is(project: Project, policy: PolicyRef) -> OpenPolicy:
     return OpenPolicy(spec, revision, content, path=path)
 
 
-def current_revision(project: Project, policy: PolicyRef) -> str | None:
-    """The revision of what is there now; None for a model, an agent or an installed module."""
-    return as_it_is(project, policy).revision or None
+def known_to(environment: Environment, policy: PolicyRef) -> OpenPolicy | None:
+    """As `as_it_is`; None for a name that only the environment's format can make sense of."""
+    try:
+        return as_it_is(environment.project, policy)
+    except UsageError:
+        if environment.adapter.own_policies:
+            return None
+        raise
 
 
 def open_policy(project: Project, session: Session, policy: PolicyRef) -> OpenPolicy:
@@ -119,11 +124,8 @@ def open_policy(project: Project, session: Session, policy: PolicyRef) -> OpenPo
     if kind == "git":
         return _at_commit(project, policy, pinned)
     now = as_it_is(project, policy)
-    name = now.spec["name"]
     if revision is None:
-        if policy.setting and now.revision == BUILT_IN_REVISION:
-            return now
-        raise UsageError(f"a probe needs the revision of `{name}`. {_revision_advice(policy, now.revision)}")
+        return now._replace(revision=_default_revision(policy, now.spec["name"], now.revision))
     if kind == "pypi":
         _require_package(session, now, *pinned.split("=="))
     elif kind in ("sha256", "builtin") and now.revision:
@@ -133,22 +135,21 @@ def open_policy(project: Project, session: Session, policy: PolicyRef) -> OpenPo
     return now._replace(revision=revision)
 
 
-def revision_and_content(project: Project, policy: PolicyRef) -> tuple[str, str | None]:
-    """For a format with `own_policies`: the revision, and any content we know."""
-    try:
-        now = as_it_is(project, policy)
-    except UsageError:
-        now = None
-    current = now.revision if now else ""
-    revision = policy.revision or (current if policy.setting and current == BUILT_IN_REVISION else None)
-    if revision is None:
-        raise UsageError(
-            f"a probe needs the revision of `{policy.name}`. {_revision_advice(policy, current)}"
-        )
+def revision_and_content(environment: Environment, policy: PolicyRef) -> tuple[str, str | None]:
+    """For a format that loads the policy itself: the revision, and any content that we know."""
+    now = known_to(environment, policy)
+    revision = policy.revision or _default_revision(policy, policy.name, now.revision if now else "")
     _require_immutable(policy, revision)
     if now and now.content and revision.startswith("sha256:"):
-        _require_match(project, policy, now, revision)
+        _require_match(environment.project, policy, now, revision)
     return revision, now.content if now else None
+
+
+def _default_revision(policy: PolicyRef, name: str, current: str) -> str:
+    """Only a built-in policy in the settings may go without one."""
+    if policy.setting and current == BUILT_IN_REVISION:
+        return current
+    raise UsageError(f"a probe needs the revision of `{name}`. {_revision_advice(policy, current)}")
 
 
 def _require_match(project: Project, policy: PolicyRef, now: OpenPolicy, revision: str) -> None:

@@ -1,7 +1,7 @@
 """Qualifying an environment at its pin, from the store when nothing that it depends on has changed."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict, cast
 
@@ -59,16 +59,16 @@ def waiver(environment_id: str, failures: Sequence[Check]) -> str:
 def qualify(environment: Environment, words: Sequence[str] = (), folder: Path | None = None) -> Qualified:
     """`words` follow those of the settings, and their paths start from `folder` (the project's root)."""
     session, remark = opened(environment)
-    work = _work(environment, session, arguments_of(environment, words, folder))
-    hit = session.recall(work.key)
-    result = hit.value if hit else session.remember(*work)
+    arguments = arguments_of(environment, words, folder)
+    hit = session.recall(_key(environment, session, arguments))
+    result = hit.value if hit else qualification_in(environment, session, arguments)
     return Qualified(_report(environment, result), hit is not None, remark, session.seen.names)
 
 
 def stored_qualification(environment: Environment, words: Sequence[str] = ()) -> Qualified | None:
     """What `qualify` would give if it had nothing to compute. Raises as it does for a source off its pin."""
     session, remark = opened(environment)
-    hit = session.recall(_work(environment, session, arguments_of(environment, words)).key)
+    hit = session.recall(_key(environment, session, arguments_of(environment, words)))
     return hit and Qualified(_report(environment, hit.value), True, remark, session.seen.names)
 
 
@@ -89,26 +89,21 @@ def arguments_of(
 
 def qualification_in(environment: Environment, session: Session, arguments: ParsedOptions) -> Qualification:
     """The format's own result, as part of whatever else `session` is doing."""
-    return session.remember(*_work(environment, session, arguments))
-
-
-class _Work(NamedTuple):
-    key: list[object]
-    compute: Callable[[], Qualification]
-
-
-def _work(environment: Environment, session: Session, arguments: ParsedOptions) -> _Work:
-    qualifier = environment.adapter.qualifier()
-    qualifier.validate(arguments.values)
 
     def compute() -> Qualification:
-        result = qualifier.qualify(session, arguments.values)
+        result = environment.adapter.qualifier().qualify(session, arguments.values)
         if result.get("transient"):
             session.do_not_cache()
         return result
 
+    return session.remember(_key(environment, session, arguments), compute)
+
+
+def _key(environment: Environment, session: Session, arguments: ParsedOptions) -> list[object]:
+    """Raises for options that cannot work, so that a stored result never hides them."""
+    environment.adapter.qualifier().validate(arguments.values)
     revision, unchecked = environment.manifest.revision, list(environment.settings.unchecked)
-    return _Work(["qualification", revision, session.content(), arguments.recorded, unchecked], compute)
+    return ["qualification", revision, session.content(), arguments.recorded, unchecked]
 
 
 def _report(environment: Environment, result: Qualification) -> QualificationReport:

@@ -49,6 +49,13 @@ def table(rows: Sequence[Row]) -> pa.Table:
     return pa.table({name: column for name, column in columns.items() if column.type != pa.null()})
 
 
+def parquet_of(rows: Sequence[Row]) -> bytes:
+    from pyarrow import parquet
+
+    parquet.write_table(table(rows), buffer := pa.BufferOutputStream())
+    return bytes(buffer.getvalue())
+
+
 class ProbeContext(NamedTuple):
     """All that a measurement says besides its attempts."""
 
@@ -68,7 +75,7 @@ def assemble(probe: ProbeContext, rows: Sequence[Row]) -> dict[str, Any]:
     checks = [
         *probe.qualification["checks"],
         *probe.plan.get("checks", []),
-        *_validity(rows),
+        _validity(rows),
         *_limit_checks(rows),
     ]
     known = probe.known_rewards
@@ -137,11 +144,8 @@ def _known_extremes(known: RewardRange | None) -> dict[str, float]:
 
 
 def _scalar(value: Any) -> Any:
-    return (
-        value
-        if isinstance(value, (str, int, float))
-        else canonical.to_json(canonical.sort_keys(value)).decode()
-    )
+    is_scalar = isinstance(value, (str, int, float))
+    return value if is_scalar else canonical.to_json(canonical.sort_keys(value)).decode()
 
 
 def _shares(rows: Sequence[Row]) -> dict[str, float]:
@@ -157,7 +161,7 @@ def _shares(rows: Sequence[Row]) -> dict[str, float]:
     }
 
 
-def _validity(rows: Sequence[Row]) -> list[Check]:
+def _validity(rows: Sequence[Row]) -> Check:
     invalid = [row for row in rows if not row["infrastructure_valid"]]
     summary = f"{len(invalid):,} of {len(rows):,} attempts are invalid"
     if invalid:
@@ -165,15 +169,13 @@ def _validity(rows: Sequence[Row]) -> list[Check]:
         cause = (first["failure"] or "it has no reward").partition("\n")[0].removesuffix(". It last printed:")
         summary += f"; the first, sample {first['sample_index']} of {first['task_id']}: {cause}"
     too_many = len(invalid) > MAX_INVALID_SHARE * len(rows)
-    return [
-        {
-            "check_id": "attempts_valid",
-            "category": "infrastructure",
-            "status": "fail" if invalid else "pass",
-            "severity": "warning" if invalid and not too_many else "error",
-            "summary": summary,
-        }
-    ]
+    return {
+        "check_id": "attempts_valid",
+        "category": "infrastructure",
+        "status": "fail" if invalid else "pass",
+        "severity": "warning" if invalid and not too_many else "error",
+        "summary": summary,
+    }
 
 
 def _for_record(check: Check, root: str) -> Check:

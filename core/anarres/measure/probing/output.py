@@ -11,14 +11,14 @@ from typing import Any
 from anarres.common import canonical
 from anarres.common.files import refuse_to_replace, shown, temporary_in
 from anarres.errors import AnarresError
-from anarres.measure.probing.probe import Probe, Progress
+from anarres.measure.probing.probe import Probe
+from anarres.measure.probing.shards import Progress
 from anarres.measure.records.kinds import (
     ATTEMPT_LINES_FILE,
     ATTEMPTS_TABLE_FILE,
     PROBE_RUN_FILE,
     PROFILE_INPUT_FILE,
 )
-from anarres_adapters.api.measuring import Row
 
 # Bytes near a file's start or end that show that a probe wrote it.
 _MARKS = {
@@ -37,39 +37,27 @@ def measure_folder(probe: Probe, progress: Progress) -> tuple[dict[str, Any], Ma
     key = ["folder", probe.key(), probe.arguments.values.get("interchange")]
     if hit := probe.session.recall(key, with_files=True):
         return hit.value, hit.files
-    import pyarrow  # noqa: F401 - a missing extra must be reported before anything is played
+    from anarres.measure.probing import assembly  # now, so that a missing extra is named before any attempt
 
-    rows = probe.rows(progress)
+    rows = probe.shards.rows(progress)
     profile_input = probe.profile_input(rows)
-    files = _contents(probe, profile_input, rows)
+    files = probe.prober.interchange(probe.request, _identity(probe), probe.plan, rows) or {
+        ATTEMPTS_TABLE_FILE: assembly.parquet_of(rows),
+        PROFILE_INPUT_FILE: canonical.to_json(profile_input, indent=2) + b"\n",
+    }
     probe.session.keep(key, profile_input, files=files)
     return profile_input, files
 
 
-def _contents(probe: Probe, profile_input: dict[str, Any], rows: list[Row]) -> Mapping[str, bytes]:
-    """The folder's files, by name."""
+def _identity(probe: Probe) -> dict[str, str]:
     manifest = probe.environment.manifest
-    identity = {
+    return {
         "environment_id": manifest.environment_id,
         "policy_id": probe.policy.spec["name"],
         "policy_revision": probe.policy.revision,
         "source_license": manifest.license,
         "source_revision": manifest.revision,
         "source_uri": manifest.uri,
-    }
-    own = probe.prober.interchange(probe.request, identity, probe.plan, rows)
-    if own is not None:
-        return own
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    from anarres.measure.probing.assembly import table
-
-    buffer = pa.BufferOutputStream()
-    parquet.write_table(table(rows), buffer)
-    return {
-        ATTEMPTS_TABLE_FILE: buffer.getvalue().to_pybytes(),
-        PROFILE_INPUT_FILE: canonical.to_json(profile_input, indent=2) + b"\n",
     }
 
 

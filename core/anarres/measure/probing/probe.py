@@ -1,7 +1,7 @@
 """One probe: an environment at its pin, a policy at its revision, and the arguments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -9,14 +9,13 @@ from anarres.errors import AnarresError
 from anarres.measure import qualification
 from anarres.measure.arguments import parse, require_text
 from anarres.measure.policy import PolicyRef, open_policy, revision_and_content
-from anarres.measure.probing import shards, sizing
+from anarres.measure.probing import sizing
+from anarres.measure.probing.shards import Progress, Shards
 from anarres.project.project import Environment
 from anarres.project.revision import opened, require_unedited
 from anarres.store.results import key_of
 from anarres_adapters.api import measuring, rewards
 from anarres_adapters.api.measuring import (
-    Attempt,
-    AttemptResult,
     Check,
     Plan,
     ProbeCall,
@@ -27,9 +26,6 @@ from anarres_adapters.api.measuring import (
     WholeProber,
 )
 from anarres_adapters.api.options import ProbeOptions
-
-Progress = Callable[[int, int], None]
-"""Hears how many more attempts are done, and how many there are in all."""
 
 
 class Measurement(NamedTuple):
@@ -58,15 +54,11 @@ class BaseProbe(ABC):
     """Building one verifies both revisions, and plays nothing."""
 
     policy_remark: str | None = None
+    """As `source_remark`, for the user: the revision is unverified, or the working tree differs from it."""
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
-        self.session, self._source_remark = opened(environment)
-
-    @property
-    def remarks(self) -> list[str]:
-        """For the user: a revision is unverified, or the working tree differs from it."""
-        return [text for text in (self._source_remark, self.policy_remark) if text]
+        self.session, self.source_remark = opened(environment)
 
     def stored(self) -> Measurement | None:
         """What `measure` would give if it had nothing to compute."""
@@ -78,7 +70,7 @@ class BaseProbe(ABC):
         return []
 
     @abstractmethod
-    def measure(self, progress: Progress | None = None) -> Measurement: ...
+    def measure(self, progress: Progress = lambda *_: None) -> Measurement: ...
 
     @abstractmethod
     def key(self) -> list[Any]:
@@ -93,19 +85,19 @@ class WholeProbe(BaseProbe):
     ) -> None:
         super().__init__(environment)
         self._prober, self._name, self._words = prober, policy.name, list(words)
-        self._revision, self._content = revision_and_content(environment.project, policy)
+        self._revision, self._content = revision_and_content(environment, policy)
 
     def run_attached(self, output: Path, force: bool) -> int:
-        return self._prober.run_attached(self.session, self._call(output)._replace(force=force))
+        return self._prober.run_attached(self.session, self._call(output, force))
 
-    def measure(self, progress: Progress | None = None) -> Measurement:
+    def measure(self, progress: Progress = lambda *_: None) -> Measurement:
         return self.stored() or Measurement(self.session.remember(self.key(), self._record), False)
 
     def key(self) -> list[Any]:
         return ["whole measurement", self._name, self._revision, self._content, self._words]
 
-    def _call(self, output: Path) -> ProbeCall:
-        return ProbeCall(self._name, self._revision, str(output), self._words)
+    def _call(self, output: Path, force: bool = False) -> ProbeCall:
+        return ProbeCall(self._name, self._revision, str(output), self._words, force)
 
     def _record(self) -> dict[str, Any]:
         import tempfile
@@ -129,8 +121,8 @@ class WholeProbe(BaseProbe):
 class Probe(BaseProbe):
     """A probe in shards, each stored by itself.
 
-    To spread the work over machines that share a store, call `shard` for each number below `shard_count`
-    wherever you like, on a `Probe` built the same way, and then `measure`.
+    To spread the work over machines that share a store, play each of its `shards` wherever you like, on a
+    `Probe` built the same way, and then `measure`.
     """
 
     def __init__(
@@ -166,19 +158,19 @@ class Probe(BaseProbe):
         self._qualification: Qualification | None = None
         self._plan: Plan | None = None
         self._policy_key = [self.policy.spec["name"], self.policy.revision, self.policy.content]
-        self._inputs = [self._policy_key, self.arguments.recorded, self.arguments.values["unchecked"]]
         self._may_grow = not any(word.partition("=")[0] == "--tasks" for word in words)
         # Traces are of the environment as it is registered.
         is_altered = self.arguments.given & {"env_kwargs", "wrapper"}
         self._traced = {} if is_altered else sizing.traced_rewards(self.session)
-        self._inputs += [self._may_grow, self._traced]
+        unchecked = self.arguments.values["unchecked"]
+        self._inputs = [self._policy_key, self.arguments.recorded, unchecked, self._may_grow, self._traced]
 
     def failed_checks(self) -> list[Check]:
         return list(filter(qualification.is_failure, self.qualification["checks"]))
 
-    def measure(self, progress: Progress | None = None) -> Measurement:
+    def measure(self, progress: Progress = lambda *_: None) -> Measurement:
         """Run whatever shards are not stored, and summarise them all."""
-        return self.stored() or Measurement(self.profile_input(self.rows(progress)), False)
+        return self.stored() or Measurement(self.profile_input(self.shards.rows(progress)), False)
 
     @property
     def qualification(self) -> Qualification:
@@ -194,18 +186,14 @@ class Probe(BaseProbe):
     @property
     def plan(self) -> Plan:
         if self._plan is None:
-            self._plan = self._make_plan()
-        return self._plan
-
-    def _make_plan(self) -> Plan:
-        found = self.qualification
-        key = ["plan", self._inputs, self.session.content(), key_of(found)]
-        plan: Plan = self.session.remember(key, self._sized_plan)
-        if not plan["tasks"]:
+            qualified = key_of(self.qualification)
+            key = ["plan", self._inputs, self.session.content(), qualified]
+            self._plan = self.session.remember(key, self._sized_plan)
+        if not self._plan["tasks"]:
             raise AnarresError(
                 f"{self.environment.id} has no task to probe. Run `anarres qualify` to see why."
             )
-        return plan
+        return self._plan
 
     def _sized_plan(self) -> Plan:
         """With more tasks if the count is left to us and a pilot shows that a few would carry the mean."""
@@ -220,7 +208,7 @@ class Probe(BaseProbe):
             task | {"task_id": f"pilot/{number}", "reset_seed": first_seed + number}
             for number, task in enumerate(plan["tasks"])
         ]
-        pilot = self._rows({**plan, "tasks": tasks}, None)
+        pilot = self._shards_of({**plan, "tasks": tasks}).rows()
         count = sizing.task_count(survey, pilot, len(tasks))
         if count == len(tasks):
             return plan
@@ -241,67 +229,13 @@ class Probe(BaseProbe):
         return rewards.union([*ranges, survey["rewards"] if survey else None])
 
     @property
-    def attempt_count(self) -> int:
-        return len(self.plan["tasks"]) * int(self.arguments.values["group_size"])
+    def shards(self) -> Shards:
+        return self._shards_of(self.plan)
 
-    @property
-    def shard_count(self) -> int:
-        return -(-self.attempt_count // self._shard_size(self.plan))
-
-    def shard(self, number: int) -> list[AttemptResult]:
-        """One shard's outcomes, as JSON. They are stored by themselves, unless infrastructure failed."""
-        return self._shard(self.plan, number)
-
-    def _shard_size(self, plan: Plan) -> int:
-        """A policy that carries state would repeat itself in every shard, so it gets one."""
-        everything: int = len(plan["tasks"]) * self.arguments.values["group_size"]
-        return everything if plan.get("carries_state") else plan["shard_size"]
-
-    def _shard(self, plan: Plan, number: int) -> list[AttemptResult]:
-        attempts, setup = self._attempts(plan, number), plan.get("setup")
+    def _shards_of(self, plan: Plan) -> Shards:
         # The count of tasks is left out, so that a larger probe finds the shards of a smaller one.
         recorded = {name: value for name, value in self.arguments.recorded.items() if name != "tasks"}
-        return self.session.remember(
-            ["shard", self._policy_key, recorded, setup, attempts],
-            lambda: shards.run(self.prober, self.session, self.request, setup, attempts),
-        )
-
-    def rows(self, progress: Progress | None = None) -> list[Row]:
-        """The table of attempts, by task and sample."""
-        return self._rows(self.plan, progress)
-
-    def _rows(self, plan: Plan, progress: Progress | None) -> list[Row]:
-        total, size = len(plan["tasks"]) * self.arguments.values["group_size"], self._shard_size(plan)
-        report = progress or (lambda *_: None)
-        report(0, total)
-
-        def run(number: int) -> list[AttemptResult]:
-            left = min(size, total - number * size)
-
-            def advance(count: int) -> None:
-                nonlocal left
-                count = min(count, left)  # attempts that are tried again were counted already
-                left -= count
-                report(count, total)
-
-            token = measuring.progress.set(advance)
-            try:
-                return self._shard(plan, number)
-            finally:
-                measuring.progress.reset(token)
-                advance(left)
-
-        rows: list[Row] = []
-        for outcomes in self.session.map(run, range(-(-total // size)), self.arguments.values["jobs"]):
-            for outcome in outcomes:
-                task, sample_index = divmod(len(rows), self.arguments.values["group_size"])
-                rows.append(shards.row(plan["tasks"][task], sample_index, outcome, self.session.root))
-        return rows
-
-    def _attempts(self, plan: Plan, number: int) -> list[Attempt]:
-        size, values = self._shard_size(plan), self.arguments.values
-        span = range(number * size, min((number + 1) * size, len(plan["tasks"]) * values["group_size"]))
-        return [shards.attempt_at(plan["tasks"], values["group_size"], values["seed"], at) for at in span]
+        return Shards(self.prober, self.session, self.request, plan, [self._policy_key, recorded])
 
     def profile_input(self, rows: list[Row]) -> dict[str, Any]:
         """The summary of `rows`. It is stored, unless infrastructure failed."""

@@ -1,96 +1,117 @@
-"""Running one shard, so that a crash or a hang costs only the attempts that cause it."""
+"""Running a plan's attempts in shards, so that a crash or a hang costs only the attempts that cause it."""
 
 import math
 import time
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from anarres.errors import WorkerError
 from anarres.runner.session import Session
-from anarres_adapters.api.measuring import (
-    Attempt,
-    AttemptResult,
-    Prober,
-    ProbeRequest,
-    Row,
-    derived_seed,
-    progress,
-)
+from anarres_adapters.api import measuring
+from anarres_adapters.api.measuring import Attempt, AttemptResult, Plan, Prober, ProbeRequest, Row
 from anarres_adapters.envelope.portable import portable
 from anarres_adapters.worker.failure import failed_attempt
+
+Progress = Callable[[int, int], None]
+"""Called with how many more attempts are done, and how many there are in all."""
 
 # Each hang costs a whole timeout, so after this many the rest of the shard is given up.
 _HANGS_IN_A_ROW = 3
 _INVALID = ("non_finite", "failed")
 
 
-def attempt_at(tasks: Sequence[dict[str, Any]], group_size: int, seed: int, position: int) -> Attempt:
-    task, sample = tasks[position // group_size], position % group_size
-    return {"task": task, "sample_index": sample, "seed": derived_seed(seed, task["task_id"], sample)}
+class Shards:
+    """Attempts are numbered by task, then by sample. `key` identifies the policy and the arguments."""
 
+    def __init__(
+        self, prober: Prober[ProbeRequest], session: Session, request: ProbeRequest, plan: Plan, key: object
+    ) -> None:
+        self._prober, self._session, self._request = prober, session, request
+        self._tasks, self._setup, self._key = plan["tasks"], plan.get("setup"), key
+        self._options = request["arguments"]
+        self._total = len(self._tasks) * self._options["group_size"]
+        # A policy that carries state would repeat itself in every shard, so it gets one.
+        self._size = self._total if plan.get("carries_state") else plan["shard_size"]
+        self.count = math.ceil(self._total / self._size)
 
-def run(
-    prober: Prober[ProbeRequest],
-    session: Session,
-    request: ProbeRequest,
-    setup: Any,
-    attempts: Sequence[Attempt],
-) -> list[AttemptResult]:
-    try:
-        outcomes = list(prober.attempt(session, request, setup, attempts))
-    except WorkerError as error:
-        session.do_not_cache()
-        return (
-            [failed_attempt(str(error))]
-            if len(attempts) == 1
-            else _one_by_one(prober, session, request, setup, attempts)
-        )
-    if any(outcome["ending"] == "failed" for outcome in outcomes):
-        session.do_not_cache()
-    return outcomes
+    def play(self, number: int) -> list[AttemptResult]:
+        """One shard's results, which are stored by themselves unless infrastructure failed."""
+        attempts = [self._attempt(position) for position in self._positions(number)]
+        key = ["shard", self._key, self._setup, attempts]
+        return self._session.remember(key, lambda: self._together(attempts))
 
+    def rows(self, progress: Progress = lambda *_: None) -> list[Row]:
+        """The table of attempts, playing the shards that are not stored."""
+        progress(0, self._total)
 
-def _one_by_one(
-    prober: Prober[ProbeRequest],
-    session: Session,
-    request: ProbeRequest,
-    setup: Any,
-    attempts: Sequence[Attempt],
-) -> list[AttemptResult]:
-    outcomes = [failed_attempt("not tried, since the attempts before it all hung")] * len(attempts)
-    hangs = 0
-    # By sample first, so that one task that hangs does not look like many in a row.
-    for index in sorted(range(len(attempts)), key=lambda index: attempts[index]["sample_index"]):
-        began = time.monotonic()
+        def play(number: int) -> list[AttemptResult]:
+            left = len(self._positions(number))
+
+            def advance(count: int) -> None:
+                nonlocal left
+                count = min(count, left)  # attempts that are tried again were counted already
+                left -= count
+                progress(count, self._total)
+
+            token = measuring.progress.set(advance)
+            try:
+                return self.play(number)
+            finally:
+                measuring.progress.reset(token)
+                advance(left)
+
+        shards = self._session.map(play, range(self.count), self._options["jobs"])
+        results = (result for shard in shards for result in shard)
+        return [self._row(position, result) for position, result in enumerate(results)]
+
+    def _positions(self, number: int) -> range:
+        return range(number * self._size, min((number + 1) * self._size, self._total))
+
+    def _attempt(self, position: int) -> Attempt:
+        index, sample = divmod(position, self._options["group_size"])
+        seed = measuring.derived_seed(self._options["seed"], self._tasks[index]["task_id"], sample)
+        return {"task": self._tasks[index], "sample_index": sample, "seed": seed}
+
+    def _together(self, attempts: Sequence[Attempt]) -> list[AttemptResult]:
         try:
-            (outcomes[index],) = prober.attempt(session, request, setup, [attempts[index]])
-            hangs = 0
+            results = list(self._prober.attempt(self._session, self._request, self._setup, attempts))
         except WorkerError as error:
-            outcomes[index] = failed_attempt(str(error))
-            hangs += time.monotonic() - began >= request["arguments"]["timeout"]
-        progress.get()(1)
-        if hangs == _HANGS_IN_A_ROW:
-            break
-    return outcomes
+            self._session.do_not_cache()
+            return [failed_attempt(str(error))] if len(attempts) == 1 else self._one_by_one(attempts)
+        if any(result["ending"] == "failed" for result in results):
+            self._session.do_not_cache()
+        return results
 
+    def _one_by_one(self, attempts: Sequence[Attempt]) -> list[AttemptResult]:
+        results = [failed_attempt("not tried, since the attempts before it all hung")] * len(attempts)
+        hangs = 0
+        # By sample first, so that one task that hangs does not look like many in a row.
+        for index, attempt in sorted(enumerate(attempts), key=lambda pair: pair[1]["sample_index"]):
+            began = time.monotonic()
+            try:
+                (results[index],) = self._prober.attempt(self._session, self._request, self._setup, [attempt])
+                hangs = 0
+            except WorkerError as error:
+                results[index] = failed_attempt(str(error))
+                hangs += time.monotonic() - began >= self._options["timeout"]
+            measuring.progress.get()(1)
+            if hangs == _HANGS_IN_A_ROW:
+                break
+        return results
 
-def row(task: dict[str, Any], sample_index: int, outcome: AttemptResult, root: str) -> Row:
-    """A row of the attempts table. An invalid attempt has no reward, whatever its adapter says."""
-    reward = outcome["reward"]
-    valid = outcome["ending"] not in _INVALID and reward is not None and math.isfinite(reward)
-    found = {
-        "task_id": task["task_id"],
-        "sample_index": sample_index,
-        "infrastructure_valid": valid,
-        **outcome,
-    }
-    if not valid:
-        found["reward"] = None
-    if outcome["failure"]:
-        found["failure"] = without_paths(outcome["failure"], root)
-    if "reset_seed" in task:
-        found["reset_seed"] = task["reset_seed"]
-    return cast(Row, found)
+    def _row(self, position: int, result: AttemptResult) -> Row:
+        """An invalid attempt has no reward, whatever its adapter says."""
+        index, sample = divmod(position, self._options["group_size"])
+        task, reward = self._tasks[index], result["reward"]
+        valid = result["ending"] not in _INVALID and reward is not None and math.isfinite(reward)
+        row = {"task_id": task["task_id"], "sample_index": sample, "infrastructure_valid": valid, **result}
+        if not valid:
+            row["reward"] = None
+        if result["failure"]:
+            row["failure"] = without_paths(result["failure"], self._session.root)
+        if "reset_seed" in task:
+            row["reset_seed"] = task["reset_seed"]
+        return cast(Row, row)
 
 
 def without_paths(message: str, root: str) -> str:
