@@ -4,7 +4,7 @@ import gc
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from anarres.common.terminal import note
 from anarres.errors import AnarresError, UsageError, suggestion
@@ -53,9 +53,9 @@ def dispatch(words: list[str]) -> int:
     return status
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main() -> int:
     gc.set_threshold(200_000)  # by default, reading a large snapshot spends half its time in the collector
-    return guarded(lambda: dispatch(list(sys.argv[1:] if argv is None else argv)))
+    return guarded(lambda: dispatch(sys.argv[1:]))
 
 
 def guarded(command: Callable[[], int]) -> int:

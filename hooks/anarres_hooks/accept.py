@@ -70,9 +70,8 @@ def _accept_project(
         for removal, files in removals.items():
             for path in files:
                 path.unlink()
-            yield GateResult(
-                [removal._replace(message="it was removed.")], 1, 0, [*map(os.path.relpath, files)]
-            )
+            removed = [os.path.relpath(path) for path in files]
+            yield GateResult([removal._replace(message="it was removed.")], checked=1, written=removed)
         yield to_stage(project, subjects, [path for files in removals.values() for path in files])
 
 
@@ -83,12 +82,8 @@ def _accept(target: Target, only: Sequence[str], search: bool) -> GateResult:
         return GateResult([])
     written = _write(target, approval)
     remarks = trace_remarks(approval.snapshot) if approval.snapshot and written else []
-    return GateResult(
-        [finding(target, change) for change in approval.changes + remarks + untracked_tasks(target)],
-        1,
-        0,
-        written,
-    )
+    changes = approval.changes + remarks + untracked_tasks(target)
+    return GateResult([finding(target, change) for change in changes], checked=1, written=written)
 
 
 def _write(target: Target, approval: Approval) -> list[str]:

@@ -19,7 +19,7 @@ from anarres_hooks.result import GateResult, merged
 from anarres_hooks.targets import finding, not_checked_out, orphans, read_manifests, targets, unused_settings
 
 
-class CheckOptions(NamedTuple):
+class GateOptions(NamedTuple):
     python: str | None = None
     cache: bool = True
     fix: bool = False
@@ -31,7 +31,7 @@ class CheckOptions(NamedTuple):
     progress: Progress | None = None
 
 
-def check(paths: Sequence[Path], options: CheckOptions) -> GateResult:
+def check(paths: Sequence[Path], options: GateOptions) -> GateResult:
     budget = None if options.trace_budget is None else Budget(options.trace_budget, time.time())
     results = []
     for selection in discover(paths, options.python, options.cache):
@@ -40,7 +40,7 @@ def check(paths: Sequence[Path], options: CheckOptions) -> GateResult:
     return merged(results)
 
 
-def _check_project(selection: Selection, options: CheckOptions, budget: Budget | None) -> GateResult:
+def _check_project(selection: Selection, options: GateOptions, budget: Budget | None) -> GateResult:
     project = selection.project
     manifests = [path for path in selection.manifests if not options.staged or index.has(project, path)]
     environments, findings = read_manifests(project, manifests)
@@ -53,15 +53,14 @@ def _check_project(selection: Selection, options: CheckOptions, budget: Budget |
     findings += [*more, *orphans(selection, options.staged)]
     result = _regenerated(subjects, options, budget)
     findings += [*result.findings, *filter(None, map(_stale_pin, environments))]
-    result = result._replace(findings=findings)
-    if options.base is not None:
-        from anarres_hooks.base import accepted_since
+    if options.base is None:
+        return result._replace(findings=findings)
+    from anarres_hooks.base import accepted_since
 
-        result = result._replace(accepted=accepted_since(options.base, selection, subjects))
-    return result
+    return result._replace(findings=findings, accepted=accepted_since(options.base, selection, subjects))
 
 
-def _regenerated(subjects: list[Target], options: CheckOptions, budget: Budget | None) -> GateResult:
+def _regenerated(subjects: list[Target], options: GateOptions, budget: Budget | None) -> GateResult:
     stored = [stored_drift(target, budget) for target in subjects]
     stale = [target for target, changes in zip(subjects, stored, strict=True) if changes is None]
     report_progress(stale, options.progress)

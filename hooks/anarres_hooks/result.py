@@ -1,11 +1,13 @@
 """The result of `check` or `accept`."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from anarres.gate.finding import SEVERITIES, Finding, Severity
 
 FAIL_ON: tuple[Severity, ...] = ("breaking", "behavior", "compatible")
+_KEYS = ("environment_id", "severity", "rule", "path", "message")
 
 
 class GateResult(NamedTuple):
@@ -29,11 +31,12 @@ class GateResult(NamedTuple):
         return [finding for finding in self.accepted if finding.severity in severities]
 
     def passes(self, fail_on: Severity | None = None) -> bool:
-        return is_ok(self.findings) and not self.refused(fail_on)
+        return all(finding.severity == "info" for finding in self.findings) and not self.refused(fail_on)
 
-
-def is_ok(findings: Sequence[Finding]) -> bool:
-    return all(finding.severity == "info" for finding in findings)
+    def to_json(self, has_base: bool = False, fail_on: Severity | None = None) -> str:
+        lists = {"findings": self.findings, **({"accepted": self.accepted} if has_base else {})}
+        rows = {name: [{key: getattr(f, key) for key in _KEYS} for f in each] for name, each in lists.items()}
+        return json.dumps({"ok": self.passes(fail_on), **rows}, indent=2)
 
 
 def merged(results: Sequence[GateResult]) -> GateResult:

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from anarres.common.invalid_file import InvalidFile
 from anarres.errors import AnarresError, suggestion
@@ -16,14 +15,10 @@ from anarres.repo.missing import explain
 from anarres.repo.tree import ENVELOPE, LOCK, MANIFEST
 
 
-class Manifests(NamedTuple):
-    environments: list[Environment]
-    """Those with a usable manifest."""
-    findings: list[Finding]
-
-
-def read_manifests(project: Project, manifests: list[Path]) -> Manifests:
-    found = Manifests([], [])
+def read_manifests(project: Project, manifests: list[Path]) -> tuple[list[Environment], list[Finding]]:
+    """The environments whose manifest is usable, and what is wrong with any."""
+    environments: list[Environment] = []
+    findings: list[Finding] = []
     first: dict[str, Path] = {}
     for path in manifests:
         name = path.parent.name
@@ -35,20 +30,18 @@ def read_manifests(project: Project, manifests: list[Path]) -> Manifests:
                     f"`{environment.manifest.license}` is not an SPDX licence expression. Write one such as "
                     "MIT or Apache-2.0, or LicenseRef-NAME for terms of your own."
                 )
-                found.findings.append(on_key(environment, ("source", "license"), "info", "license", message))
+                findings.append(on_key(environment, ("source", "license"), "info", "license", message))
             if first.setdefault(name, path) != path:
                 message = (
                     f"the id `{name}` is also that of {project.relative(first[name])}. Give each its own."
                 )
-                found.findings.append(
-                    on_key(environment, ("environment_id",), "error", "duplicate-id", message)
-                )
+                findings.append(on_key(environment, ("environment_id",), "error", "duplicate-id", message))
             environment.refuse(environment.issues())
         except AnarresError as error:
-            found.findings.extend(errors(project, name, "invalid-manifest", path, error))
+            findings += errors(project, name, "invalid-manifest", path, error)
         else:
-            found.environments.extend([environment] if first[name] == path else [])
-    return found
+            environments += [environment] if first[name] == path else []
+    return environments, findings
 
 
 def targets(selection: Selection, environments: list[Environment]) -> tuple[list[Target], list[Finding]]:

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from anarres_hooks.check import CheckOptions, check
+from anarres_hooks.check import GateOptions, check
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def run(workspace, monkeypatch):
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "")
 
     def run(python=sys.executable, **options):
-        result = check([], CheckOptions(python, **options))
+        result = check([], GateOptions(python, **options))
         found = [(each.environment_id, each.severity) for each in result.findings if each.severity != "info"]
         return found, result.cached
 

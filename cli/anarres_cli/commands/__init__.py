@@ -30,7 +30,7 @@ COMMANDS = {
 }
 
 
-def build_parser(loaded: Iterable[str] = ()) -> argparse.ArgumentParser:
+def build_parser(loaded: Iterable[str]) -> argparse.ArgumentParser:
     """The parser for the commands in `loaded`, whose modules it imports; with none, a list of them all."""
     parser = ArgumentParser(
         prog="anarres",

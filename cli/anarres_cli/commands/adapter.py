@@ -74,7 +74,7 @@ def _list(args: argparse.Namespace) -> int:
     return 0 if all_valid or args.action == "list" else 1
 
 
-class Listing(TypedDict):
+class AdapterListing(TypedDict):
     """One adapter in `adapter list --json`."""
 
     name: str
@@ -85,7 +85,7 @@ class Listing(TypedDict):
     built_in: bool
 
 
-def _listing(name: str) -> Listing:
+def _listing(name: str) -> AdapterListing:
     executables = on_path(EXECUTABLE_PREFIX + name)
     first, shadowed = next(executables, None), list(executables)
     try:
@@ -93,12 +93,12 @@ def _listing(name: str) -> Listing:
         built_in = not isinstance(find_adapter(name), ExecutableFormat)
     except AnarresError as invalid:
         descriptor, error, built_in = None, str(invalid), False
-    return Listing(
+    return AdapterListing(
         name=name, executable=first, shadowed=shadowed, descriptor=descriptor, error=error, built_in=built_in
     )
 
 
-def _row(adapter: Listing) -> list[str]:
+def _row(adapter: AdapterListing) -> list[str]:
     origin = "built in" if adapter["built_in"] else adapter["executable"] or ""
     descriptor = adapter["descriptor"]
     if descriptor is None:
@@ -108,7 +108,7 @@ def _row(adapter: Listing) -> list[str]:
 
 
 def _test(args: argparse.Namespace) -> int:
-    from anarres.gate.conformance import Conformance
+    from anarres.gate.conformance import conformance
 
     adapter = as_executable(args.name)
     failures = 0
@@ -119,12 +119,10 @@ def _test(args: argparse.Namespace) -> int:
                 f"{args.source} is for the {environment.manifest.adapter} adapter. Give another."
             )
         print(f"{styled('pass', 'green')}  the descriptor is valid")
-        for result in Conformance(adapter, environment, args.policy, args.policy_revision, args.rest).run():
-            failures += result.failure is not None
-            mark = styled("fail", "red") if result.failure else styled("pass", "green")
-            print(
-                f"{mark}  {result.requirement}{inert(f': {result.failure}') if result.failure else ''}",
-                flush=True,
-            )
+        results = conformance(adapter, environment, args.policy, args.policy_revision, args.rest)
+        for requirement, failure in results:
+            failures += failure is not None
+            mark = styled("fail", "red") if failure else styled("pass", "green")
+            print(f"{mark}  {requirement}{inert(f': {failure}') if failure else ''}", flush=True)
     say(f"{args.name} does not conform: fix the failures above." if failures else f"{args.name} conforms.")
     return int(failures > 0)

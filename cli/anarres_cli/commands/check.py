@@ -7,8 +7,8 @@ from anarres.errors import AnarresError, UsageError
 from anarres_cli import options
 from anarres_cli.progress import progress_bar
 from anarres_hooks import index
-from anarres_hooks.check import CheckOptions, check
-from anarres_hooks.reporters import json, terminal
+from anarres_hooks.check import GateOptions, check
+from anarres_hooks.reporters import terminal
 from anarres_hooks.result import FAIL_ON, GateResult
 
 
@@ -37,15 +37,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.fail_on and args.base is None:
         raise UsageError("--fail-on is about changes since a base. Add --base REF.")
-    given = {name: getattr(args, name) for name in CheckOptions._fields if name in args}
+    given = {name: getattr(args, name) for name in GateOptions._fields if name in args}
     with progress_bar("ids") as progress:
-        result = check(args.paths, CheckOptions(cache=not args.no_cache, progress=progress, **given))
+        result = check(args.paths, GateOptions(cache=not args.no_cache, progress=progress, **given))
     if args.paths and not (result.checked or result.findings or result.accepted):
         raise AnarresError(
             f"{args.paths[0]} holds no anarres.toml. Name another path, or run `anarres init`."
         )
     if args.json:
-        print(json.document(result, args.base is not None, args.fail_on))
+        print(result.to_json(args.base is not None, args.fail_on))
     else:
         _show(result, args)
     return 0 if result.passes(args.fail_on) else 1

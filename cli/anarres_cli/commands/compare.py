@@ -34,7 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_no_cache(parser)
     options.add_json(parser)
     options.add_python(parser)
-    parser.set_defaults(dry_run=False)
     parser.epilog = "The probe's arguments follow `--`, as in: -- --tasks 256"
 
 
@@ -53,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         layout = Layout(project, {_PANEL: PanelRequest(["*"], setup)}, manifests)
         stages = [stage for stage in stages_of(layout) if not isinstance(stage, DriftStage)]
         found = run_stages(project, stages, dry_run=False, no_cache=args.no_cache)
-    return show(found, args, _advice(found, project))
+    return show(found, _advice(found, project), args.json)
 
 
 def _advice(found: Report, project: Project) -> str:

@@ -6,11 +6,15 @@ import sys
 from pathlib import Path
 
 from anarres.common.canonical import to_json
-from anarres.common.files import refuse_to_replace, shown, write
+from anarres.common.files import shown, write
 from anarres.common.terminal import note, say
+from anarres.compare.comparison import compare, without_analysis
+from anarres.compare.html import render_html
+from anarres.compare.text import render
 from anarres.compare.wording import early_end_remarks
 from anarres.errors import UsageError
-from anarres_cli.commands.measure import refuse_to_replace_input
+from anarres.measure.records.record import read_record
+from anarres_cli.commands.measure import refuse_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,18 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from anarres.compare.comparison import compare, without_analysis
-    from anarres.compare.html import render_html
-    from anarres.compare.text import render
-    from anarres.measure.records.record import read_record
-
     if len(args.records) < 2:
         raise UsageError("design compares two or more records. Make another with `anarres measure`.")
     if args.output and args.html and args.output.resolve() == args.html.resolve():
         raise UsageError("--output and --html name one file. Give each its own.")
     for output in filter(None, (args.output, args.html)):
-        refuse_to_replace_input(output, args.records)
-        refuse_to_replace(output, args.force)
+        refuse_output(output, args.records, args.force)
 
     comparison = compare([(path, read_record(path)) for path in args.records])
     content = to_json(comparison if args.analysis else without_analysis(comparison), indent=2) + b"\n"

@@ -10,8 +10,8 @@ from anarres.gate.envelope import read_envelope
 from anarres.gate.finding import Finding
 from anarres.gate.snapshot import Snapshot
 from anarres_cli import options
-from anarres_hooks.reporters import json, terminal
-from anarres_hooks.result import is_ok
+from anarres_hooks.reporters import terminal
+from anarres_hooks.result import GateResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,14 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     old, new = (Snapshot(read_envelope(path), {}) for path in (args.old, args.new))
     path = shown(args.new)
-    findings = [
-        Finding(path, change.severity, change.rule, path, change.message, entries=change.entries)
-        for change in compare(old, new)
-    ]
+    result = GateResult([Finding.of(change, path, path) for change in compare(old, new)])
     if args.json:
-        json.report(findings)
+        print(result.to_json())
     else:
-        terminal.report(findings)
-        verdict = terminal.tally(findings) or "No drift"
+        terminal.report(result.findings)
+        verdict = terminal.tally(result.findings) or "No drift"
         say(f"{verdict} in the interface. `anarres check` compares behaviour too.")
-    return 0 if is_ok(findings) else 1
+    return 0 if result.passes() else 1

@@ -9,7 +9,7 @@ from anarres.common.terminal import say
 from anarres.project import init
 from anarres.project.pinning import ignored_remark
 from anarres.project.project import Environment, Project
-from anarres.runner.registry import BUILT_IN
+from anarres_adapters.formats import FORMATS
 from anarres_cli import options
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder", type=Path, nargs="?", default=Path(), help="where the manifest goes (default: .)"
     )
-    parser.add_argument("--adapter", required=True, help=f"{', '.join(BUILT_IN)}, or a third party's")
+    parser.add_argument("--adapter", required=True, help=f"{', '.join(FORMATS)}, or a third party's")
     parser.add_argument("--license", required=True, help="the source's licence, such as MIT")
     parser.add_argument(
         "--uri", default=".", help="a path from the folder, or the adapter's URI (default: .)"

@@ -8,7 +8,11 @@ from typing import Any
 
 from anarres.common.files import refuse_to_replace, shown, write
 from anarres.common.terminal import say
+from anarres.compare.text import render_record
 from anarres.errors import AnarresError
+from anarres.measure.records.kinds import MEASUREMENT_FILES
+from anarres.measure.records.measure import measure
+from anarres.measure.records.record import record_bytes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,12 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from anarres.measure.records.measure import measure
-    from anarres.measure.records.record import record_bytes
-
     if args.output:
-        refuse_to_replace_input(args.output, [args.measurement])
-        refuse_to_replace(args.output, args.force)
+        refuse_output(args.output, [args.measurement], args.force)
     record = measure(args.measurement)
     content = record_bytes(record) if args.output or args.json else b""
     if args.output:
@@ -40,20 +40,17 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def refuse_to_replace_input(output: Path, inputs: list[Path]) -> None:
+def refuse_output(output: Path, inputs: list[Path], force: bool) -> None:
     """Not even --force lets a result take the place of what it is made from."""
-    from anarres.measure.records.kinds import MEASUREMENT_FILES
-
     for given in inputs:
         folder = given if given.is_dir() else given.parent
         for path in (given, *(folder / name for name in MEASUREMENT_FILES)):
             if path.exists() and output.exists() and output.samefile(path):
                 raise AnarresError(f"{shown(output)} is an input. Choose another output.")
+    refuse_to_replace(output, force)
 
 
 def _summarise(record: dict[str, Any], measurement: Path, output: Path | None) -> None:
-    from anarres.compare.text import render_record
-
     say(render_record(record) + "\n")
     given = shlex.quote(shown(measurement))
     if output is None:

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         advice = "name a panel in pyproject.toml, as [tool.anarres.panels.NAME], or use anarres compare"
     else:
         advice = "anarres ui"
-    return show(found, args, advice)
+    return show(found, advice, args.json, args.dry_run)
 
 
 def require_environments(project: Project) -> None:
@@ -58,7 +58,7 @@ def require_environments(project: Project) -> None:
         )
 
 
-def run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, no_cache: bool = False) -> Report:
+def run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, no_cache: bool) -> Report:
     if not no_cache:
         return _run_stages(project, stages, dry_run)
     from anarres.store.prune import refreshing
@@ -94,9 +94,9 @@ def _note_above_bar(text: str) -> None:
         note(text)
 
 
-def show(found: Report, args: argparse.Namespace, advice: str) -> int:
-    if args.json:
+def show(found: Report, advice: str, as_json: bool, dry_run: bool = False) -> int:
+    if as_json:
         print(json.dumps(found.to_json(), indent=2))
     else:
-        say(f"{found.render_plan() if args.dry_run else found.render_run()}\nNext: {advice}")
+        say(f"{found.render_plan() if dry_run else found.render_run()}\nNext: {advice}")
     return 0 if found.ok else 1

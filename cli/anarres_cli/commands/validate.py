@@ -9,6 +9,7 @@ from typing import TypedDict
 from anarres.common.files import shown
 from anarres.common.terminal import note, say
 from anarres.errors import AnarresError
+from anarres.validate import validate
 
 # The command to suggest for a valid file of each kind; any other kind is a measurement.
 _NEXT = {
@@ -49,8 +50,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _validated(path: Path) -> FileResult:
-    from anarres.validate import validate
-
     try:
         return {"path": shown(path), "valid": True, "kind": validate(path), "error": None}
     except AnarresError as error:

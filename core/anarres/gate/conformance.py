@@ -14,104 +14,90 @@ from anarres_adapters.api.measuring import ProbeCall
 from anarres_adapters.worker.program import Finished
 
 
-class RequirementResult(NamedTuple):
-    requirement: str
-    failure: str | None
-
-
-class Conformance:
-    def __init__(
-        self,
-        adapter: ExecutableFormat,
-        environment: Environment,
-        policy: str,
-        revision: str,
-        rest: Sequence[str],
-    ) -> None:
-        self._adapter, self._environment = adapter, environment
-        self._policy, self._revision, self._rest = policy, revision, rest
-        self._manifest = environment.manifest
-
-    def run(self) -> Iterator[RequirementResult]:
-        requirements: list[tuple[str | None, str, Callable[[Path], None]]] = [
-            (None, "the manifest agrees with the descriptor", self._agrees),
-            ("source-qualification", "qualify-source passes the source, and prints JSON", self._qualifies),
-            ("source-qualification", "qualify-source fails on a missing manifest", self._needs_manifest),
-            ("policy-probe", "probe-source measures this source and policy", self._probes),
-            ("policy-probe", "probe-source replaces an output only with --force", self._keeps_output),
-            ("policy-probe", "probe-source refuses an argument that it does not know", self._is_strict),
-            ("describe", "describe-source prints a valid envelope, twice the same", self._describes),
+def conformance(
+    adapter: ExecutableFormat, environment: Environment, policy: str, revision: str, words: Sequence[str]
+) -> Iterator[tuple[str, str | None]]:
+    """Each requirement that applies, and why it is not met or None. `words` go to the probe."""
+    before = _source_digests(environment)
+    with tempfile.TemporaryDirectory() as scratch:
+        suite = _Suite(adapter, environment, ProbeCall(policy, revision, f"{scratch}/measurement", words))
+        requirements: list[tuple[str | None, str, Callable[[], None]]] = [
+            (None, "the manifest agrees with the descriptor", suite.agrees),
+            ("source-qualification", "qualify-source passes the source, and prints JSON", suite.qualifies),
+            ("source-qualification", "qualify-source fails on a missing manifest", suite.needs_manifest),
+            ("policy-probe", "probe-source measures this source and policy", suite.probes),
+            ("policy-probe", "probe-source replaces an output only with --force", suite.keeps_output),
+            ("policy-probe", "probe-source refuses an argument that it does not know", suite.is_strict),
+            ("describe", "describe-source prints a valid envelope, twice the same", suite.describes),
         ]
-        before = self._source_digests()
-        with tempfile.TemporaryDirectory() as scratch:
-            for capability, requirement, test in requirements:
-                if capability is None or capability in self._adapter.descriptor.capabilities:
-                    try:
-                        test(Path(scratch, "measurement"))
-                        yield RequirementResult(requirement, None)
-                    except AnarresError as error:
-                        yield RequirementResult(requirement, str(error))
-        yield RequirementResult(
-            "the native files are unchanged", None if before == self._source_digests() else "they changed"
-        )
+        for capability, requirement, test in requirements:
+            if capability is None or capability in adapter.descriptor.capabilities:
+                try:
+                    test()
+                    yield requirement, None
+                except AnarresError as error:
+                    yield requirement, str(error)
+    yield "the native files are unchanged", None if before == _source_digests(environment) else "they changed"
 
-    def _source_digests(self) -> object:
-        path = self._environment.source["path"]
-        with Project(self._environment.project.root) as project:
-            return path and project.contents.of_source(path)
 
-    def _call(self, words: Sequence[str], succeeds: bool = True, folder: Path | None = None) -> Finished:
-        done = self._adapter.capture(words, folder)
-        if (done.status == 0) != succeeds:
-            raise AnarresError(done.failure())
-        return done
+def _source_digests(environment: Environment) -> object:
+    path = environment.source["path"]
+    with Project(environment.project.root) as project:
+        return path and project.contents.of_source(path)
 
-    def _probe(self, output: Path, *more: str, force: bool = False, succeeds: bool = True) -> None:
-        call = ProbeCall(self._policy, self._revision, str(output), [*self._rest, *more], force)
-        self._call(probe_words(self._manifest.path, call), succeeds)
 
-    def _agrees(self, _: Path) -> None:
-        self._environment.refuse(self._environment.issues())
+class _Suite(NamedTuple):
+    adapter: ExecutableFormat
+    environment: Environment
+    call: ProbeCall
 
-    def _qualifies(self, _: Path) -> None:
-        words = qualify_words(self._manifest.path, True, self._environment.settings.qualify)
-        printed_json(self._call(words, folder=self._environment.project.root), "its output")
+    def agrees(self) -> None:
+        self.environment.refuse(self.environment.issues())
 
-    def _needs_manifest(self, absent: Path) -> None:
-        self._call(qualify_words(absent, False, ()), succeeds=False)
+    def qualifies(self) -> None:
+        words = qualify_words(self.environment.manifest.path, True, self.environment.settings.qualify)
+        printed_json(self._run(words, folder=self.environment.project.root), "its output")
 
-    def _probes(self, output: Path) -> None:
-        self._probe(output)
-        record = measure(output)
-        is_profile = "subject" in record
-        stated = {
-            "environment id": (record["environment_id"], self._manifest.environment_id),
-            "source revision": (
-                record["source"]["revision"] if is_profile else record["source_revision"],
-                self._manifest.revision,
-            ),
-            "policy revision": (
-                record["subject"]["revision"] if is_profile else record["policy_revision"],
-                self._revision,
-            ),
-        }
-        for name, (found, expected) in stated.items():
+    def needs_manifest(self) -> None:
+        self._run(qualify_words(Path(self.call.output), False, ()), succeeds=False)
+
+    def probes(self) -> None:
+        self._probe(self.call)
+        record, manifest = measure(Path(self.call.output)), self.environment.manifest
+        if "subject" in record:
+            source, policy = record["source"]["revision"], record["subject"]["revision"]
+        else:
+            source, policy = record["source_revision"], record["policy_revision"]
+        for name, found, expected in (
+            ("environment id", record["environment_id"], manifest.environment_id),
+            ("source revision", source, manifest.revision),
+            ("policy revision", policy, self.call.revision),
+        ):
             if found != expected:
                 raise AnarresError(f"the measurement's {name} is `{found}`, not `{expected}`")
 
-    def _keeps_output(self, output: Path) -> None:
-        if not output.exists():
+    def keeps_output(self) -> None:
+        if not Path(self.call.output).exists():
             raise AnarresError("there is no output to try this on")
-        self._probe(output, succeeds=False)
-        self._probe(output, force=True)
+        self._probe(self.call, succeeds=False)
+        self._probe(self.call._replace(force=True))
 
-    def _is_strict(self, output: Path) -> None:
-        self._probe(output.with_name("another"), "--no-adapter-has-this", succeeds=False)
+    def is_strict(self) -> None:
+        words = [*self.call.words, "--no-adapter-has-this"]
+        self._probe(self.call._replace(output=f"{self.call.output}-2", words=words), succeeds=False)
 
-    def _describes(self, _: Path) -> None:
-        session = self._environment.session()
-        request = INTERFACE_ONLY.copy()
-        request["behavior"] = self._environment.settings.gate == "behavior"
-        first, second = (fresh_of(self._adapter.describe(session, request)) for _ in range(2))
+    def describes(self) -> None:
+        session, request = self.environment.session(), INTERFACE_ONLY.copy()
+        request["behavior"] = self.environment.settings.gate == "behavior"
+        first, second = (fresh_of(self.adapter.describe(session, request)) for _ in range(2))
         if first != second:
             raise AnarresError("two runs differ, so the gate would fail at random")
+
+    def _probe(self, call: ProbeCall, succeeds: bool = True) -> None:
+        self._run(probe_words(self.environment.manifest.path, call), succeeds)
+
+    def _run(self, words: Sequence[str], succeeds: bool = True, folder: Path | None = None) -> Finished:
+        done = self.adapter.capture(words, folder)
+        if (done.status == 0) != succeeds:
+            raise AnarresError(done.failure())
+        return done

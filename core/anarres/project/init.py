@@ -65,16 +65,11 @@ def drafted(
         if issues := environment.issues():
             raise AnarresError(f"{files.shown(path)} was not written: {' '.join(i.message for i in issues)}")
         if revision is None:
-            _confirm_installed(environment)
+            if environment.source["path"] is None:  # it is imported for its version anyway
+                environment.adapter.check_installed(environment.session())
             manifest = manifest._replace(revision=current_revision(environment))
     return manifest
 
 
 def write(manifest: Manifest) -> None:
     files.write(manifest.path, checked_text(manifest).encode())
-
-
-def _confirm_installed(environment: Environment) -> None:
-    """An installed package is imported for its version anyway, so a mistyped name in it is caught now."""
-    if environment.source["path"] is None:
-        environment.adapter.check_installed(environment.session())

@@ -98,14 +98,8 @@ def qualify_words(manifest: Path, as_json: bool, rest: Sequence[str]) -> list[st
 
 def probe_words(manifest: Path, call: ProbeCall) -> list[str]:
     named = ["--manifest", str(manifest), "--policy", call.policy, "--policy-revision", call.revision]
-    return [
-        "probe-source",
-        *named,
-        "--output",
-        call.output,
-        *(["--force"] if call.force else []),
-        *call.words,
-    ]
+    force = ["--force"] if call.force else []
+    return ["probe-source", *named, "--output", call.output, *force, *call.words]
 
 
 class ExecutableFormat(Format):

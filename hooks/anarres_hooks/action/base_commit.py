@@ -30,7 +30,8 @@ def base_of_event(top: str) -> str | None:
 
 def _base_of_pull_request(top: str, pull_request: dict[str, Any]) -> str:
     """`base.sha` may be older than the commit that GitHub merged into, or that the branch was rebased on."""
-    base, parents = pull_request["base"], parents_of_head(top)
+    _require_git(top)
+    base, parents = pull_request["base"], git.parents(top)
     if len(parents) == 2 and pull_request.get("head", {}).get("sha") in (parents[1], None):
         return fetch_commit(top, parents[0])  # GitHub's merge commit is checked out
     tip = branch_tip(top, base["ref"]) if "ref" in base else None
@@ -47,9 +48,8 @@ def _base_of_push(top: str, event: dict[str, Any]) -> str | None:
         tip = branch_tip(top, default)
         if found := tip and merge_base(top, tip):
             return found
-    return (
-        fetch_commit(top, event["before"]) if event["before"].strip("0") else None
-    )  # all zeros for a new ref
+    is_new_ref = not event["before"].strip("0")
+    return None if is_new_ref else fetch_commit(top, event["before"])
 
 
 def base_of_ref(top: str, name: str) -> str:
@@ -79,15 +79,10 @@ def branch_tip(top: str, branch: str) -> str | None:
     return fetch_commit(top, listed[0]) if listed else None
 
 
-def parents_of_head(top: str) -> list[str]:
-    _require_git(top)
-    return git.parents(top)
-
-
 def merge_base(top: str, commit: str) -> str | None:
     """Of `commit` and HEAD, deepening a shallow clone until it shows; None if they share no history."""
     head = git.commit_of(top, "HEAD") or "HEAD"
-    if commit == head or commit in parents_of_head(top):
+    if commit == head or commit in git.parents(top):
         return commit
     for deepening in _DEEPENINGS:
         found = _known_merge_base(top, commit)

@@ -15,7 +15,7 @@ from anarres_hooks.targets import errors, read_manifests
 def qualify_changed(paths: Sequence[Path], python: str | None, commit: str) -> Iterator[Finding]:
     for selection in discover(paths, python, cache=False):
         with selection.project as project:
-            for environment in read_manifests(project, selection.manifests).environments:
+            for environment in read_manifests(project, selection.manifests)[0]:
                 try:
                     if _takes_changed_since(environment):
                         yield from _failures(environment, commit)

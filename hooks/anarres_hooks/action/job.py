@@ -19,25 +19,17 @@ from anarres_hooks.action.base_commit import base_of_event, base_of_ref, fetch_s
 from anarres_hooks.action.container import prepare_checkout
 from anarres_hooks.action.credentials import credentials_hidden
 from anarres_hooks.action.patch import patch
-from anarres_hooks.check import CheckOptions, check
+from anarres_hooks.check import GateOptions, check
 from anarres_hooks.reporters import github, summary, terminal
-from anarres_hooks.reporters.json import document
 from anarres_hooks.result import FAIL_ON, GateResult
-
-
-class JobResult(NamedTuple):
-    result: GateResult
-    base: str | None = None
-    base_note: str = "Not compared with a base."
-    fail_on: Severity | None = None
 
 
 class Bases(NamedTuple):
     """The commits to compare with, which are fetched while the job's credentials are still in place."""
 
-    snapshots: str | None
-    note: str
-    tasks: str | None
+    snapshots: str | None = None
+    note: str = "Not compared with a base."
+    tasks: str | None = None
 
 
 def main() -> int:
@@ -47,19 +39,20 @@ def main() -> int:
             fail_on = _fail_on()
             bases = _bases(str(top), fail_on)
             stack.enter_context(credentials_hidden(str(top)))
-            run = _run(bases, fail_on)
-        except InvalidFile as error:
-            place = os.path.relpath(error.path, top)
-            findings = [
-                Finding("settings", "error", "invalid-settings", place, m, n) for n, m in error.problems
-            ]
-            run = JobResult(GateResult(findings))
+            result = _check(bases)
         except (AnarresError, OSError) as error:
-            run = JobResult(GateResult([Finding("anarres", "error", "cannot-check", ".", str(error))]))
-        _print(run, top)
-        patch_text = _patch(run.result)
-    _write_files(run, patch_text)
-    return 0 if run.result.passes(run.fail_on) else 1
+            result, bases, fail_on = GateResult(_as_findings(error, top)), Bases(), None
+        _print(result, bases.note, fail_on, top)
+        patch_text = _patch(result)
+    _write_files(result, bases, fail_on, patch_text)
+    return 0 if result.passes(fail_on) else 1
+
+
+def _as_findings(error: Exception, top: Path) -> list[Finding]:
+    if not isinstance(error, InvalidFile):
+        return [Finding("anarres", "error", "cannot-check", ".", str(error))]
+    place = os.path.relpath(error.path, top)
+    return [Finding("settings", "error", "invalid-settings", place, m, n) for n, m in error.problems]
 
 
 def _input(name: str) -> str:
@@ -80,9 +73,9 @@ def _fail_on() -> Severity | None:
     return fail_on
 
 
-def _run(bases: Bases, fail_on: Severity | None) -> JobResult:
+def _check(bases: Bases) -> GateResult:
     paths, python = _sources()
-    result = check(paths, CheckOptions(python, cache=False, base=bases.snapshots))
+    result = check(paths, GateOptions(python, cache=False, base=bases.snapshots))
     if not result.checked and not result.findings and not result.accepted:
         raise AnarresError(
             "no anarres.toml was found. Check out the repository before this step, or fix `paths`."
@@ -91,7 +84,7 @@ def _run(bases: Bases, fail_on: Severity | None) -> JobResult:
         from anarres_hooks.action.changed_tasks import qualify_changed
 
         result = result._replace(findings=[*result.findings, *qualify_changed(paths, python, bases.tasks)])
-    return JobResult(result, bases.snapshots, bases.note, fail_on)
+    return result
 
 
 def _patch(result: GateResult) -> str:
@@ -140,17 +133,16 @@ def _base(top: str, is_needed: bool) -> tuple[str | None, str]:
     return commit, f"Snapshots were compared with the base `{commit[:12]}`."
 
 
-def _write_files(run: JobResult, patch_text: str) -> None:
-    result = run.result
+def _write_files(result: GateResult, bases: Bases, fail_on: Severity | None, patch_text: str) -> None:
     folder = Path(tempfile.mkdtemp(prefix="anarres-", dir=os.environ.get("RUNNER_TEMP")))
     report, fix = folder / "report.json", folder / "accept.patch"
-    report.write_text(document(result, run.base is not None, run.fail_on))
+    report.write_text(result.to_json(bases.snapshots is not None, fail_on))
     if patch_text:
         fix.write_bytes(patch_text.encode(errors="surrogateescape"))
     counts = Counter(finding.severity for finding in result.findings)
     changed = {f.environment_id for f in [*result.findings, *result.accepted] if f.severity != "info"}
     outputs: dict[str, object] = {
-        "verdict": "pass" if result.passes(run.fail_on) else "fail",
+        "verdict": "pass" if result.passes(fail_on) else "fail",
         **{str(severity): counts[severity] for severity in SEVERITIES[:-1]},
         "accepted": len(result.accepted),
         "changed-environments": json.dumps(sorted(changed)),  # one line, whatever the ids hold
@@ -158,7 +150,7 @@ def _write_files(run: JobResult, patch_text: str) -> None:
         "patch": fix if patch_text else "",
     }
     _append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
-    _append("GITHUB_STEP_SUMMARY", summary.render(result, run.base_note, run.fail_on, bool(patch_text)))
+    _append("GITHUB_STEP_SUMMARY", summary.render(result, bases.note, fail_on, bool(patch_text)))
 
 
 def _append(variable: str, text: str) -> None:
@@ -166,15 +158,14 @@ def _append(variable: str, text: str) -> None:
         file.write(text)
 
 
-def _print(run: JobResult, top: Path) -> None:
-    result = run.result
+def _print(result: GateResult, base_note: str, fail_on: Severity | None, top: Path) -> None:
     github.log(terminal.lines(result.findings))
-    refused = result.refused(run.fail_on)
+    refused = result.refused(fail_on)
     verdicts = [
         terminal.tally(result.findings),
-        f"`fail-on: {run.fail_on}` refuses {terminal.tally(refused)}" if refused else "",
+        f"`fail-on: {fail_on}` refuses {terminal.tally(refused)}" if refused else "",
     ]
-    github.log([f"{'; '.join(filter(None, verdicts)) or 'No drift'}.", inert(run.base_note), ""])
+    github.log([f"{'; '.join(filter(None, verdicts)) or 'No drift'}.", inert(base_note), ""])
     if result.accepted:
         github.log(["Approved since the base:", *terminal.lines(result.accepted)])
     refused_severities = {finding.severity for finding in refused}

@@ -18,7 +18,7 @@ def patch(paths: Sequence[Path], python: str | None, drifted: Collection[str]) -
     parts: list[str] = []
     for selection in discover(paths, python, cache=False):
         with selection.project as project:
-            subjects = targets(selection, read_manifests(project, selection.manifests).environments)[0]
+            subjects = targets(selection, read_manifests(project, selection.manifests)[0])[0]
             subjects = [target for target in subjects if target.id in drifted]
             for target, approval in zip(subjects, in_threads(approval_of, subjects), strict=True):
                 wanted = target.paths.changes(approval.snapshot) if approval.snapshot else {}
