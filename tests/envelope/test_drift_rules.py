@@ -17,18 +17,21 @@ from anarres.gate.drift.compare import compare
 from anarres.gate.envelope import checked_envelope, ordered_envelope
 from anarres.gate.snapshot import Snapshot
 from anarres_adapters.api.drift import Change, DriftRules
+from anarres_adapters.drift import env as env_drift
 from anarres_adapters.drift import traces
 from anarres_adapters.envelope.catalog import pieces_of
 from anarres_adapters.envelope.values import stable
-from anarres_adapters.formats.gymnasium.drift import DRIFT as GYMNASIUM
-from anarres_adapters.formats.rlmesh.drift import DRIFT as RLMESH
+from anarres_adapters.formats.gymnasium.format import GymnasiumFormat
+from anarres_adapters.formats.rlmesh.format import RLMeshFormat
 from anarres_adapters.spaces.export import env_spec
 from anarres_adapters.spaces.model import space_facts
+from tests.drift_rules import rules_in
 from tests.envelope.specimens import SPACES, env_with
 from tests.envelope.test_same_bytes_as_rlmesh import Branched, Chunked
 from tests.envelope.values_module import Words
 from tests.workspace import REPOSITORY
 
+GYMNASIUM, RLMESH = GymnasiumFormat().drift_rules(), RLMeshFormat().drift_rules()
 BOX = Box(-1, 1, (3,))
 
 
@@ -362,7 +365,7 @@ def test_a_damaged_envelope_is_refused_or_compared_and_never_a_traceback(place, 
 def test_the_docs_list_exactly_the_rules():
     page = (REPOSITORY / "docs" / "drift-rules.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `([a-z-]+)` \| (error|breaking|behavior|compatible|info) \| (.+) \|$", page, re.M)
-    assert rows == [tuple(rule) for rule in (*all_rules.RULES, *GYMNASIUM.documented, *traces.RULES)]
+    assert rows == [tuple(rule) for rule in (*all_rules.RULES, *rules_in(env_drift), *traces.RULES)]
 
 
 class Metres(Box):
@@ -382,7 +385,7 @@ def test_changes_are_grouped_by_subject_whatever_their_messages_say():
     by_key = {"size": lambda old, new: [Change("behavior", "size", f"{new}: reached", subject=str(new % 2))]}
     old = registered({"A-v0": BOX, "B-v0": BOX, "C-v0": BOX}, size=0)
     entries = {name: entry | {"size": size} for size, (name, entry) in enumerate(old.entries.items(), 1)}
-    changes = compare(old, Snapshot(old.envelope, entries), DriftRules((), by_key))
+    changes = compare(old, Snapshot(old.envelope, entries), DriftRules(by_key))
     assert [(change.subject, change.key, change.entries) for change in changes] == [
         ("1", "size", ("A-v0", "C-v0")),
         ("0", "size", ("B-v0",)),

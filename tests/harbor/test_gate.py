@@ -6,8 +6,9 @@ import time
 
 import pytest
 
-from anarres_adapters.formats.harbor.drift import DRIFT
+from anarres_adapters.formats.harbor import drift as harbor_drift
 from anarres_adapters.formats.harbor.settings import Settings
+from tests.drift_rules import rules_in
 from tests.harbor.specimens import DOCKERFILE, SETTINGS, adopt, script, write_task
 from tests.workspace import REPOSITORY, Workspace
 
@@ -240,7 +241,7 @@ def test_the_example_matches_its_snapshot_and_its_pin(workspace):
 
 def test_the_docs_list_every_rule():
     page = (REPOSITORY / "docs/harbor.md").read_text()
-    for rule in DRIFT.documented:
+    for rule in rules_in(harbor_drift):
         assert f"| `{rule.name}` | {rule.severity} | {rule.when} |" in page
 
 

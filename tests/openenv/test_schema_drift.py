@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from anarres.gate.drift.compare import compare_entries
+from anarres_adapters.formats.openenv import drift as openenv_drift
 from anarres_adapters.formats.openenv.drift import DRIFT
+from tests.drift_rules import rules_in
 from tests.workspace import REPOSITORY
 
 Colour = Enum("Colour", {"red": "red", "blue": "blue"})
@@ -203,5 +205,5 @@ def test_a_mangled_lock_gives_findings_and_no_exception(old, new):
 
 def test_the_docs_list_every_rule():
     page = Path(REPOSITORY, "docs/openenv.md").read_text(encoding="utf-8")
-    for rule in DRIFT.documented:
+    for rule in rules_in(openenv_drift):
         assert f"| `{rule.name}` | {rule.severity} | {rule.when} |" in page

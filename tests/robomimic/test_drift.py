@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anarres_adapters.checks.dataset.qualify import RULES
-from anarres_adapters.formats.robomimic.drift import DRIFT
+from anarres_adapters.formats.robomimic import drift as robomimic_drift
 from anarres_adapters.formats.robomimic.names import in_order, packed, unpacked
+from tests.drift_rules import rules_in
 from tests.robomimic.datasets import ENV_ARGS, STEPS, Dataset, remove, replace, set_kwargs, set_mask
 from tests.workspace import REPOSITORY, Workspace
 
@@ -174,6 +175,6 @@ def test_a_masks_members_survive_packing(names):
 
 def test_the_manual_lists_every_rule_and_check():
     page = (REPOSITORY / "docs/robomimic.md").read_text()
-    rows = [f"| `{rule.name}` | {rule.severity} | {rule.when} |" for rule in DRIFT.documented]
+    rows = [f"| `{rule.name}` | {rule.severity} | {rule.when} |" for rule in rules_in(robomimic_drift)]
     rows += [f"| `{name}` | {rule.severity} |" for name, rule in RULES.items()]
     assert [row for row in rows if row not in page] == []

@@ -55,8 +55,6 @@ ENTRY_ADDED = Rule("entry-added", "compatible", "an entry of the lock file is ne
 class DriftRules(NamedTuple):
     """A format's rules. A change to a key that has none is breaking."""
 
-    documented: tuple[Rule, ...]
-    """The format's own rules, as its docs list them."""
     by_key: Mapping[str, KeyRule]
     effects: Mapping[Rule, tuple[Rule, ...]] = {}
     """By cause, the rules that are not reported in an entry where that cause is found."""

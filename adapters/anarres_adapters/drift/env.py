@@ -11,7 +11,6 @@ from anarres_adapters.api.lock import Wrapper
 from anarres_adapters.drift import spaces, traces
 from anarres_adapters.drift.values import (
     EXTENDED,
-    arrow,
     details,
     differing_keys,
     is_extension,
@@ -19,6 +18,7 @@ from anarres_adapters.drift.values import (
     missing_from,
     same,
     show,
+    value_changed,
 )
 
 KWARG_CHANGED = Rule("kwarg-changed", "breaking", "a registered keyword argument or a default changed")
@@ -34,21 +34,6 @@ KWARG_ADDED = Rule("kwarg-added", "compatible", "a keyword argument is new")
 OPTION_ADDED = Rule(
     "option-added", "compatible", "a render mode, a reset option or a choice of a keyword argument is new"
 )
-_RULES = (
-    KWARG_CHANGED,
-    KWARG_REMOVED,
-    OPTION_REMOVED,
-    STEP_LIMIT,
-    THRESHOLD,
-    WRAPPERS,
-    NONDETERMINISTIC,
-    KWARG_ADDED,
-    OPTION_ADDED,
-)
-
-
-def _scalar(rule: Rule, subject: str) -> KeyRule:
-    return lambda old, new: [rule.change(subject, arrow(old, new))]
 
 
 def _kwargs(old: dict[str, Any] | None, new: dict[str, Any] | None) -> Iterator[Change]:
@@ -91,9 +76,9 @@ _BY_KEY: dict[str, KeyRule] = {
     "choices": _choices,
     "render_modes": partial(_options, "render modes"),
     "reset_options": partial(_options, "reset options"),
-    "max_episode_steps": _scalar(STEP_LIMIT, "step limit"),
-    "reward_threshold": _scalar(THRESHOLD, "reward threshold"),
-    "nondeterministic": _scalar(NONDETERMINISTIC, "nondeterministic"),
+    "max_episode_steps": value_changed(STEP_LIMIT, "step limit"),
+    "reward_threshold": value_changed(THRESHOLD, "reward threshold"),
+    "nondeterministic": value_changed(NONDETERMINISTIC, "nondeterministic"),
     "wrappers": _wrappers,
     "trace": traces.compare_traces,
 }
@@ -104,7 +89,7 @@ _EFFECTS = {
     STEP_LIMIT: (traces.ENDING,),
 }
 
-DRIFT = DriftRules(_RULES, _BY_KEY, _EFFECTS, many_traces=True)
+DRIFT = DriftRules(_BY_KEY, _EFFECTS, many_traces=True)
 
 
 def next_version(ids: Sequence[str], taken: Container[str]) -> str:

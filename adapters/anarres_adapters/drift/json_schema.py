@@ -21,7 +21,7 @@ Kind = Literal[
 ]
 
 
-class Difference(NamedTuple):
+class SchemaDifference(NamedTuple):
     kind: Kind
     """`narrowed` allows fewer values than before, `widened` more, and `replaced` others."""
     path: str
@@ -40,7 +40,7 @@ _KNOWN = (
 )
 
 
-def differences(old: Schema, new: Schema, path: str) -> list[Difference]:
+def differences(old: Schema, new: Schema, path: str) -> list[SchemaDifference]:
     """A definition that several fields share is reported once, under the first."""
     return list(dict.fromkeys(_Walk(old, new).nodes(old, new, path)))
 
@@ -50,7 +50,7 @@ class _Walk:
         self._roots = old, new
         self._compared: set[tuple[int, int]] = set()
 
-    def nodes(self, old: Any, new: Any, path: str) -> Iterator[Difference]:
+    def nodes(self, old: Any, new: Any, path: str) -> Iterator[SchemaDifference]:
         if isinstance(old, dict) or isinstance(new, dict):
             if (id(old), id(new)) in self._compared:  # also where a recursive schema ends
                 return
@@ -63,23 +63,23 @@ class _Walk:
         gained = any(not _is_covered(kind, before) for kind in after if not any(kind is p[1] for p in pairs))
         if lost or gained:
             kind: Kind = "replaced" if lost and gained else "narrowed" if lost else "widened"
-            yield Difference(kind, path, f"{_sketch(before)} → {_sketch(after)}")
+            yield SchemaDifference(kind, path, f"{_sketch(before)} → {_sketch(after)}")
         for was, now in pairs:
             yield from _annotations(was, now, path)
             yield from _values(was, now, path)
             yield from self._fields(was, now, path)
             yield from self._parts(was, now, path)
 
-    def _fields(self, old: Schema, new: Schema, path: str) -> Iterator[Difference]:
+    def _fields(self, old: Schema, new: Schema, path: str) -> Iterator[SchemaDifference]:
         before, after = old.get("properties", {}), new.get("properties", {})
         was_required, is_required = set(old.get("required", ())), set(new.get("required", ()))
         for name in dict.fromkeys([*before, *after, *sorted(was_required | is_required)]):
             inner = f"{path}.{name}"
             if name in before and name not in after:
-                yield Difference("removed", inner, "removed")
+                yield SchemaDifference("removed", inner, "removed")
             elif name in after and name not in before and name not in was_required:
                 required = name in is_required
-                yield Difference(
+                yield SchemaDifference(
                     "added required" if required else "added",
                     inner,
                     "added, and required" if required else "added",
@@ -91,7 +91,7 @@ class _Walk:
                     found = [each for each in found if (each.kind, each.path) != ("default", inner)]
                 yield from found
 
-    def _parts(self, old: Schema, new: Schema, path: str) -> Iterator[Difference]:
+    def _parts(self, old: Schema, new: Schema, path: str) -> Iterator[SchemaDifference]:
         for key, suffix in _PARTS.items():
             yield from self.nodes(old.get(key, True), new.get(key, True), path + suffix)
         before, after = old.get("prefixItems", []), new.get("prefixItems", [])
@@ -101,10 +101,10 @@ class _Walk:
             yield from self.nodes(was, now, f"{path}[{index}]")
 
 
-def _requirement(is_required: bool, path: str) -> Difference:
+def _requirement(is_required: bool, path: str) -> SchemaDifference:
     if is_required:
-        return Difference("narrowed", path, "now required")
-    return Difference("widened", path, "no longer required")
+        return SchemaDifference("narrowed", path, "now required")
+    return SchemaDifference("widened", path, "no longer required")
 
 
 def _tags(kind: Schema) -> Any:
@@ -152,44 +152,46 @@ def _sketch(kinds: list[Schema]) -> str:
     return " or ".join(map(named, kinds)) or "nothing"
 
 
-def _annotations(old: Schema, new: Schema, path: str) -> Iterator[Difference]:
+def _annotations(old: Schema, new: Schema, path: str) -> Iterator[SchemaDifference]:
     if reworded := [key for key in WORDING if not same(old.get(key), new.get(key))]:
-        yield Difference("reworded", path, f"another {' and '.join(reworded)}")
+        yield SchemaDifference("reworded", path, f"another {' and '.join(reworded)}")
     was, now = old.get("default", ABSENT), new.get("default", ABSENT)
     if not same(was, now):
-        yield Difference("default", path, f"default {arrow(was, now)}")
+        yield SchemaDifference("default", path, f"default {arrow(was, now)}")
     for key in differing_keys(old, new, _KNOWN):
-        yield Difference("unknown", path, f"`{key}` {details(old.get(key, ABSENT), new.get(key, ABSENT))}")
+        yield SchemaDifference(
+            "unknown", path, f"`{key}` {details(old.get(key, ABSENT), new.get(key, ABSENT))}"
+        )
 
 
-def _values(old: Schema, new: Schema, path: str) -> Iterator[Difference]:
+def _values(old: Schema, new: Schema, path: str) -> Iterator[SchemaDifference]:
     if old.get("type") != new.get("type"):
         kind: Kind = "widened" if new["type"] == "number" else "narrowed"
-        yield Difference(kind, path, f"{old['type']} → {new['type']}")
+        yield SchemaDifference(kind, path, f"{old['type']} → {new['type']}")
     yield from _choices(old.get("enum"), new.get("enum"), path)
     for key in (*_LOWER, *_UPPER):
         was, now = _limit(old, key), _limit(new, key)
         if not same(list(was), list(now)):
             is_tighter = now > was if key in _LOWER else now < was
             change = f"{key} {_limit_text(was, key)} → {_limit_text(now, key)}"
-            yield Difference("narrowed" if is_tighter else "widened", path, change)
+            yield SchemaDifference("narrowed" if is_tighter else "widened", path, change)
     for key in _RESTRICTIONS:
         had, has = old.get(key) or None, new.get(key) or None
         if not same(had, has):
             kind = "narrowed" if had is None else "widened" if has is None else "replaced"
-            yield Difference(kind, path, f"{key} {arrow(had, has)}")
+            yield SchemaDifference(kind, path, f"{key} {arrow(had, has)}")
 
 
-def _choices(old: list[Any] | None, new: list[Any] | None, path: str) -> Iterator[Difference]:
+def _choices(old: list[Any] | None, new: list[Any] | None, path: str) -> Iterator[SchemaDifference]:
     if old is not None and new is not None:
         if gone := missing_from(old, new):
-            yield Difference("narrowed", path, f"can no longer be {listed(gone, show)}")
+            yield SchemaDifference("narrowed", path, f"can no longer be {listed(gone, show)}")
         if come := missing_from(new, old):
-            yield Difference("widened", path, f"can now be {listed(come, show)}")
+            yield SchemaDifference("widened", path, f"can now be {listed(come, show)}")
     elif new is not None:
-        yield Difference("narrowed", path, f"can now only be {listed(new, show)}")
+        yield SchemaDifference("narrowed", path, f"can now only be {listed(new, show)}")
     elif old is not None:
-        yield Difference("widened", path, f"is no longer only {listed(old, show)}")
+        yield SchemaDifference("widened", path, f"is no longer only {listed(old, show)}")
 
 
 def _limit(node: Schema, key: str) -> tuple[float, int]:

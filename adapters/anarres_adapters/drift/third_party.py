@@ -6,7 +6,6 @@ CONTENT = Rule("entry-content", "behavior", "the entry's `content` changed")
 DESCRIPTION = Rule("entry-description", "compatible", "the entry's `description` changed")
 
 DRIFT = DriftRules(
-    (CONTENT, DESCRIPTION),
     {
         "content": lambda old, new: [CONTENT.says("its content changed")],
         "description": lambda old, new: [DESCRIPTION.says("its description changed")],

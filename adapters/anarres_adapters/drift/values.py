@@ -202,6 +202,11 @@ def unknown_changes(
             yield UNKNOWN.change(f"{subject} `{key}`", details(old.get(key, ABSENT), new.get(key, ABSENT)))
 
 
+def value_changed(rule: Rule, subject: str) -> KeyRule:
+    """Reports any change to a key's value as `subject: old → new`."""
+    return lambda old, new: [rule.change(subject, arrow(old, new))]
+
+
 def guarded(rule: KeyRule, subject: str, old: Any, new: Any) -> list[Change]:
     """A rule's changes. Values that were edited out of the shape that it expects are still a change."""
     try:

@@ -1,4 +1,4 @@
-"""Describing a Gymnasium source: its ids are one envelope's catalog."""
+"""In the worker: describing a Gymnasium source, whose ids are one envelope's catalog."""
 
 import functools
 import os
@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
+from anarres_adapters.api.protocol import DescribeRequest, Gathered, Source
 from anarres_adapters.common import introspection
 from anarres_adapters.envelope.catalog import pieces_of
 from anarres_adapters.envelope.runtime import runtime
@@ -19,10 +19,6 @@ from anarres_adapters.worker import watch
 
 # The factory behind every id. Naming users' classes here would make moving or renaming one a change.
 _TARGET = {"entrypoint": "gymnasium:make", "qualname": "gymnasium:make"}
-
-
-def describe(session: Session, request: DescribeRequest) -> Gathered:
-    return session.call(gather, session.source, request)
 
 
 def gather(source: Source, request: DescribeRequest) -> Gathered:

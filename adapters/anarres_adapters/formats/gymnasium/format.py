@@ -48,14 +48,14 @@ class GymnasiumFormat(Format):
         session.call(_load, session.source)
 
     def describe(self, session: Session, request: DescribeRequest) -> Gathered:
-        from anarres_adapters.formats.gymnasium.describe import describe
+        from anarres_adapters.formats.gymnasium.describe import gather
 
-        return describe(session, request)
+        return session.call(gather, session.source, request)
 
     def drift_rules(self) -> "DriftRules":
-        from anarres_adapters.formats.gymnasium.drift import DRIFT
+        from anarres_adapters.drift.env import DRIFT, next_version
 
-        return DRIFT
+        return DRIFT._replace(advice=next_version)
 
     def qualifier(self) -> "Qualifier[Any]":
         from anarres_adapters.checks.env.qualify import qualifier

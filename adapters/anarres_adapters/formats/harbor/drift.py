@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from anarres_adapters.api.drift import Change, DriftRules, KeyRule, Rule
-from anarres_adapters.drift.values import UNKNOWN, arrow, differing_keys, listed, show
+from anarres_adapters.drift.values import UNKNOWN, arrow, differing_keys, listed, show, value_changed
 
 NAME = Rule("task-name", "breaking", "a task's package name, by which datasets list it, changed or is gone")
 STEPS = Rule("task-steps", "behavior", "a step was added, removed, renamed or moved")
@@ -22,27 +22,10 @@ RESOURCES = Rule("task-resources", "behavior", "processors, memory, storage or a
 NETWORK = Rule("task-network", "behavior", "a network mode or the allowed hosts changed")
 SOLUTION = Rule("task-solution", "compatible", "the solution changed, which no policy sees")
 DESCRIPTION = Rule("task-description", "compatible", "`[metadata]` or the rest of `[task]` changed")
-_RULES = (
-    NAME,
-    STEPS,
-    INSTRUCTION,
-    VERIFIER,
-    IMAGE,
-    SETUP,
-    TIMEOUTS,
-    RESOURCES,
-    NETWORK,
-    SOLUTION,
-    DESCRIPTION,
-)
 
 
 def _name(old: Any, new: Any) -> Iterator[Change]:
     yield (DESCRIPTION if old is None else NAME).change("name", arrow(old, new))
-
-
-def _steps(old: Any, new: Any) -> Iterator[Change]:
-    yield STEPS.change("steps", arrow(old, new))
 
 
 def _digest(rule: Rule, part: str, old: Any, new: Any) -> Iterator[Change]:
@@ -59,7 +42,7 @@ def _values(rule: Rule, part: str, old: Any, new: Any) -> Iterator[Change]:
 
 _BY_KEY: dict[str, KeyRule] = {
     "name": _name,
-    "steps": _steps,
+    "steps": value_changed(STEPS, "steps"),
     "instruction": partial(_digest, INSTRUCTION, "instruction"),
     "verifier": partial(_digest, VERIFIER, "verifier"),
     "image": partial(_digest, IMAGE, "image"),
@@ -72,4 +55,4 @@ _BY_KEY: dict[str, KeyRule] = {
     "network": partial(_values, NETWORK, "network"),
 }
 
-DRIFT = DriftRules(_RULES, _BY_KEY, optional_interface={"name", "steps"})
+DRIFT = DriftRules(_BY_KEY, optional_interface={"name", "steps"})

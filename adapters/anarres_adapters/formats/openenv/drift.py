@@ -38,18 +38,6 @@ TOOL_ADDED = Rule("tool-added", "compatible", "a tool is new")
 RANGE_DECLARED = Rule("reward-range-declared", "compatible", "a reward range is declared where none was")
 REWORDED = Rule("schema-reworded", "compatible", "a description, title or example changed")
 
-_RULES = (
-    ACTION_NARROWED,
-    OBSERVATION_WIDENED,
-    DEFAULT,
-    TOOL_REMOVED,
-    REWARD_RANGE,
-    ACTION_WIDENED,
-    OBSERVATION_NARROWED,
-    TOOL_ADDED,
-    RANGE_DECLARED,
-    REWORDED,
-)
 
 _EITHER: dict[Kind, Rule] = {"default": DEFAULT, "reworded": REWORDED, "unknown": UNKNOWN}
 _SENT: dict[Kind, Rule] = _EITHER | {
@@ -130,4 +118,4 @@ _EFFECTS = {
     spaces.OBSERVATION: (traces.OBSERVATION,),
 }
 
-DRIFT = DriftRules(_RULES, _BY_KEY, _EFFECTS, spaces_source="schemas")
+DRIFT = DriftRules(_BY_KEY, _EFFECTS, spaces_source="schemas")

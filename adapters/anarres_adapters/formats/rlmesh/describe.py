@@ -1,11 +1,11 @@
-"""Describing a factory: its envelope, and a lock entry for each contract branch and each variant."""
+"""In the worker: a factory's envelope, and a lock entry for each contract branch and each variant."""
 
 import contextlib
 from itertools import combinations
 from typing import Any
 
 from anarres_adapters.api.lock import TracePlan
-from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, Source
+from anarres_adapters.api.protocol import DescribeRequest, Gathered, Source
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.authored import Authored
 from anarres_adapters.envelope.catalog import NOT_BUILT
@@ -13,10 +13,6 @@ from anarres_adapters.envelope.pieces import gather_pieces
 from anarres_adapters.formats.rlmesh.conversion import translated
 from anarres_adapters.formats.rlmesh.factory import branch_makers, load, name_of, variant_makers
 from anarres_adapters.traces.entries import gather_entries
-
-
-def describe(session: Session, request: DescribeRequest) -> Gathered:
-    return session.call(gather, session.source, request)
 
 
 def gather(source: Source, request: DescribeRequest) -> Gathered:

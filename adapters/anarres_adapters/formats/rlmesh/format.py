@@ -29,9 +29,9 @@ class RLMeshFormat(Format):
         session.call(_load, session.source)
 
     def describe(self, session: Session, request: DescribeRequest) -> Gathered:
-        from anarres_adapters.formats.rlmesh.describe import describe
+        from anarres_adapters.formats.rlmesh.describe import gather
 
-        return describe(session, request)
+        return session.call(gather, session.source, request)
 
     def exact_pieces(self, session: Session) -> dict[str, Any]:
         from anarres_adapters.formats.rlmesh.describe import gather_exactly
@@ -39,9 +39,10 @@ class RLMeshFormat(Format):
         return session.call(gather_exactly, session.source)
 
     def drift_rules(self) -> "DriftRules":
-        from anarres_adapters.formats.rlmesh.drift import DRIFT
+        from anarres_adapters.drift.env import DRIFT
 
-        return DRIFT
+        advice = "If others use it, offer the change as a new branch or variant and leave this one as it was."
+        return DRIFT._replace(advice=lambda changed, taken: advice)
 
     def qualifier(self) -> "Qualifier[Any]":
         from anarres_adapters.checks.env.qualify import qualifier

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from anarres_adapters.api.drift import Change, DriftRules, KeyRule, Rule
-from anarres_adapters.drift.values import arrow, differing_keys, listed
+from anarres_adapters.drift.values import arrow, differing_keys, listed, value_changed
 from anarres_adapters.formats.robomimic.names import unpacked
 
 ARRAY = Rule(
@@ -28,29 +28,13 @@ ARRAY_ADDED = Rule("array-added", "compatible", "an array outside the spaces is 
 ALIKE = Rule("demo-layout-mended", "compatible", "a demo that was unlike the others no longer is")
 DIGESTED = Rule("dataset-digests", "compatible", "content is newly covered, as after `gate` was changed")
 
-_RULES = (
-    ARRAY,
-    UNLIKE,
-    DEMO_REMOVED,
-    DEMO_ADDED,
-    LENGTH,
-    CONTENT,
-    MEMBERS,
-    SIMULATOR,
-    SETTING,
-    ATTRIBUTE,
-    ARRAY_ADDED,
-    ALIKE,
-    DIGESTED,
-)
-
 
 def _arrays(old: dict[str, str], new: dict[str, str]) -> Iterator[Change]:
     for key in differing_keys(old, new):
         if key not in old:
             yield ARRAY_ADDED.change(f"array `{key}`", f"added, as {new[key]}")
         else:
-            yield ARRAY.change(f"array `{key}`", f"{f'{old[key]} → {new[key]}' if key in new else 'removed'}")
+            yield ARRAY.change(f"array `{key}`", f"{old[key]} → {new[key]}" if key in new else "removed")
 
 
 def _unlike(old: dict[str, list[str]] | None, new: dict[str, list[str]] | None) -> Iterator[Change]:
@@ -77,10 +61,6 @@ def _members(old: list[str] | None, new: list[str] | None) -> Iterator[Change]:
         yield MEMBERS.says(f"the mask {', and '.join(parts)}")
 
 
-def _steps(old: Any, new: Any) -> Iterator[Change]:
-    yield LENGTH.change("steps", arrow(old, new))
-
-
 def _digests(old: dict[str, str], new: dict[str, str]) -> Iterator[Change]:
     parts = sorted(differing_keys(old, new), key=lambda part: part.startswith("@"))
     yield CONTENT.change("changed", listed([part.removeprefix("@") for part in parts]))
@@ -99,14 +79,14 @@ def _settings(old: list[str] | None, new: list[str]) -> Iterator[Change]:
 
 
 def _attributes(old: dict[str, str] | None, new: dict[str, str]) -> Iterator[Change]:
-    yield ATTRIBUTE.change("attributes changed", f"{listed(differing_keys(old or {}, new))}")
+    yield ATTRIBUTE.change("attributes changed", listed(differing_keys(old or {}, new)))
 
 
 _BY_KEY: dict[str, KeyRule] = {
     "arrays": _arrays,
     "unlike": _unlike,
     "members": _members,
-    "steps": _steps,
+    "steps": value_changed(LENGTH, "steps"),
     "digests": _digests,
     "simulator": _simulator,
     "settings": _settings,
@@ -114,7 +94,6 @@ _BY_KEY: dict[str, KeyRule] = {
 }
 
 DRIFT = DriftRules(
-    _RULES,
     _BY_KEY,
     effects={LENGTH: (CONTENT,), DIGESTED: (SIMULATOR, ATTRIBUTE)},
     added=DEMO_ADDED,
