@@ -97,7 +97,7 @@ def test_a_package_loads_whichever_way_it_imports_itself(workspace, packages):
 LOOKS_AROUND = """
 import os, pathlib, sys
 
-assert os.environ["GRADIO_ANALYTICS_ENABLED"] == "False" and "gradio" not in sys.modules
+assert os.environ["GRADIO_ANALYTICS_ENABLED"] == "False" and os.environ["ENABLE_WEB_INTERFACE"] == "false"
 
 @app.middleware("http")
 async def note(request, answer):
