@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 CORNERS = ("predict", "predict_chunk", "predict_batch", "predict_chunk_batch")
+"""The predict methods that a model may have. An envelope lists them as `corners`."""
 DEFAULT = "make()"
 """The only branch of a factory that declares no discriminants."""
 

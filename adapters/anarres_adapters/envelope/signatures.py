@@ -103,7 +103,7 @@ def _values(annotation: Any) -> list[Any] | None:
 
 
 def _notes(signature: Signature) -> dict[str, dict[str, Any]]:
-    """What a snapshot adds to a parameter: its choices, or that its type `str` stands for none at all."""
+    """What a snapshot adds to a parameter: its choices, or that it has no annotation and `str` is a guess."""
     notes: dict[str, dict[str, Any]] = {
         name: {"annotated": False}
         for name, parameter in signature.parameters.items()

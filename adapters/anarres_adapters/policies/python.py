@@ -59,16 +59,12 @@ def _instance(cls: type) -> Any:
         ) from None
     model = cls()
     if callable(getattr(model, "load", None)) and not rlmesh_base(cls, "ModelBase"):
-        _load_with_defaults(model.load)
+        try:
+            introspection.signature(model.load).bind()
+        except TypeError:
+            return model  # a `load(path)` is the class's own business, not the hook of that name
+        model.load()
     return model
-
-
-def _load_with_defaults(load: Callable[..., Any]) -> None:
-    try:
-        introspection.signature(load).bind()
-    except TypeError:
-        return  # a `load(path)` is the class's own business, not the hook of that name
-    load()
 
 
 def _parameters(function: Callable[..., Any]) -> list[str]:

@@ -15,7 +15,7 @@ from anarres_adapters.spaces.model import Kind, bounds, kind
 Sampler = Callable[[], Any]
 Seed = int | str
 
-_HUGE = 1e30  # a bound such as the largest float32 stands for "none"
+_HUGE = 1e30  # a bound such as the largest float32 means "unbounded"
 _LARGEST_BLOCK = 4096
 _MOST_ITEMS = 4  # in a Sequence or a Graph
 

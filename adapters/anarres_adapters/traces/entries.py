@@ -7,9 +7,9 @@ from anarres_adapters.api.lock import Entries, Entry, EnvFacts, FailedEntry
 from anarres_adapters.api.protocol import DescribeRequest, deadline_of
 from anarres_adapters.envelope.values import stable
 from anarres_adapters.rollout.gym_env import GymEnv
-from anarres_adapters.spaces.export import closing, env_spec
+from anarres_adapters.spaces.export import Spec, closing, env_spec
 from anarres_adapters.spaces.model import is_vector, space_facts
-from anarres_adapters.traces.trace import trace
+from anarres_adapters.traces.trace import trace, wants_trace
 from anarres_adapters.worker import packages
 from anarres_adapters.worker.failure import failed_entry
 from anarres_adapters.worker.isolation import emit, isolated
@@ -23,15 +23,9 @@ _IMPLIED_WRAPPERS = ("OrderEnforcing", "PassiveEnvChecker", "TimeLimit")
 
 class Built(NamedTuple):
     entries: Entries
-    env_specs: dict[str, dict[str, Any]]
+    env_specs: dict[str, Spec]
     """For the entries that could be built."""
     postponed: list[str]
-
-
-class _Result(NamedTuple):
-    entry: Entry | FailedEntry
-    env_spec: dict[str, Any] | None = None
-    is_postponed: bool = False
 
 
 def gather_entries(
@@ -49,11 +43,30 @@ def gather_entries(
     # Progress counts only the searched entries: building the others takes no time by comparison.
     counted = set(only if request["search"] and only is not None else makers).intersection(makers)
 
-    def one(name: str) -> _Result:
+    def gather(name: str) -> tuple[Entry, Spec]:
+        make, is_traced = makers[name], wants_trace(request, name)
+        with closing(make()) as env:
+            spec, entry = env_spec(env), {**_facts(env), **more(env)}
+            oracle = _oracle(request, played(env)) if is_traced else None
+        if is_traced:
+            traced = trace(
+                lambda: GymEnv(played(make())),
+                plan=request["plans"].get(name),
+                search=request["search"],
+                deadline=deadline,
+                policy=oracle,
+            )
+            if traced is not None:
+                entry["trace"] = traced
+                if request["search"]:
+                    emit({"found": [name, traced]})
+        return entry | {"packages": packages.imported()}, spec
+
+    def one(name: str) -> tuple[Entry | FailedEntry, Spec | None]:
         try:
-            return _gather(name, makers[name], request, more, played, deadline)
+            return gather(name)
         except (Exception, SystemExit) as error:
-            return _Result(failed_entry(error))
+            return failed_entry(error), None
         finally:
             emit({"described": int(name in counted), "is_search": request["search"]})
 
@@ -62,42 +75,12 @@ def gather_entries(
         found = {name: one(name) for name in makers}
     else:
         found = {
-            name: _Result(*done.value or [failed_entry(str(done.error))])
-            for name, done in isolated(one, makers)
+            name: done.value or (failed_entry(str(done.error)), None) for name, done in isolated(one, makers)
         }
-    return Built(
-        {name: dict(found[name].entry) for name in makers},
-        {name: spec for name in makers if (spec := found[name].env_spec) is not None},
-        [name for name in makers if found[name].is_postponed],
-    )
-
-
-def _gather(
-    name: str,
-    make: Callable[[], Any],
-    request: DescribeRequest,
-    more: Callable[[Any], Entry],
-    played: Callable[[Any], Any],
-    deadline: float | None,
-) -> _Result:
-    with closing(make()) as env:
-        spec, entry = env_spec(env), {**_facts(env), **more(env)}
-        wants_trace = request["behavior"] and (request["only"] is None or name in request["only"])
-        oracle = _oracle(request, played(env)) if wants_trace else None
-    if wants_trace:
-        plan = request["plans"].get(name)
-        traced = trace(
-            lambda: GymEnv(played(make())),
-            plan=plan,
-            search=request["search"],
-            deadline=deadline,
-            policy=oracle,
-        )
-        if traced is not None:
-            entry["trace"] = traced
-            if request["search"]:
-                emit({"found": [name, traced]})
-    return _Result(entry | {"packages": packages.imported()}, spec, wants_trace and "trace" not in entry)
+    entries = {name: dict(found[name][0]) for name in makers}
+    specs = {name: spec for name in makers if (spec := found[name][1]) is not None}
+    postponed = [name for name in specs if wants_trace(request, name) and "trace" not in entries[name]]
+    return Built(entries, specs, postponed)
 
 
 def _oracle(request: DescribeRequest, env: Any) -> "Policy | None":

@@ -5,6 +5,7 @@ is bounded in time.
 """
 
 import time
+from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
@@ -69,7 +70,7 @@ class Opening:
         self.budget = StepBudget(0.0, 0.0)
         self._resets: list[float] = []
         self._steps: list[float] = []
-        with Recorder(job) as self._recorder:
+        with closing(Recorder(job)) as self._recorder:
             for seed, (length, stickiness) in enumerate(_EPISODES):
                 room = self.budget.steps() - len(self._steps) - seed * self.budget.episode
                 if room <= 0:

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 from anarres_adapters.api.env import Env, EnvError, InvalidAction, Step, Task
 from anarres_adapters.policies.policy import Policy
@@ -20,8 +20,6 @@ from anarres_adapters.traces.episode import (
 )
 from anarres_adapters.traces.summary import number, observed, summary
 from anarres_adapters.worker.heartbeat import beat
-
-R = TypeVar("R", bound="Recorder")
 
 _ENDINGS = {
     (False, False): UNFINISHED,
@@ -82,12 +80,6 @@ class Recorder(Env):
         """The comparable part of `last.observation`."""
         self.ending = UNFINISHED
 
-    def __enter__(self: R) -> R:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         with suppress(Exception):  # how it closes is no part of its behaviour
             self.env.close()
@@ -111,7 +103,7 @@ class Recorder(Env):
         return self.recording(script)
 
     def replay_all(self, scripts: Iterable[Script]) -> list[TracedEpisode]:
-        with self:
+        with closing(self):
             return [self.replay(script) for script in scripts]
 
     def recording(self, script: Script) -> TracedEpisode:

@@ -5,7 +5,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 from anarres_adapters.api.env import Step
@@ -60,7 +60,7 @@ def _play_watching_generators(
 ) -> tuple[list[TracedEpisode], list[Any]]:
     """The episodes, and the last state of each generator that was drawn from between a reset and the end."""
     episodes, drawn = [], []
-    with recorder:
+    with closing(recorder):
         for script in scripts:
             recorder.play(script.seed, ())
             before = _generators(recorder)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from anarres_adapters.api.env import Env
 from anarres_adapters.api.lock import Trace, TracePlan, Untraced
+from anarres_adapters.api.protocol import DescribeRequest
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.traces import repeatability
 from anarres_adapters.traces.action_set import ActionSet
@@ -19,6 +20,10 @@ from anarres_adapters.traces.opening import Opening
 from anarres_adapters.traces.recorder import OutOfTime, TraceJob
 
 _REPEATS = 8
+
+
+def wants_trace(request: DescribeRequest, name: str) -> bool:
+    return request["behavior"] and (request["only"] is None or name in request["only"])
 
 
 def trace(

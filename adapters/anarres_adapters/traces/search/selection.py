@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.traces import repeatability, rounding
@@ -45,7 +46,7 @@ def _search(
     job: TraceJob, opening: Opening, earlier: Sequence[Script], policy: Policy | None
 ) -> list[Rollout]:
     scripts = [episode.script for episode in opening.episodes]
-    with Recorder(job) as recorder:
+    with closing(Recorder(job)) as recorder:
         search = Search(recorder, opening.budget, scripts)
         if policy is not None:
             search.follow_policy(policy)
