@@ -17,6 +17,7 @@ from anarres.project.project import Project
 from dagster_anarres.assets import assets_of
 from dagster_anarres.events import events
 from dagster_anarres.instance import open_instance, process_tags
+from dagster_anarres.sqlite_tuning import deferred_flushes
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -49,7 +50,7 @@ def materialize(project: Project, wanted: Sequence[AnyStage], due: Sequence[AnyS
         warnings.simplefilter("ignore")  # Dagster's notices about its own interfaces
         assets = assets_of(stages, lambda context, batch: events(context, project, _with_progress(batch)))
         definitions = dg.Definitions([assets], jobs=[dg.define_asset_job("anarres_run")])
-        with open_instance(project.generated) as instance:
+        with open_instance(project.generated) as instance, deferred_flushes():
             done = definitions.resolve_job_def("anarres_run").execute_in_process(
                 _QUIET, instance=instance, tags=process_tags(), raise_on_error=False
             )
