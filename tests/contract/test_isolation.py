@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -73,3 +75,14 @@ def test_adapter_code_neither_imports_another_format_nor_spells_its_uris_or_poli
 )
 def test_a_mention_is_seen(code):
     assert len(mentions(ast.parse(code), NAMES)) == 1
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_run_with_nothing_to_do_imports_no_code_that_plays_episodes(name):
+    code = f"""if True:
+        import sys
+        from anarres_adapters.formats.{name}.format import FORMAT
+        FORMAT.qualifier(), FORMAT.prober()
+        print(sys.modules.keys() & {{"anarres_adapters.rollout.loop", "asyncio"}})
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -19,10 +19,9 @@ from anarres_adapters.api.options import POLICY_OPTIONS, VARIANT_OPTIONS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.policies.kinds import validate_policy
 from anarres_adapters.rollout import variants
-from anarres_adapters.rollout.preflight import EnvProbeRequest
 
 if TYPE_CHECKING:
-    from anarres_adapters.rollout.preflight import RolloutMode
+    from anarres_adapters.rollout.preflight import EnvProbeRequest, RolloutMode
 
 _SHARD_SIZES = (64, 128, 256, 512, 1024, 2048)
 _FEWEST_SHARDS = 12
@@ -33,20 +32,16 @@ class _Setup(TypedDict):
     preload: list[str]
 
 
-def prober(opener: variants.Opener) -> Prober[EnvProbeRequest]:
+def prober(opener: variants.Opener) -> Prober["EnvProbeRequest"]:
     return Prober(
         options=(*VARIANT_OPTIONS, *POLICY_OPTIONS),
-        validate=_validate,
+        validate=lambda request: validate_policy(request["policy"], request["arguments"]),
         plan=partial(plan, opener),
         attempt=partial(attempt, opener),
     )
 
 
-def _validate(request: EnvProbeRequest) -> None:
-    validate_policy(request["policy"], request["arguments"])
-
-
-def plan(opener: variants.Opener, session: Session, request: EnvProbeRequest, _: Qualification) -> Plan:
+def plan(opener: variants.Opener, session: Session, request: "EnvProbeRequest", _: Qualification) -> Plan:
     from anarres_adapters.rollout.preflight import preflight
 
     arguments = request["arguments"]
@@ -84,7 +79,7 @@ def plan(opener: variants.Opener, session: Session, request: EnvProbeRequest, _:
 def attempt(
     opener: variants.Opener,
     session: Session,
-    request: EnvProbeRequest,
+    request: "EnvProbeRequest",
     setup: _Setup,
     attempts: Sequence[Attempt],
 ) -> list[AttemptResult]:

@@ -1,7 +1,7 @@
 """Probing an OpenEnv package. A task is a reset seed, and each shard has a server of its own."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from anarres_adapters.api.env import DEFAULT_MAX_STEPS
 from anarres_adapters.api.measuring import (
@@ -17,11 +17,13 @@ from anarres_adapters.api.measuring import (
 from anarres_adapters.api.options import EXECUTION_HORIZON, MODEL_OPTIONS
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError, UsageError
-from anarres_adapters.formats.openenv.attempts import ServedProbeRequest
 from anarres_adapters.formats.openenv.package import SCRIPT_JUDGED, package_of
 from anarres_adapters.formats.openenv.qualify import RESET_OPTIONS
 from anarres_adapters.policies import openai
 from anarres_adapters.policies.kinds import validate_policy
+
+if TYPE_CHECKING:
+    from anarres_adapters.formats.openenv.attempts import ServedProbeRequest
 
 _ENDLESS_CAP = 100
 _KINDS = ("random", "noop", "python", "openai")
@@ -33,7 +35,7 @@ class _Setup(TypedDict):
     max_steps: int
 
 
-def _validate(request: ServedProbeRequest) -> None:
+def _validate(request: "ServedProbeRequest") -> None:
     policy, arguments = request["policy"], request["arguments"]
     validate_policy(policy, arguments, _KINDS)
     if policy["kind"] == "openai":
@@ -47,7 +49,7 @@ def _validate(request: ServedProbeRequest) -> None:
             )
 
 
-def plan(session: Session, request: ServedProbeRequest, qualification: Qualification) -> Plan:
+def plan(session: Session, request: "ServedProbeRequest", qualification: Qualification) -> Plan:
     from anarres_adapters.formats.openenv.attempts import preflight
 
     arguments, package = request["arguments"], package_of(session)
@@ -84,7 +86,7 @@ def _default_cap(qualification: Qualification, steps_are_costly: bool) -> int:
 
 
 def attempt(
-    session: Session, request: ServedProbeRequest, setup: _Setup, attempts: Sequence[Attempt]
+    session: Session, request: "ServedProbeRequest", setup: _Setup, attempts: Sequence[Attempt]
 ) -> list[AttemptResult]:
     from anarres_adapters.formats.openenv.attempts import play_shard
 
@@ -100,7 +102,7 @@ def attempt(
     return outcomes
 
 
-PROBER: Prober[ServedProbeRequest] = Prober(
+PROBER: Prober["ServedProbeRequest"] = Prober(
     options=(*MODEL_OPTIONS, RESET_OPTIONS, EXECUTION_HORIZON._replace(recorded="if given")),
     validate=_validate,
     plan=plan,
