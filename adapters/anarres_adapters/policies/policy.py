@@ -36,3 +36,14 @@ class Scripted(Policy):
 
     def act(self, slots: Sequence[int], observations: Sequence[Any]) -> Sequence[Any]:
         return (self._next(),)
+
+
+def first_actions(policy: Policy, observation: Any, seeds: Sequence[int] = (0,)) -> Sequence[Any]:
+    """Try a policy without an environment: one step of an episode for each seed, as one batch."""
+    slots = list(range(len(seeds)))
+    for slot, seed in enumerate(seeds):
+        policy.begin(slot, seed)
+    actions = policy.act(slots, [observation] * len(slots))
+    for slot in slots:
+        policy.end(slot)
+    return actions

@@ -25,9 +25,9 @@ class AttemptEpisode(Episode):
     start: str | None = None
     _fast_path: FastPath | None = None
 
-    def __init__(self, attempt: Attempt, max_steps: int | None, uses_globals: bool) -> None:
+    def __init__(self, position: int, attempt: Attempt, max_steps: int | None, uses_globals: bool) -> None:
         super().__init__(cast(Task, attempt["task"]), attempt["seed"], max_steps)
-        self._uses_globals = uses_globals
+        self.position, self._uses_globals = position, uses_globals
 
     def reset(self, env: Env) -> Step:
         seed_globals(self.task["reset_seed"])
@@ -112,18 +112,10 @@ def play(
         with suppress(Exception):  # no attempt is the worse for it
             envs.pop(slot).close()
 
-    positions: dict[Episode, int] = {}
-
-    def episode_for(position: int) -> Episode:
-        episode = AttemptEpisode(attempts[position], max_steps, uses_globals)
-        positions[episode] = position
-        return episode
-
-    episodes = map(episode_for, range(len(attempts)))
+    episodes = (AttemptEpisode(*numbered, max_steps, uses_globals) for numbered in enumerate(attempts))
     for episode in play_episodes(env_in, policy, episodes, policy.slots, report):
-        assert isinstance(episode, AttemptEpisode)
         episode.leave_fast_path()
-        result = outcomes[positions.pop(episode)] = outcome(episode)
+        result = outcomes[episode.position] = outcome(episode)
         if result["failure"]:
             close(episode.slot)  # its state could corrupt the next attempt
     for slot in list(envs):

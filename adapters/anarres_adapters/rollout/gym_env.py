@@ -20,7 +20,7 @@ class GymEnv(Env):
     def __init__(self, env: Any) -> None:
         self._env, self._step, self._steps = env, env.step, 0
         self._time_limit: int | None = None
-        layers = list(_layers(env))
+        layers = list(layers_of(env))
         limits = []
         for layer in layers:
             own = getattr(layer, "__dict__", {})
@@ -82,7 +82,7 @@ def loads_plugins() -> bool:
     return bool(entry_points(group="gymnasium.envs"))
 
 
-def _layers(env: Any) -> Iterator[Any]:
+def layers_of(env: Any) -> Iterator[Any]:
     """The wrappers, outermost first, and then the environment."""
     while env is not None:
         yield env

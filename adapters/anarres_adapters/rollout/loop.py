@@ -4,7 +4,7 @@ import math
 import reprlib
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from anarres_adapters.api.env import Env, Step, Task
 from anarres_adapters.common.errors import AnarresError
@@ -12,6 +12,7 @@ from anarres_adapters.policies.policy import Policy
 from anarres_adapters.worker.heartbeat import INTERVAL, beat
 
 Stage = Literal["reset", "policy", "step"]
+EpisodeT = TypeVar("EpisodeT", bound="Episode")
 
 
 class Episode:
@@ -56,19 +57,19 @@ def play_episode(env: Env, policy: Policy, episode: Episode) -> None:
 def play_episodes(  # noqa: C901  (inlined for speed)
     env_in: Callable[[int], Env],
     policy: Policy,
-    episodes: Iterable[Episode],
+    episodes: Iterable[EpisodeT],
     slots: int = 1,
     heartbeat: Callable[[], None] = beat,
-) -> Iterator[Episode]:
+) -> Iterator[EpisodeT]:
     """Play up to `slots` episodes at once, with one call of the policy for a step of them all.
 
     `env_in` gives a slot's instance. An episode is yielded when it is over, before its slot takes the next.
     What the environment or the policy raises ends that episode, and is its `error`.
     """
     waiting = iter(episodes)
-    running: dict[int, Episode] = {}
+    running: dict[int, EpisodeT] = {}
 
-    def refill(slot: int) -> Iterator[Episode]:
+    def refill(slot: int) -> Iterator[EpisodeT]:
         for episode in waiting:
             if _begin(episode, slot, env_in, policy):
                 running[slot] = episode

@@ -13,7 +13,7 @@ from anarres_adapters.api.options import PolicyOptions, PolicySpec, ProbeOptions
 from anarres_adapters.api.protocol import Source
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies.kinds import load
-from anarres_adapters.policies.policy import Policy, Scripted
+from anarres_adapters.policies.policy import Policy, Scripted, first_actions
 from anarres_adapters.policies.seeding import global_states, seed_globals
 from anarres_adapters.rollout import survey, variants
 from anarres_adapters.rollout.attempts import play
@@ -183,14 +183,8 @@ def _observations(env: Env) -> list[Any]:
 
 
 def _act_once(policy: Policy, env: Env) -> None:
-    observation = _first_observation(env)
     # Two rows, or a function that ignores the batch axis could pass for one that has it.
-    slots = list(range(min(policy.slots, 2)))
-    for slot in slots:
-        policy.begin(slot, slot)
-    policy.act(slots, [observation] * len(slots))
-    for slot in slots:
-        policy.end(slot)
+    first_actions(policy, _first_observation(env), range(min(policy.slots, 2)))
 
 
 def _safe_slots(policy: Policy, variant: variants.Configured) -> int:

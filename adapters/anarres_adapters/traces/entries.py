@@ -93,7 +93,7 @@ def _oracle(request: DescribeRequest, env: Any) -> "Policy | None":
 
 def _facts(env: Any) -> EnvFacts:
     prefix = "single_" if is_vector(env) else ""
-    layers = _layers(env)
+    layers = _wrappers(env)
     metadata = getattr(env, "metadata", None)
     modes = metadata.get("render_modes") if isinstance(metadata, Mapping) else None
     spec = getattr(env, "spec", None)
@@ -113,7 +113,7 @@ def _facts(env: Any) -> EnvFacts:
     }
 
 
-def _layers(env: Any) -> list[Any]:
+def _wrappers(env: Any) -> list[Any]:
     """The wrappers, outermost first; those of a vector environment go on with its first member's."""
     layers = []
     while any(kind.__name__.endswith("Wrapper") for kind in type(env).__mro__) and "env" in vars(env):
@@ -121,5 +121,5 @@ def _layers(env: Any) -> list[Any]:
         env = env.env
     if members := is_vector(env) and getattr(env, "env_fns", None):
         with closing(members[0]()) as member:  # built anew, since the vector's own may be in another process
-            layers += _layers(member)
+            layers += _wrappers(member)
     return layers

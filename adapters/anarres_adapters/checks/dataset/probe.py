@@ -23,7 +23,8 @@ from anarres_adapters.api.protocol import Session, Source
 from anarres_adapters.checks.dataset.qualify import selection_options
 from anarres_adapters.checks.fold import Fold, Rule, listed
 from anarres_adapters.common.errors import AnarresError, Unavailable
-from anarres_adapters.policies.kinds import validate_policy
+from anarres_adapters.policies.kinds import load, validate_policy
+from anarres_adapters.policies.policy import first_actions
 
 _SHARD_SIZE = 8
 _RULES = {"observations_supplied": Rule("measurement", "warning", "the simulator gives what is recorded")}
@@ -130,7 +131,6 @@ def try_policy(
     """
     from anarres_adapters.checks.dataset.replay import demo_task
     from anarres_adapters.checks.dataset.scan import open_in_worker
-    from anarres_adapters.policies.kinds import load
     from anarres_adapters.rollout.carryover import carries_state
     from anarres_adapters.spaces.fitting import NonFinite, SpaceMismatch
     from anarres_adapters.worker.failure import of_exception
@@ -143,9 +143,7 @@ def try_policy(
     policy, label = None, request["policy"]["name"]
     try:
         policy = load(request["policy"], env.native, request["arguments"])
-        policy.begin(0, 0)
-        policy.act([0], [seen])
-        policy.end(0)
+        first_actions(policy, seen)
     except NonFinite:
         pass
     except Exception as error:
@@ -167,7 +165,6 @@ def play_shard(
     """In the worker."""
     from anarres_adapters.checks.dataset.replay import demo_task
     from anarres_adapters.checks.dataset.scan import open_in_worker
-    from anarres_adapters.policies.kinds import load
     from anarres_adapters.rollout.attempts import play
 
     make = partial(

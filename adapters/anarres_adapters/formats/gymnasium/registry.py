@@ -18,10 +18,15 @@ from anarres_adapters.worker.imports import import_source
 def open_variants(source: Source) -> dict[str, Variant]:
     """Every id is a variant."""
     imports = ", ".join(filter(None, ["import gymnasium", source["module"]]))
-    return {
-        name: Variant(partial(_make_single, name), imports, f"{_maker_name(name)}({name!r}")
-        for name in load(source)
-    }
+
+    def variant(name: str) -> Variant:
+        import gymnasium  # not before `load`, which watches that import
+
+        if is_vector_only(spec := gymnasium.envs.registry[name]):
+            return Variant(partial(SingleEnv, spec), imports, f"gymnasium.make_vec({name!r}")
+        return Variant(partial(make, name), imports, f"gymnasium.make({name!r}")
+
+    return {name: variant(name) for name in load(source)}
 
 
 def load(source: Source) -> list[str]:
@@ -89,17 +94,3 @@ def make(env_id: str, **kwargs: Any) -> Any:
     if is_vector_only(spec := gymnasium.envs.registry[env_id]):
         return make_vector(spec, **kwargs)
     return gymnasium.make(env_id, disable_env_checker=True, **kwargs)
-
-
-def _make_single(env_id: str, **kwargs: Any) -> Any:
-    """As `make`, for episodes that are seeded one by one."""
-    import gymnasium
-
-    spec = gymnasium.envs.registry[env_id]
-    return SingleEnv(spec, **kwargs) if is_vector_only(spec) else make(env_id, **kwargs)
-
-
-def _maker_name(env_id: str) -> str:
-    import gymnasium
-
-    return "gymnasium.make_vec" if is_vector_only(gymnasium.envs.registry[env_id]) else "gymnasium.make"

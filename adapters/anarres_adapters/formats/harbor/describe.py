@@ -9,6 +9,7 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
+from anarres_adapters.api.lock import Entries
 from anarres_adapters.api.protocol import EXECUTABLE, DescribeRequest, Gathered, Session
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.catalog import pieces_of
@@ -21,16 +22,13 @@ _DIGESTED = ("instruction", "verifier", "solution", "image", "setup", "descripti
 # Entries are stored in batches: a look-up for each of 10,000 tasks would take longer than all the rest.
 _BATCHES = 128
 
-Entries = dict[str, dict[str, Any]]
-
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
     listing = Listing(session, opens=False)
     batches = defaultdict(list)
+    count = _BATCHES if len(listing.spans) > _BATCHES else 1
     for prefix in listing.spans:
-        batches[zlib.crc32(os.fsencode(prefix)) % _BATCHES if len(listing.spans) > _BATCHES else 0].append(
-            prefix
-        )
+        batches[zlib.crc32(os.fsencode(prefix)) % count].append(prefix)
     entries: Entries = {}
     for batch in batches.values():
         key = ["entries", request["behavior"], _content(listing, batch)]

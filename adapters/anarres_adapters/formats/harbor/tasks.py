@@ -43,20 +43,15 @@ class Listing:
     def __init__(self, session: Session, opens: bool = True) -> None:
         self.path = session.source["path"] or ""
         files = session.files(self.path, opens)
-        self.names = sorted(files)
-        self.digests = list(map(files.__getitem__, self.names))
         self.spans: dict[str, slice] = {}
         """By the task's folder with its slash, which for a source that is a task is empty."""
         self.loose: list[str] = []
         """The files that belong to no task."""
-        self._divide()
+        self._divide(files)
         # Git lists a link to a folder as one file, and Harbor follows it.
         links = _through_links(session, self.path, [*self.loose, *_named_as_folders(self.names)])
         if links:
-            files |= links
-            self.names = sorted(files)
-            self.digests = list(map(files.__getitem__, self.names))
-            self._divide()
+            self._divide(files | links)
         if not self.spans:
             raise AnarresError(
                 f"`{session.source['uri']}` holds no {SETTINGS}. Name a task or a folder of tasks as the "
@@ -72,8 +67,9 @@ class Listing:
     def tasks(self) -> list[Task]:
         return sorted(map(self.task, self.spans))
 
-    def _divide(self) -> None:
-        names, ending = self.names, f"/{SETTINGS}"
+    def _divide(self, files: dict[str, str]) -> None:
+        names, ending = sorted(files), f"/{SETTINGS}"
+        self.names, self.digests = names, list(map(files.__getitem__, names))
         self.spans, self.loose = {}, []
         if SETTINGS in names:
             self.spans[""] = slice(0, len(names))

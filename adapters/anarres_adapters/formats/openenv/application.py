@@ -38,7 +38,7 @@ def application(package: Package) -> Any:
             raise AnarresError(f"`{module}` has no `{attribute}`. Correct `app` in openenv.yaml.") from None
     if isinstance(errors[0], ModuleNotFoundError) and f"{module}.".startswith(f"{errors[0].name}."):
         raise AnarresError(f"the package has no module `{module}`. Name its server as `app` in openenv.yaml.")
-    raise _most_telling(errors, names)
+    raise _real_cause(errors, names)
 
 
 def _holds(package: Package, name: str) -> bool:
@@ -70,7 +70,7 @@ def _forget(names: set[str], path: str) -> None:
             del sys.modules[name]
 
 
-def _most_telling(errors: list[ImportError], names: list[str]) -> ImportError:
-    """The first that is more than a sign of having tried the wrong way."""
-    telling = (error for error in errors if "relative import" not in str(error) and error.name not in names)
-    return next(telling, errors[-1])
+def _real_cause(errors: list[ImportError], names: list[str]) -> ImportError:
+    """The first error that does not just come from importing the package the wrong way."""
+    real = (error for error in errors if "relative import" not in str(error) and error.name not in names)
+    return next(real, errors[-1])

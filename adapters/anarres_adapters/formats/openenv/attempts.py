@@ -16,7 +16,7 @@ from anarres_adapters.formats.openenv.package import Package
 from anarres_adapters.formats.openenv.policies import Conversation, holding, policy_for
 from anarres_adapters.formats.openenv.server import serving
 from anarres_adapters.policies.chat import Stopped
-from anarres_adapters.policies.policy import Policy
+from anarres_adapters.policies.policy import Policy, first_actions
 from anarres_adapters.policies.replies import EndpointError
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollout.attempts import AttemptEpisode, outcome_of, play
@@ -66,10 +66,7 @@ def preflight(package: Package, request: ServedProbeRequest) -> PolicyFit:
 
 def _first_action(policy: Policy, seed: int, observation: Any) -> Any:
     seed_globals(seed)
-    policy.begin(0, seed)
-    action = plain(policy.act((0,), (observation,))[0])
-    policy.end(0)
-    return action
+    return plain(first_actions(policy, observation, [seed])[0])
 
 
 def play_shard(

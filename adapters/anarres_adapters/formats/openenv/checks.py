@@ -152,10 +152,8 @@ class OpenEnvChecks(EnvChecks):
         super().check_step(episode, step)
         reward, bounds = step.rewards.get(AGENT), self._bounds
         self._saw_reward |= bool(episode.actions) and reward is not None
-        if (
-            not episode.actions and episode.scenario.reset_options
-        ):  # an injected state earns what the reset pays
-            episode.reward = reward or 0.0
+        if not episode.actions and episode.scenario.reset_options:
+            episode.reward = reward or 0.0  # an injected state earns what the reset pays
             episode.rewards.append(episode.reward)
         if reward is None or not math.isfinite(reward) or not (reward or episode.actions):
             return

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import Any
 
-from anarres_adapters.api.lock import FailedEntry, Trace, Untraced
+from anarres_adapters.api.lock import FailedEntry
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, deadline_of
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.catalog import NOT_BUILT
@@ -13,16 +13,16 @@ from anarres_adapters.envelope.names import DEFAULT
 from anarres_adapters.envelope.runtime import runtime
 from anarres_adapters.formats.openenv.contract import Contract, action_space, observation_space
 from anarres_adapters.formats.openenv.env import ServedEnv, contract_of
-from anarres_adapters.formats.openenv.observations import steady, with_texts
+from anarres_adapters.formats.openenv.observations import stable_text, with_texts
 from anarres_adapters.formats.openenv.package import Package, package_of
-from anarres_adapters.formats.openenv.server import Server, serving, working_in
+from anarres_adapters.formats.openenv.server import serving, working_in
 from anarres_adapters.formats.openenv.traced import JsonActions
 from anarres_adapters.policies.kinds import load_oracle
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.spaces.json_schema import Spec
 from anarres_adapters.spaces.model import facts_from_spec
 from anarres_adapters.traces.search.coverage import follow_threads
-from anarres_adapters.traces.trace import trace
+from anarres_adapters.traces.trace import trace, wants_trace
 from anarres_adapters.worker import packages
 from anarres_adapters.worker.failure import failed_entry
 
@@ -32,7 +32,7 @@ _NO_SPACES = {
     "error": "no space says the same as its schemas, which the lock file holds",
     "error_type": "TypeError",
 }
-_TELLING = ("openenv", "pydantic", "fastmcp", "numpy")
+_MAIN_PACKAGES = ("openenv", "pydantic", "fastmcp", "numpy")
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
@@ -60,15 +60,23 @@ def _not_built(entry: FailedEntry, runtime: dict[str, Any]) -> Gathered:
 
 
 def _gather(package: Package, request: DescribeRequest) -> Gathered:
-    wants_trace = request["behavior"] and (request["only"] is None or DEFAULT in request["only"])
+    is_traced, traced = wants_trace(request, DEFAULT), None
     root, preloaded = os.getcwd(), set(sys.modules)
-    if wants_trace and request["search"]:
+    if is_traced and request["search"]:
         follow_threads()
     with serving(package, seed=0) as server:
         versions, contract = _versions(preloaded), contract_of(server)
         mapped = _spaces(contract)
         entry = _facts(package, contract) | {key: facts_from_spec(spec) for key, spec in mapped.items()}
-        traced = _trace(server, contract, request, _oracle(request, root)) if wants_trace else None
+        if is_traced:
+            traced = trace(
+                lambda: ServedEnv(server),
+                plan=request["plans"].get(DEFAULT),
+                search=request["search"],
+                policy=_oracle(request, root),
+                deadline=deadline_of(request),
+                action_set=JsonActions(contract, server.accepts),
+            )
     entry |= ({"trace": traced} if traced else {}) | {"packages": versions}
     return {
         "pieces": {
@@ -78,7 +86,7 @@ def _gather(package: Package, request: DescribeRequest) -> Gathered:
             "runtime": runtime(),
         },
         "entries": {DEFAULT: entry},
-        "postponed": [DEFAULT] if wants_trace and traced is None else [],
+        "postponed": [DEFAULT] if is_traced and traced is None else [],
     }
 
 
@@ -95,7 +103,7 @@ def _spaces(contract: Contract) -> dict[str, Spec]:
 def _facts(package: Package, contract: Contract) -> dict[str, Any]:
     bounds = [bound if math.isfinite(bound) else None for bound in package["reward_range"] or ()]
     facts = {"schemas": contract.schemas, "tools": contract.tools, "reward_range": bounds}
-    return {key: with_texts(steady, value) for key, value in facts.items() if value}
+    return {key: with_texts(stable_text, value) for key, value in facts.items() if value}
 
 
 def _oracle(request: DescribeRequest, root: str) -> Policy | None:
@@ -106,21 +114,8 @@ def _oracle(request: DescribeRequest, root: str) -> Policy | None:
         return load_oracle(arguments, None)
 
 
-def _trace(
-    server: Server, contract: Contract, request: DescribeRequest, oracle: Policy | None
-) -> Trace | Untraced | None:
-    return trace(
-        lambda: ServedEnv(server),
-        plan=request["plans"].get(DEFAULT),
-        search=request["search"],
-        deadline=deadline_of(request),
-        policy=oracle,
-        action_set=JsonActions(contract, server.accepts),
-    )
-
-
 def _versions(preloaded: set[str]) -> dict[str, str]:
     """Of what the package imported, and of the few among OpenEnv's many dependencies that shape a result."""
     modules = [name for name in sys.modules.keys() - preloaded if "." not in name]
-    found = (packages.provider(name) for name in (*_TELLING, *modules) if name in sys.modules)
+    found = (packages.provider(name) for name in (*_MAIN_PACKAGES, *modules) if name in sys.modules)
     return dict(sorted(filter(None, found)))

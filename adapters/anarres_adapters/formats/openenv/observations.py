@@ -1,4 +1,4 @@
-"""What of an observation belongs to the task."""
+"""The parts of an observation that a seed decides, without random ids and this machine's paths."""
 
 import functools
 import re
@@ -43,11 +43,11 @@ def content(observation: dict[str, Any]) -> dict[str, Any]:
 def comparable(observation: dict[str, Any]) -> dict[str, Any]:
     """The content, without what no seed governs: UUIDs, and where the checkout lies."""
     fields = content(without_result(observation))
-    found: dict[str, Any] = with_texts(lambda text: steady(_UUID.sub("UUID", text)), fields)
+    found: dict[str, Any] = with_texts(lambda text: stable_text(_UUID.sub("UUID", text)), fields)
     return found
 
 
-def steady(text: str) -> str:
+def stable_text(text: str) -> str:
     """Without the ids that this process drew, and without this machine's paths."""
     return portable(without_credentials(_ID.sub(_unless_drawn, text)))
 

@@ -99,12 +99,7 @@ class _File:
             self.refuse(f"not valid YAML ({error.problem}). {advice}", error.problem_mark)
         except yaml.YAMLError:
             self.refuse("not UTF-8 text. Save the file as UTF-8.")
-        except (
-            ValueError,
-            LookupError,
-            AttributeError,
-            OverflowError,
-        ) as error:  # as for the date 2020-13-45
+        except (ValueError, LookupError, AttributeError, OverflowError) as error:  # the date 2020-13-45, say
             self.refuse(f"a value is not of the kind that it looks ({error}). Put it in quotes.")
         if not isinstance(self._document, dict):
             self.refuse("holds no keys. Write at least `name: NAME`.")

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any, TypeVar
 
 from anarres_adapters.api.env import Step
+from anarres_adapters.rollout.gym_env import layers_of
 from anarres_adapters.worker.places import is_users
 
 T = TypeVar("T")
@@ -101,10 +102,7 @@ class Coverage:
 
 
 def _packages(env: Any) -> tuple[str, ...]:
-    modules = set()
-    while env is not None:
-        modules |= {base.__module__ for base in type(env).__mro__}
-        env = getattr(env, "__dict__", {}).get("env")
+    modules = {base.__module__ for layer in layers_of(env) for base in type(layer).__mro__}
     names = {
         "gymnasium.envs" if module.startswith("gymnasium.envs.") else module.partition(".")[0]
         for module in modules
