@@ -1,12 +1,12 @@
 from anarres_adapters.api.problem import Problem, not_run, passed
-from anarres_adapters.checks.fold import Fold, Rule
+from anarres_adapters.checks.fold import CheckRule, Fold
 
 RULES = {
-    "loads": Rule("source", "error", "it loads", waivable=False),
-    "fair": Rule("verifier", "error", "it is fair", "quarantine"),
-    "fits": Rule("infrastructure", "error", "it fits", if_unknown="not_tried"),
-    "tidy": Rule("source", "warning", "it is tidy"),
-    "note": Rule("source", "warning", "", optional=True),
+    "loads": CheckRule("source", "error", "it loads", waivable=False),
+    "fair": CheckRule("verifier", "error", "it is fair", "quarantine"),
+    "fits": CheckRule("infrastructure", "error", "it fits", if_unknown="not_tried"),
+    "tidy": CheckRule("source", "warning", "it is tidy"),
+    "note": CheckRule("source", "warning", "", optional=True),
 }
 
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from anarres_adapters.formats.harbor import drift as harbor_drift
-from anarres_adapters.formats.harbor.settings import Settings
+from anarres_adapters.formats.harbor.settings import TaskToml
 from tests.drift_rules import rules_in
 from tests.harbor.specimens import DOCKERFILE, SETTINGS, adopt, script, write_task
 from tests.workspace import REPOSITORY, Workspace
@@ -135,12 +135,12 @@ def test_old_spellings_defaults_and_ways_of_saving_are_no_change(tasks):
 
 
 def test_an_artifact_or_a_hook_with_its_defaults_written_out_is_no_change():
-    brief = Settings(b'artifacts = ["/a"]\nverifier.collect = [{command = "sync"}]')
+    brief = TaskToml(b'artifacts = ["/a"]\nverifier.collect = [{command = "sync"}]')
     full = b"""
         artifacts = [{source = "/a", exclude = [], service = "main"}]
         verifier.collect = [{command = "sync", service = "main", timeout_sec = 60.0}]
     """
-    assert Settings(full).values == brief.values != Settings(full.replace(b"main", b"api", 1)).values
+    assert TaskToml(full).values == brief.values != TaskToml(full.replace(b"main", b"api", 1)).values
 
 
 def test_branches_that_edit_neighbouring_tasks_merge(tasks):

@@ -1,12 +1,12 @@
 """The fold from problems to checks and verdicts, which every suite of checks shares."""
 
 from anarres_adapters.api.problem import Problem, not_run, passed
-from anarres_adapters.checks.fold import Fold, Rule
+from anarres_adapters.checks.fold import CheckRule, Fold
 
 RULES = {
-    "builds": Rule("source", "error", "it builds", if_unknown="reserve", waivable=False),
-    "solved": Rule("verifier", "error", "it is solved", "quarantine"),
-    "tidy": Rule("source", "warning", "it is tidy"),
+    "builds": CheckRule("source", "error", "it builds", if_unknown="reserve", waivable=False),
+    "solved": CheckRule("verifier", "error", "it is solved", "quarantine"),
+    "tidy": CheckRule("source", "warning", "it is tidy"),
 }
 
 

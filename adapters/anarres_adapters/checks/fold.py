@@ -13,7 +13,7 @@ _MESSAGES_SHOWN = 4
 _SUBJECTS_SHOWN = 6
 
 
-class Rule(NamedTuple):
+class CheckRule(NamedTuple):
     """One row of a suite's table of checks."""
 
     category: str
@@ -32,7 +32,7 @@ class Rule(NamedTuple):
     """It is left out of the report if nothing reported on it."""
 
 
-Rules = Mapping[str, Rule]
+Rules = Mapping[str, CheckRule]
 
 
 def waivable(rules: Rules) -> list[str]:

@@ -3,7 +3,7 @@
 from anarres_adapters.api.measuring import derived_seed
 from anarres_adapters.policies import openai
 from anarres_adapters.policies.model_client import Client, Message
-from anarres_adapters.policies.replies import EndpointError, PromptRefused, Reply, Stop
+from anarres_adapters.policies.replies import EndpointError, ModelReply, PromptRefused, Stop
 
 _SMALLEST_CONTEXT = 256
 # Ollama's OpenAI endpoint takes these without an error, and applies the model's own values.
@@ -26,7 +26,7 @@ class Chat:
     def __init__(self, client: Client, instructions: str, seed: int) -> None:
         self._client, self._seed = client, seed
         self._messages: list[Message] = [{"role": "system", "content": instructions}]
-        self._replies: list[Reply] = []
+        self._replies: list[ModelReply] = []
         self._sent: list[Message] = []
 
     @property
@@ -40,7 +40,7 @@ class Chat:
         ignored = _IGNORED_BY_OLLAMA if any(reply.is_from_ollama for reply in self._replies) else set()
         return ", ".join(sorted(self._client.refused_sampling | ignored)) or None
 
-    def ask(self, prompt: str) -> Reply:
+    def ask(self, prompt: str) -> ModelReply:
         """Raises `Stopped` or `EndpointError`. Follow it with `answered`."""
         self._messages.append({"role": "user", "content": prompt})
         try:
@@ -72,7 +72,7 @@ class Chat:
             if (shorter.prompt_tokens or 0) >= counts[-1]:
                 raise EndpointError(_DROPPED)
 
-    def _is_undercounted(self, reply: Reply) -> bool:
+    def _is_undercounted(self, reply: ModelReply) -> bool:
         """Whether the prompt grew by fewer tokens than the new messages can have had."""
         counts = [each.prompt_tokens for each in (*self._replies, reply)]
         before, now = [0, *counts][-2:]

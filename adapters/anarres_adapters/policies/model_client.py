@@ -16,7 +16,7 @@ from anarres_adapters.api.measuring import Arguments
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.policies import replies
 from anarres_adapters.policies.openai import endpoint
-from anarres_adapters.policies.replies import EndpointError, Reply, Retryable
+from anarres_adapters.policies.replies import EndpointError, ModelReply, Retryable
 from anarres_adapters.worker import watch
 from anarres_adapters.worker.secrets.redaction import ENDPOINT, KEY
 
@@ -54,7 +54,7 @@ class Client:
         self._refused: set[str] = set()
         self._is_down = False
 
-    def complete(self, messages: Sequence[Message], seed: int, max_tokens: int | None = None) -> Reply:
+    def complete(self, messages: Sequence[Message], seed: int, max_tokens: int | None = None) -> ModelReply:
         """Raises `EndpointError`."""
         arguments = self._arguments
         body = {
@@ -87,7 +87,7 @@ class Client:
         """The sampling settings that the server would not take, and so chooses itself."""
         return self._refused & _NEUTRAL.keys()
 
-    def _negotiate(self, body: Body) -> Reply:
+    def _negotiate(self, body: Body) -> ModelReply:
         """Ask, and while the server refuses the request for a field that can change, change that."""
         while True:
             response = self._post(body)

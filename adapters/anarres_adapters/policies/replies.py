@@ -64,7 +64,7 @@ class ToolCall(NamedTuple):
     """As the model wrote them, which should be as JSON."""
 
 
-class Reply(NamedTuple):
+class ModelReply(NamedTuple):
     text: str = ""
     """Without its thinking. Empty if the model said nothing usable, which is its own failure."""
     tokens: int | None = None
@@ -81,7 +81,7 @@ class CodeBlock(NamedTuple):
     code: str
 
 
-def read_completion(content: bytes) -> Reply:
+def read_completion(content: bytes) -> ModelReply:
     """The body of an HTTP 200. Raises `Retryable`."""
     try:
         document = json.loads(content)
@@ -103,14 +103,16 @@ def read_completion(content: bytes) -> Reply:
         raise Retryable(
             f"the model's endpoint sent something other than a chat completion. Check {ENDPOINT}"
         ) from None
-    return Reply(text, tokens, call, stop, prompt_tokens, document.get("system_fingerprint") == "fp_ollama")
+    return ModelReply(
+        text, tokens, call, stop, prompt_tokens, document.get("system_fingerprint") == "fp_ollama"
+    )
 
 
-def models_own_failure(status: int, said: str) -> Reply | None:
+def models_own_failure(status: int, said: str) -> ModelReply | None:
     """The reply behind an HTTP error that the model's own output caused."""
     if status in (*BAD_REQUEST, 500) and _UNPARSED.search(said):
-        return Reply()
-    return Reply(stop="cut_off") if status in BAD_REQUEST and _OUTPUT_LIMIT.search(said) else None
+        return ModelReply()
+    return ModelReply(stop="cut_off") if status in BAD_REQUEST and _OUTPUT_LIMIT.search(said) else None
 
 
 def is_too_long(said: str) -> bool:

@@ -21,13 +21,15 @@ from anarres_adapters.api.options import POLICY_OPTIONS, TASKS, PolicyOptions, P
 from anarres_adapters.api.problem import Problem, passed
 from anarres_adapters.api.protocol import Session, Source
 from anarres_adapters.checks.dataset.qualify import selection_options
-from anarres_adapters.checks.fold import Fold, Rule, listed
+from anarres_adapters.checks.fold import CheckRule, Fold, listed
 from anarres_adapters.common.errors import AnarresError, Unavailable
 from anarres_adapters.policies.kinds import load, validate_policy
 from anarres_adapters.policies.policy import first_actions
 
 _SHARD_SIZE = 8
-_RULES = {"observations_supplied": Rule("measurement", "warning", "the simulator gives what is recorded")}
+_RULES = {
+    "observations_supplied": CheckRule("measurement", "warning", "the simulator gives what is recorded")
+}
 
 
 class DatasetProbeOptions(ProbeOptions, PolicyOptions, DemoOptions):

@@ -13,32 +13,34 @@ from anarres_adapters.api.measuring import Qualification, Qualifier
 from anarres_adapters.api.options import Option, at_least, number_within
 from anarres_adapters.api.problem import Problem, not_run
 from anarres_adapters.api.protocol import Session
-from anarres_adapters.checks.fold import Fold, Rule, waive_option
+from anarres_adapters.checks.fold import CheckRule, Fold, waive_option
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.common.modules import is_module_name
 
 RULES = {
-    "readable": Rule("source", "error", "the file opens, and every array can be read", waivable=False),
-    "self_contained": Rule("safety", "error", "no link leads out of the file", waivable=False),
-    "complete": Rule("source", "error", "it has every part that its format needs"),
-    "demos_not_empty": Rule("source", "error", "there are demos, and each has steps"),
-    "lengths_agree": Rule("source", "error", "lengths agree with each other, `num_samples` and `total`"),
-    "layouts_agree": Rule("source", "error", "all demos have the same keys, shapes and dtypes"),
-    "finite_values": Rule("source", "error", "every value is finite"),
-    "actions_in_range": Rule("source", "error", "every action lies in [-1, 1]"),
-    "demos_distinct": Rule("source", "error", "no demo repeats another", "quarantine"),
-    "masks_resolve": Rule("source", "error", "masks name only demos that exist, each once"),
-    "masks_disjoint": Rule(
+    "readable": CheckRule("source", "error", "the file opens, and every array can be read", waivable=False),
+    "self_contained": CheckRule("safety", "error", "no link leads out of the file", waivable=False),
+    "complete": CheckRule("source", "error", "it has every part that its format needs"),
+    "demos_not_empty": CheckRule("source", "error", "there are demos, and each has steps"),
+    "lengths_agree": CheckRule("source", "error", "lengths agree with each other, `num_samples` and `total`"),
+    "layouts_agree": CheckRule("source", "error", "all demos have the same keys, shapes and dtypes"),
+    "finite_values": CheckRule("source", "error", "every value is finite"),
+    "actions_in_range": CheckRule("source", "error", "every action lies in [-1, 1]"),
+    "demos_distinct": CheckRule("source", "error", "no demo repeats another", "quarantine"),
+    "masks_resolve": CheckRule("source", "error", "masks name only demos that exist, each once"),
+    "masks_disjoint": CheckRule(
         "measurement", "error", "no demo is in both a training and a validation mask", "quarantine"
     ),
-    "requested_present": Rule("source", "error", "the masks and observation keys asked for are there"),
-    "simulator_version": Rule("infrastructure", "warning", "the simulator's version is the recorded one"),
-    "simulator_builds": Rule(
+    "requested_present": CheckRule("source", "error", "the masks and observation keys asked for are there"),
+    "simulator_version": CheckRule(
+        "infrastructure", "warning", "the simulator's version is the recorded one"
+    ),
+    "simulator_builds": CheckRule(
         "infrastructure", "error", "the simulator builds, and restores and steps demos", waivable=False
     ),
-    "oracle_succeeds": Rule("verifier", "error", "replayed demos succeed", "quarantine"),
-    "replay_follows": Rule("measurement", "warning", "replays pass through the recorded states"),
-    "noop_fails": Rule("verifier", "error", "doing nothing does not solve it", "quarantine"),
+    "oracle_succeeds": CheckRule("verifier", "error", "replayed demos succeed", "quarantine"),
+    "replay_follows": CheckRule("measurement", "warning", "replays pass through the recorded states"),
+    "noop_fails": CheckRule("verifier", "error", "doing nothing does not solve it", "quarantine"),
 }
 
 

@@ -5,27 +5,27 @@ from typing import TypedDict
 from anarres_adapters.api import rewards
 from anarres_adapters.api.options import EpisodeOptions, QualifyOptions, VariantOptions
 from anarres_adapters.api.problem import Problem
-from anarres_adapters.checks.fold import Rule, Rules
+from anarres_adapters.checks.fold import CheckRule, Rules
 from anarres_adapters.worker import failure_kind
 
 RULES: Rules = {
-    "builds": Rule("source", "error", "it can be made", if_unknown="reserve", waivable=False),
-    "check_env": Rule("source", "error", "Gymnasium's check_env finds no error"),
-    "check_env_warnings": Rule("source", "warning", "Gymnasium's check_env gives no warning"),
-    "renders": Rule("source", "warning", "each declared render mode but `human` gives what it should"),
-    "episodes_run": Rule(
+    "builds": CheckRule("source", "error", "it can be made", if_unknown="reserve", waivable=False),
+    "check_env": CheckRule("source", "error", "Gymnasium's check_env finds no error"),
+    "check_env_warnings": CheckRule("source", "warning", "Gymnasium's check_env gives no warning"),
+    "renders": CheckRule("source", "warning", "each declared render mode but `human` gives what it should"),
+    "episodes_run": CheckRule(
         "infrastructure", "error", "whole episodes run without an exception, crash or hang", waivable=False
     ),
-    "observations_in_space": Rule("source", "error", "every observation lies in its space"),
-    "finite_rewards": Rule("verifier", "error", "every reward is finite"),
-    "fresh_observations": Rule("source", "error", "no observation changes after it is returned"),
-    "seeds_repeat": Rule("measurement", "error", "a seed and its actions give the same episode again"),
-    "seeds_matter": Rule("measurement", "warning", "another seed gives another episode"),
-    "reset_clears_state": Rule("measurement", "error", "a used instance plays as a fresh one does"),
-    "instances_independent": Rule("measurement", "warning", "two instances do not affect each other"),
-    "episodes_end": Rule("source", "error", "episodes end"),
-    "noop_fails": Rule("verifier", "error", "doing nothing does not solve it", if_failed="quarantine"),
-    "oracle_succeeds": Rule("verifier", "error", "the oracle solves it", if_failed="quarantine"),
+    "observations_in_space": CheckRule("source", "error", "every observation lies in its space"),
+    "finite_rewards": CheckRule("verifier", "error", "every reward is finite"),
+    "fresh_observations": CheckRule("source", "error", "no observation changes after it is returned"),
+    "seeds_repeat": CheckRule("measurement", "error", "a seed and its actions give the same episode again"),
+    "seeds_matter": CheckRule("measurement", "warning", "another seed gives another episode"),
+    "reset_clears_state": CheckRule("measurement", "error", "a used instance plays as a fresh one does"),
+    "instances_independent": CheckRule("measurement", "warning", "two instances do not affect each other"),
+    "episodes_end": CheckRule("source", "error", "episodes end"),
+    "noop_fails": CheckRule("verifier", "error", "doing nothing does not solve it", if_failed="quarantine"),
+    "oracle_succeeds": CheckRule("verifier", "error", "the oracle solves it", if_failed="quarantine"),
 }
 
 

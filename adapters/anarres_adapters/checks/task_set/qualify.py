@@ -19,20 +19,20 @@ from anarres_adapters.api.options import (
 from anarres_adapters.api.problem import Problem, passed
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.api.task_set import INFRASTRUCTURE, Fault, TaskSet
-from anarres_adapters.checks.fold import Fold, Rule, Rules, waive_option
+from anarres_adapters.checks.fold import CheckRule, Fold, Rules, waive_option
 from anarres_adapters.checks.task_set.trials import Baseline, check_task, run_attempt
 from anarres_adapters.common.errors import AnarresError, Unavailable, UsageError
 from anarres_adapters.rollout.variants import matches
 
 _SOURCE_RULES = {
-    "tasks_covered": Rule("source", "warning", "every task is chosen"),
-    "sandbox_ready": Rule("infrastructure", "error", "trials can run", waivable=False, optional=True),
+    "tasks_covered": CheckRule("source", "warning", "every task is chosen"),
+    "sandbox_ready": CheckRule("infrastructure", "error", "trials can run", waivable=False, optional=True),
 }
 _TRIAL_RULES = {
-    "task_loads": Rule(
+    "task_loads": CheckRule(
         "source", "error", "the settings are valid", waivable=False, kinds=("invalid_task", "invalid_setting")
     ),
-    "sandbox_fits": Rule(
+    "sandbox_fits": CheckRule(
         "infrastructure",
         "error",
         "the sandbox has what is needed",
@@ -41,39 +41,41 @@ _TRIAL_RULES = {
         waivable=False,
         kinds=("sandbox_refused",),
     ),
-    "trials_run": Rule(
+    "trials_run": CheckRule(
         "infrastructure", "error", "the trials ran", "not_tried", waivable=False, kinds=(INFRASTRUCTURE,)
     ),
-    "image_builds": Rule(
+    "image_builds": CheckRule(
         "infrastructure",
         "error",
         "the image builds and its downloads work",
         waivable=False,
         kinds=("build_failed", "download_failed"),
     ),
-    "verifier_works": Rule(
+    "verifier_works": CheckRule(
         "verifier",
         "error",
         "every trial got a reward",
         waivable=False,
         kinds=("no_reward", "unreadable_reward", "ambiguous_reward", "verifier_timeout", "verifier_broken"),
     ),
-    "verifier_repeats": Rule("verifier", "error", "repeated trials agree", kinds=("flaky_verifier",)),
-    "oracle_passes": Rule(
+    "verifier_repeats": CheckRule("verifier", "error", "repeated trials agree", kinds=("flaky_verifier",)),
+    "oracle_passes": CheckRule(
         "verifier",
         "error",
         "the solution passes",
         "quarantine",
         kinds=("oracle_failed", "solution_crashed", "solution_timeout"),
     ),
-    "noop_fails": Rule("verifier", "error", "doing nothing fails", "quarantine", kinds=("noop_accepted",)),
-    "rewards_plain": Rule(
+    "noop_fails": CheckRule(
+        "verifier", "error", "doing nothing fails", "quarantine", kinds=("noop_accepted",)
+    ),
+    "rewards_plain": CheckRule(
         "verifier",
         "warning",
         "rewards are steady, from 0 to 1, and 0 for doing nothing",
         kinds=("reward_varies", "reward_out_of_range", "two_rewards", "noop_earns"),
     ),
-    "solution_clean": Rule(
+    "solution_clean": CheckRule(
         "verifier",
         "warning",
         "the solution ends well, and the verifier needs no tool of it",

@@ -13,7 +13,7 @@ from anarres_adapters.api.lock import Entries
 from anarres_adapters.api.protocol import EXECUTABLE, DescribeRequest, Gathered, Session
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.envelope.catalog import pieces_of
-from anarres_adapters.formats.harbor.tasks import SETTINGS, Listing, Task, part_of
+from anarres_adapters.formats.harbor.tasks import SETTINGS, Listing, TaskFolder, part_of
 
 _TARGET = {"entrypoint": "harbor.trial.trial:Trial", "qualname": "harbor.trial.trial:Trial"}
 _SPELLED_OUT = ("timeouts", "resources", "network")
@@ -48,7 +48,7 @@ def _content(listing: Listing, batch: list[str]) -> str:
 
 
 def _entries(session: Session, listing: Listing, batch: list[str], behavior: bool) -> Entries:
-    from anarres_adapters.formats.harbor.settings import Settings, read
+    from anarres_adapters.formats.harbor.settings import TaskToml, read
     from anarres_adapters.worker.failure import failed_entry
 
     entries: Entries = {}
@@ -58,7 +58,7 @@ def _entries(session: Session, listing: Listing, batch: list[str], behavior: boo
             digest = hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
             if not task.files[SETTINGS].startswith(digest):
                 session.do_not_cache()  # it was edited after the key was made
-            settings = Settings(content)
+            settings = TaskToml(content)
         except AnarresError as error:
             session.do_not_cache()
             entries[task.id] = dict(failed_entry(str(error)))
@@ -73,7 +73,7 @@ def _entries(session: Session, listing: Listing, batch: list[str], behavior: boo
     return entries
 
 
-def _digests(task: Task, settings: dict[str, dict[str, Any]]) -> dict[str, str]:
+def _digests(task: TaskFolder, settings: dict[str, dict[str, Any]]) -> dict[str, str]:
     # A compose file can mount anything in the task, so then every file counts.
     otherwise = "image" if any(name.endswith("/docker-compose.yaml") for name in task.files) else None
     files: dict[str | None, dict[str, str]] = defaultdict(dict)

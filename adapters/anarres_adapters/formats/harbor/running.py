@@ -14,7 +14,7 @@ from anarres_adapters.api.protocol import Session
 from anarres_adapters.common.errors import AnarresError, Unavailable, WorkerError
 from anarres_adapters.formats.harbor import settings, worker_trial
 from anarres_adapters.formats.harbor.options import BUBBLEWRAP, HarborOptions, parse_pairs
-from anarres_adapters.formats.harbor.tasks import Task
+from anarres_adapters.formats.harbor.tasks import TaskFolder
 from anarres_adapters.formats.harbor.worker_trial import (
     PRELOAD,
     AgentConfig,
@@ -31,7 +31,7 @@ _preflights: WeakKeyDictionary[Session, dict[str, AnarresError | None]] = WeakKe
 _preflight_lock = threading.Lock()
 
 
-def run_trial(session: Session, task: Task, agent: AgentConfig, options: HarborOptions) -> RawTrial:
+def run_trial(session: Session, task: TaskFolder, agent: AgentConfig, options: HarborOptions) -> RawTrial:
     """Raises `AnarresError` where no trial could run: Harbor, the sandbox or the agent is missing."""
     _require_sandbox(session, options)
     variables = sorted(set(re.findall(r"\$\{(\w+)", settings.read(task).decode(errors="replace"))))
@@ -67,7 +67,7 @@ def run_trial(session: Session, task: Task, agent: AgentConfig, options: HarborO
     return raw
 
 
-def _base_images(task: Task) -> set[str]:
+def _base_images(task: TaskFolder) -> set[str]:
     """Those that its Dockerfiles, compose files and task.toml name."""
     paths = [Path(task.folder, name) for name in task.files if _NAMES_IMAGES.search(name)]
     texts = [path.read_text("utf-8-sig", "replace") for path in paths if path.is_file()]
@@ -109,7 +109,7 @@ def _obstacle(
     return Unavailable(missing) if missing else None
 
 
-def _copied(task: Task, folder: str) -> str:
+def _copied(task: TaskFolder, folder: str) -> str:
     for name in task.files:
         source, target = f"{task.folder}/{name}", f"{folder}/{name}"
         if not os.path.isdir(source) or not any(other.startswith(f"{name}/") for other in task.files):

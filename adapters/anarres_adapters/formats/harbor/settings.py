@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from anarres_adapters.common import toml
 from anarres_adapters.common.errors import AnarresError
-from anarres_adapters.formats.harbor.tasks import SETTINGS, Task
+from anarres_adapters.formats.harbor.tasks import SETTINGS, TaskFolder
 
 LARGEST = 1 << 20
 
@@ -93,7 +93,7 @@ _ITEM_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-class Settings:
+class TaskToml:
     """What differs from Harbor's defaults. `${VAR}` is never expanded."""
 
     def __init__(self, content: bytes) -> None:
@@ -136,7 +136,7 @@ class Settings:
                     self.parts[key.part][path + name] = value
 
 
-def read(task: Task) -> bytes:
+def read(task: TaskFolder) -> bytes:
     path = f"{task.folder}/{SETTINGS}"
     if not os.path.isfile(path):
         raise AnarresError(f"{SETTINGS} is not a regular file")

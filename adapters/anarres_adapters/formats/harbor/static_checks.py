@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from anarres_adapters.api.task_set import Fault
 from anarres_adapters.common.errors import AnarresError
 from anarres_adapters.formats.harbor.options import BUBBLEWRAP
-from anarres_adapters.formats.harbor.settings import Settings, read
-from anarres_adapters.formats.harbor.tasks import SETTINGS, Task, part_of
+from anarres_adapters.formats.harbor.settings import TaskToml, read
+from anarres_adapters.formats.harbor.tasks import SETTINGS, TaskFolder, part_of
 from anarres_adapters.worker.places import is_within
 
 _BOM = b"\xef\xbb\xbf"
@@ -28,10 +28,10 @@ _READS_STATUS = re.compile(r"(?:if\s+(?:\[\[?|\(\(|test)\s*|\w+=)\"?\$\?")
 _NOT_PLAIN = re.compile(r"[|&;]|^\s|^(?:if|else|elif|fi|then|do|done|esac|while|until|!|\}|\))(?:\s|$)|[{(]$")
 
 
-def static_faults(task: Task, sandbox: str) -> list[Fault]:
+def static_faults(task: TaskFolder, sandbox: str) -> list[Fault]:
     try:
         content = read(task)
-        settings = Settings(content)
+        settings = TaskToml(content)
     except AnarresError as error:
         return [Fault("invalid_task", str(error))]
     faults = [
@@ -48,7 +48,7 @@ def static_faults(task: Task, sandbox: str) -> list[Fault]:
     return faults
 
 
-def _absent(task: Task, settings: Settings, sandbox: str) -> Iterator[Fault]:
+def _absent(task: TaskFolder, settings: TaskToml, sandbox: str) -> Iterator[Fault]:
     values = settings.values
     ending = "bat" if values.get("environment.os") == "windows" else "sh"
     has_image = "environment.docker_image" in values or _defines_image(task, "environment")
@@ -73,7 +73,7 @@ def _absent(task: Task, settings: Settings, sandbox: str) -> Iterator[Fault]:
             yield _lacks("missing_solution", f"{home}solution/solve.{ending}")
 
 
-def _defines_image(task: Task, folder: str) -> bool:
+def _defines_image(task: TaskFolder, folder: str) -> bool:
     return any(f"{folder}/{name}" in task.files for name in ("Dockerfile", "docker-compose.yaml"))
 
 
@@ -81,7 +81,7 @@ def _lacks(kind: str, what: str) -> Fault:
     return Fault(kind, f"there is no {what}. A new file counts once git tracks it.")
 
 
-def _names(settings: Settings) -> Iterator[Fault]:
+def _names(settings: TaskToml) -> Iterator[Fault]:
     name = settings.values.get("task.name")
     has_table = any(key.startswith("task.") for key in settings.values)
     if has_table and not (isinstance(name, str) and _TASK_NAME.fullmatch(name)):
@@ -99,7 +99,7 @@ def _names(settings: Settings) -> Iterator[Fault]:
         seen.add(step.casefold())
 
 
-def _in_settings(settings: Settings) -> Iterator[Fault]:
+def _in_settings(settings: TaskToml) -> Iterator[Fault]:
     if settings.is_empty:
         yield Fault("unknown_setting", f"{SETTINGS} is empty, so every setting is Harbor's default.")
     for key, known in settings.valid_keys.items():
@@ -112,7 +112,7 @@ def _in_settings(settings: Settings) -> Iterator[Fault]:
             yield Fault("invalid_setting", f"`{key}` is {value}, and must be above 0.")
 
 
-def _links(task: Task) -> Iterator[Fault]:
+def _links(task: TaskFolder) -> Iterator[Fault]:
     home = os.path.realpath(task.folder)
     for name in task.files:
         is_uploaded = name.startswith(("tests/", "solution/", "steps/"))
@@ -121,7 +121,7 @@ def _links(task: Task) -> Iterator[Fault]:
             return
 
 
-def _in_scripts(task: Task) -> Iterator[Fault]:
+def _in_scripts(task: TaskFolder) -> Iterator[Fault]:
     for name in task.files:
         is_verifier = part_of(name) == "verifier"
         is_entry = name.endswith(("tests/test.sh", "solution/solve.sh", "workdir/setup.sh")) and part_of(name)
@@ -141,7 +141,7 @@ def _in_scripts(task: Task) -> Iterator[Fault]:
             yield Fault("reads_clock", f"{name}:{line} uses `{clock[0].strip('`')}`.")
 
 
-def _head(task: Task, name: str) -> bytes:
+def _head(task: TaskFolder, name: str) -> bytes:
     path = f"{task.folder}/{name}"
     if not os.path.isfile(path):  # a link that leads nowhere
         return b""

@@ -12,7 +12,7 @@ from anarres_adapters.api.options import PolicySpec
 from anarres_adapters.api.problem import Problem
 from anarres_adapters.api.protocol import Session
 from anarres_adapters.api.task_set import Fault, TaskSet, Trial
-from anarres_adapters.checks.fold import Rule
+from anarres_adapters.checks.fold import CheckRule
 from anarres_adapters.checks.task_set.probe import ProbeRunRules, prober
 from anarres_adapters.checks.task_set.qualify import qualifier, rules_with
 from anarres_adapters.formats.harbor.options import (
@@ -24,7 +24,7 @@ from anarres_adapters.formats.harbor.options import (
     rootfs_digest,
     validate,
 )
-from anarres_adapters.formats.harbor.tasks import Listing, Task, task_in
+from anarres_adapters.formats.harbor.tasks import Listing, TaskFolder, task_in
 from anarres_adapters.policies.openai import CLIENT_ARGUMENTS
 from anarres_adapters.worker.secrets.redaction import ENDPOINT
 
@@ -35,19 +35,21 @@ _ORACLE: "AgentConfig" = {"name": "oracle", "model": None, "options": {}}
 _OUR_AGENT = "anarres_adapters.formats.harbor.worker_agent:ShellAgent"
 RULES = rules_with(
     {
-        "base_image": Rule("infrastructure", "warning", "the task's own is used", optional=True),
-        "task_complete": Rule(
+        "base_image": CheckRule("infrastructure", "warning", "the task's own is used", optional=True),
+        "task_complete": CheckRule(
             "source",
             "error",
             "instruction, image, verifier and solution are there",
             waivable=False,
             kinds=("missing_instruction", "missing_environment", "missing_verifier", "missing_solution"),
         ),
-        "scripts_sound": Rule(
+        "scripts_sound": CheckRule(
             "verifier", "error", "scripts show no fault", kinds=("unrunnable_script", "set_e")
         ),
-        "settings_known": Rule("source", "warning", "Harbor knows every setting", kinds=("unknown_setting",)),
-        "verifier_timeless": Rule(
+        "settings_known": CheckRule(
+            "source", "warning", "Harbor knows every setting", kinds=("unknown_setting",)
+        ),
+        "verifier_timeless": CheckRule(
             "verifier", "warning", "the verifier reads no clock", kinds=("reads_clock",)
         ),
     }
@@ -67,7 +69,7 @@ class HarborTasks(TaskSet["AgentConfig"]):
         return Listing(self._session)
 
     @cached_property
-    def _tasks(self) -> dict[str, Task]:
+    def _tasks(self) -> dict[str, TaskFolder]:
         return {task.id: task for task in self._listing.tasks()}
 
     def tasks(self) -> Mapping[str, str]:

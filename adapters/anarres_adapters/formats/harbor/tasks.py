@@ -25,7 +25,7 @@ _PARTS = {
 _FOLDERS = ("environment", "solution", "steps", "tests", "workdir")
 
 
-class Task(NamedTuple):
+class TaskFolder(NamedTuple):
     id: str
     folder: str
     files: dict[str, str]
@@ -58,13 +58,13 @@ class Listing:
                 "uri; a new file counts once git tracks it."
             )
 
-    def task(self, prefix: str) -> Task:
+    def task(self, prefix: str) -> TaskFolder:
         span = self.spans[prefix]
         names = (name[len(prefix) :] for name in self.names[span])
         files = dict(zip(names, self.digests[span], strict=True))
-        return Task(prefix[:-1] or ONLY_TASK, f"{self.path}/{prefix}"[:-1], files)
+        return TaskFolder(prefix[:-1] or ONLY_TASK, f"{self.path}/{prefix}"[:-1], files)
 
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[TaskFolder]:
         return sorted(map(self.task, self.spans))
 
     def _divide(self, files: dict[str, str]) -> None:
@@ -84,12 +84,14 @@ class Listing:
         self.loose += names[end:]
 
 
-def task_in(session: Session, task_id: str) -> Task:
+def task_in(session: Session, task_id: str) -> TaskFolder:
     """One task, so that the result being computed depends on its files and on no other task's."""
     path = session.source["path"] or ""
     folder = path if os.path.isfile(f"{path}/{SETTINGS}") else f"{path}/{task_id}"
     files = session.files(folder) | session.ignored_data(folder)
-    return Task(task_id, folder, files | _through_links(session, folder, _named_as_folders(list(files))))
+    return TaskFolder(
+        task_id, folder, files | _through_links(session, folder, _named_as_folders(list(files)))
+    )
 
 
 def part_of(name: str) -> str | None:

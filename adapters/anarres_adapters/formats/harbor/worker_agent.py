@@ -14,7 +14,7 @@ from harbor.agents.base import BaseAgent
 from anarres_adapters.api.task_set import Turn
 from anarres_adapters.policies.chat import Chat, Stopped
 from anarres_adapters.policies.model_client import Client
-from anarres_adapters.policies.replies import Reply, ToolCall, code_blocks
+from anarres_adapters.policies.replies import ModelReply, ToolCall, code_blocks
 
 _COMMAND_SECONDS = 120
 _FAIR_TURNS = 30
@@ -95,7 +95,7 @@ class ShellAgent(BaseAgent):  # type: ignore[misc]
         return "capped"
 
 
-def _commands(reply: Reply) -> list[str]:
+def _commands(reply: ModelReply) -> list[str]:
     if reply.tool_call and (command := _command_in(reply.tool_call)):
         return [command]
     blocks = code_blocks(reply.text)
@@ -118,7 +118,7 @@ def _command_in(call: ToolCall) -> str | None:
     return None
 
 
-def _as_written(reply: Reply, commands: list[str]) -> str:
+def _as_written(reply: ModelReply, commands: list[str]) -> str:
     """A tool call goes into the history as text, since a server may refuse one in a request with no tools."""
     if reply.tool_call is None or code_blocks(reply.text):
         return reply.text

@@ -6,7 +6,7 @@ from anarres_adapters.api.protocol import Session
 from anarres_adapters.checks.env.qualify import qualify
 from anarres_adapters.checks.env.rules import RULES as SHARED
 from anarres_adapters.checks.env.rules import CheckOptions
-from anarres_adapters.checks.fold import Rule, Rules, waive_option
+from anarres_adapters.checks.fold import CheckRule, Rules, waive_option
 from anarres_adapters.formats.openenv.package import package_of
 from anarres_adapters.policies.kinds import validate_policy
 
@@ -17,7 +17,7 @@ RULES: Rules = {
     "seeds_repeat": SHARED["seeds_repeat"],
     "seeds_matter": SHARED["seeds_matter"],
     "finite_rewards": SHARED["finite_rewards"],
-    "rewards_in_range": Rule("verifier", "error", "every reward lies in the declared range"),
+    "rewards_in_range": CheckRule("verifier", "error", "every reward lies in the declared range"),
     "episodes_end": SHARED["episodes_end"],
     "noop_fails": SHARED["noop_fails"]._replace(claim="the empty action earns nothing"),
     "oracle_succeeds": SHARED["oracle_succeeds"],
