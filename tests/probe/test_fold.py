@@ -45,4 +45,4 @@ def test_a_waived_failure_warns_unless_the_other_checks_depend_on_it():
     checks, verdicts = folded(*problems, waived=["solved", "builds"])
     assert (checks["solved"]["status"], checks["solved"]["severity"]) == ("fail", "warning")
     assert checks["solved"]["summary"] == "(waived) a: never"
-    assert verdicts == [("sound", "checks_passed"), ("repair", "builds")]
+    assert verdicts == [("sound", "waived"), ("repair", "builds")]
