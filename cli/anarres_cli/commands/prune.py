@@ -38,15 +38,13 @@ def run(args: argparse.Namespace) -> int:
         backend, generated = project.store.backend, project.generated
         assert backend is not None
         layout = Layout(project)
-        names = prune.unneeded(backend, _in_use(layout, prune.Watched(backend)), before)
+        names = prune.unneeded(backend, _in_use(layout), before)
     revisions = [
         member.environment.manifest.revision for member in layout.members.values() if member.environment
     ]
     revisions += [policy.revision or "" for policy in project.settings.policies.values()]
-    commits, temporary = (
-        prune.unpinned_commits(generated, revisions, before),
-        list(prune.abandoned(generated)),
-    )
+    commits = prune.unpinned_commits(generated, revisions, before)
+    temporary = list(prune.abandoned(generated))
     if not args.dry_run:
         prune.remove(backend, names)
         prune.sweep(generated, [*commits, *temporary])
@@ -67,12 +65,11 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _in_use(layout: Layout, watched: prune.Watched) -> set[str]:
+def _in_use(layout: Layout) -> set[str]:
     project = layout.project
-    project.store.backend = watched
     looked_up(stages_of(layout))
     for name in project.settings.policies:
         with contextlib.suppress(AnarresError):
             if target := policy_target(project, name):
                 stored_drift(target)
-    return watched.names
+    return project.store.used

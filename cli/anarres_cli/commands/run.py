@@ -59,16 +59,9 @@ def require_environments(project: Project) -> None:
 
 
 def run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, no_cache: bool) -> Report:
-    if not no_cache:
-        return _run_stages(project, stages, dry_run)
-    from anarres.store.prune import refreshing
-
-    with refreshing(project.store, dry_run):
-        return _run_stages(project, stages, dry_run, "--no-cache was given.")
-
-
-def _run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, reason: str = "") -> Report:
-    history, run_id = RunHistory(project), None
+    if no_cache:
+        project.store.hide_earlier()
+    history, run_id, reason = RunHistory(project), None, "--no-cache was given." if no_cache else ""
     why = {stage: reason or history.why_stale(stage) for stage in looked_up(stages) if stage.is_stale}
     if dry_run:
         return Report(stages, why, None)
@@ -84,6 +77,7 @@ def _run_stages(project: Project, stages: Sequence[AnyStage], dry_run: bool, rea
             run_id = materialize(project, stages, pending)
     for stage in stages:
         stage.write_records()
+    project.store.remove_hidden()
     return Report(stages, why, run_id)
 
 

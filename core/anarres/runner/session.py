@@ -99,16 +99,15 @@ class Session:
         )
         result = worker.call(request, on_event or self.on_event)
 
-        seen = Seen()
-        seen.packages = result["packages"]
-        seen.add([self._inputs.name("python", subject.python)])
-        seen.shared.add(self.project.cache.named(worker.preloaded))
         inside = f":{os.path.realpath(scratch)}" if scratch else None
         names = self._names(name for name in result["seen"] if not (inside and inside in name))
         if confined:
-            seen.add([name for name in names if is_installed(name) or name == "unobserved:crash"])
+            names = [name for name in names if is_installed(name) or name == "unobserved:crash"]
         else:
-            seen.add([*names, *shadows, *self._source_names()])
+            names += [*shadows, *self._source_names()]
+        seen = Seen([*names, self._inputs.name("python", subject.python)])
+        seen.shared.add(self.project.cache.named(worker.preloaded))
+        seen.packages = result["packages"]
         seen.ran_users_code = not confined
         seen.is_incomplete = any(name.startswith("unobserved:") for name in seen.names)
         self._record(seen)
@@ -176,14 +175,10 @@ class Session:
 
     def rely_on(self, *names: str) -> None:
         """Depend on inputs that no call has reported, named as in `anarres.store.inputs`."""
-        seen = Seen()
-        seen.add(self._names(names))
-        self._record(seen)
+        self._record(Seen(self._names(names)))
 
     def do_not_cache(self) -> None:
-        seen = Seen()
-        seen.is_incomplete = True
-        self._record(seen)
+        self._record(Seen(is_incomplete=True))
 
     def changed_since(self, ref: str) -> set[str]:
         self.do_not_cache()

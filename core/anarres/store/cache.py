@@ -3,8 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Mapping, Set
-from functools import cached_property
+from collections.abc import Mapping, Sequence, Set
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import anarres_adapters
@@ -18,12 +18,13 @@ from anarres_adapters.worker.places import is_installed
 class Seen:
     """What a piece of work has depended on so far."""
 
-    def __init__(self) -> None:
-        self.names: set[str] = set()
-        self.shared: set[frozenset[str]] = set()
+    def __init__(self, names: Sequence[str] = (), is_incomplete: bool = False) -> None:
+        installed = frozenset(filter(is_installed, names))
+        self.names = set(names) - installed
+        self.shared = {installed} if installed else set()
         """More names, in groups that most work has in common: installed files, and a worker's start."""
         self.packages: dict[str, str] = {}
-        self.is_incomplete = False
+        self.is_incomplete = is_incomplete
         self.ran_users_code = False
 
     def update(self, other: "Seen") -> None:
@@ -32,12 +33,6 @@ class Seen:
         self.packages |= other.packages
         self.is_incomplete |= other.is_incomplete
         self.ran_users_code |= other.ran_users_code
-
-    def add(self, names: list[str]) -> None:
-        installed = frozenset(filter(is_installed, names))
-        self.names.update(name for name in names if name not in installed)
-        if installed:
-            self.shared.add(installed)
 
 
 class Hit(NamedTuple):
@@ -51,21 +46,16 @@ class Cache:
     def __init__(self, store: Store, inputs: Inputs) -> None:
         self.store, self.inputs = store, inputs
         self._since = time.time_ns()
-        self._named: dict[frozenset[str], frozenset[str]] = {}
-        self._valid_groups: dict[tuple[str, str], frozenset[str] | None] = {}
-        self._stored_groups: dict[tuple[frozenset[str], str], str | None] = {}
-        self._changed_variables: dict[tuple[str, str], list[str] | None] = {}
-        self._mentions: dict[tuple[str, str, frozenset[str]], bool] = {}
+        self.named = cache(lambda observed: frozenset(map(inputs.from_worker, observed)))
+        """A worker's hundreds of names as the store has them."""
+        # Most results share their groups and variables, so each is examined once.
+        self._valid_group, self._stored_group = cache(self._read_group), cache(self._write_group)
+        self._changed_variables = cache(self._compare_variables)
+        self._group_mentions = cache(inputs.mention_any)
 
     def settle(self) -> None:
         """Wait, if need be, until an edit would be stamped later than the moment the project was opened."""
         time.sleep(max(0, self._since + CLOCK_TICK - time.time_ns()) / 1e9)
-
-    def named(self, observed: frozenset[str]) -> frozenset[str]:
-        """A worker's hundreds of names as the store has them, worked out once."""
-        if observed not in self._named:
-            self._named[observed] = frozenset(map(self.inputs.from_worker, observed))
-        return self._named[observed]
 
     def find(self, work: Any, python: str, with_files: bool = False) -> Hit | None:
         """The newest result whose inputs are unchanged. With `with_files`, a lost file makes it a miss."""
@@ -92,8 +82,8 @@ class Cache:
         inputs = self._stable_states(seen.names | self.inputs.statuses(seen.names), python)
         groups = [self._stored_group(group, python) for group in list(seen.shared)]
         if inputs is not None and None not in groups:
-            blob = self.store.add_blob(json.dumps(value).encode())
-            variables = self._stored_variables(python) if seen.ran_users_code else None
+            blob = self._add_json(value)
+            variables = self._add_json(self.inputs.variables.digests(python)) if seen.ran_users_code else None
             kept = {name: self.store.add_blob(content) for name, content in files.items()}
             result = StoredResult(inputs, sorted(filter(None, groups)), seen.packages, variables, blob, kept)
             self.store.add(self._key(work), result)
@@ -110,43 +100,33 @@ class Cache:
     def _hold(self, states: dict[str, str], python: str) -> bool:
         return all(self.inputs.holds(name, state, python) for name, state in states.items())
 
-    def _stored_variables(self, python: str) -> str:
-        return self.store.add_blob(json.dumps(self.inputs.variables.digests(python)).encode())
+    def _compare_variables(self, digest: str, python: str) -> tuple[str, ...] | None:
+        blob = self.store.blob(digest)
+        return self.inputs.variables.changed_since(json.loads(blob), python) if blob else None
 
     def _variables_hold(self, digest: str, seen: Seen, python: str) -> bool:
-        if (digest, python) not in self._changed_variables:
-            blob = self.store.blob(digest)
-            changed = self.inputs.variables.changed_since(json.loads(blob), python) if blob else None
-            self._changed_variables[digest, python] = changed
-        changed = self._changed_variables[digest, python]
+        changed = self._changed_variables(digest, python)
         if not changed:
             return changed is not None
-        for group in seen.shared:
-            if (digest, python, group) not in self._mentions:
-                self._mentions[digest, python, group] = self.inputs.mention_any(changed, group)
-            if self._mentions[digest, python, group]:
-                return False
-        return not self.inputs.mention_any(changed, seen.names)
+        in_shared = any(self._group_mentions(changed, group) for group in seen.shared)
+        return not (in_shared or self.inputs.mention_any(changed, seen.names))
 
     def _stable_states(self, names: Set[str], python: str) -> dict[str, str] | None:
         states = {name: self.inputs.state(name, python) for name in sorted(names)}
         is_stable = all(self.inputs.was_unchanged(name, state, self._since) for name, state in states.items())
         return states if is_stable else None
 
-    def _stored_group(self, names: frozenset[str], python: str) -> str | None:
-        if (names, python) not in self._stored_groups:
-            states = self._stable_states(names, python)
-            blob = None if states is None else self.store.add_blob(json.dumps(states).encode())
-            self._stored_groups[names, python] = blob
-        return self._stored_groups[names, python]
+    def _add_json(self, value: Any) -> str:
+        return self.store.add_blob(json.dumps(value).encode())
 
-    def _valid_group(self, digest: str, python: str) -> frozenset[str] | None:
-        if (digest, python) not in self._valid_groups:
-            blob = self.store.blob(digest)
-            states: dict[str, str] = json.loads(blob or "{}")
-            holds = blob is not None and self._hold(states, python)
-            self._valid_groups[digest, python] = frozenset(states) if holds else None
-        return self._valid_groups[digest, python]
+    def _write_group(self, names: frozenset[str], python: str) -> str | None:
+        states = self._stable_states(names, python)
+        return None if states is None else self._add_json(states)
+
+    def _read_group(self, digest: str, python: str) -> frozenset[str] | None:
+        blob = self.store.blob(digest)
+        states: dict[str, str] = json.loads(blob or "{}")
+        return frozenset(states) if blob is not None and self._hold(states, python) else None
 
     @cached_property
     def _own_code(self) -> str:

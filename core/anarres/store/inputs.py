@@ -8,7 +8,7 @@ was opened, `modes:PATH` for which of those files git calls executable, `python:
 
 import os
 import re
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 
 from anarres.repo.tree import Tree, has_our_name, is_litter
 from anarres.store.contents import Contents
@@ -99,7 +99,7 @@ class Inputs:
     def private_digest(self, path: str, digest: str) -> str:
         return keyed_digest(digest) if self.is_private(path) else digest
 
-    def mention_any(self, variables: list[str], names: Iterable[str]) -> bool:
+    def mention_any(self, variables: Sequence[str], names: Iterable[str]) -> bool:
         """Whether any of the files among these inputs holds the name of one of the variables."""
         return any(
             self.variables.is_mentioned(variables, self.path(name), self.state(name, ""))
@@ -137,7 +137,7 @@ class Inputs:
             return os.path.islink(path) and is_settled(os.lstat(path), since)
         if kind == "status":
             return os.path.exists(path) and is_settled(os.stat(path), since)
-        if kind in ("file", "stat"):
+        if kind in ("file", "stat") or (kind == "source" and not os.path.isdir(path)):
             paths = [path]
         elif kind == "module":
             self._listings.pop(os.path.dirname(path), None)
@@ -149,11 +149,7 @@ class Inputs:
         elif kind == "data":
             paths = [f"{path}/{name}" for name in self._contents.ignored_data(path)]
         elif kind == "source":
-            paths = (
-                [f"{path}/{name}" for name in self._contents.of_source(path).states]
-                if os.path.isdir(path)
-                else [path]
-            )
+            paths = [f"{path}/{name}" for name in self._contents.of_source(path).states]
         return _are_settled(paths, since)
 
     def _file(self, path: str) -> str:

@@ -1,41 +1,18 @@
-"""Removing stored results, for `prune` and `--no-cache`. It is safe beside a run."""
+"""Removing stored results, for `anarres prune`. It is safe beside a run."""
 
 import contextlib
 import re
-import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from anarres.repo.export import discard
 from anarres.store.backend import Backend
-from anarres.store.results import Store, hex_digest
+from anarres.store.results import hex_digest
 
 _RESULT = re.compile(r"(\d{20})-([0-9a-f]{64})")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 _ABANDONED_AFTER = 3600
-
-
-class Watched:
-    """A backend that notes what is read through it, and so which results are in use."""
-
-    def __init__(self, backend: Backend) -> None:
-        self.names: set[str] = set()
-        self._backend = backend
-
-    def read(self, name: str) -> bytes:
-        self.names.add(name)
-        return self._backend.read(name)
-
-    def write(self, name: str, content: bytes) -> None:
-        self.names.add(name)
-        self._backend.write(name, content)
-
-    def remove(self, name: str) -> None:
-        self._backend.remove(name)
-
-    def list(self, folder: str) -> list[str]:
-        return self._backend.list(folder)
 
 
 def unneeded(backend: Backend, in_use: Collection[str], before: float) -> list[str]:
@@ -96,53 +73,3 @@ def _listed(backend: Backend, folder: str, form: re.Pattern[str]) -> list[str]:
         return [name for name in backend.list(folder) if form.fullmatch(name)]
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-class _Hiding:
-    """A backend without the results that it held when each key was first looked up."""
-
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
-        self._locks: dict[str, threading.Lock] = {}
-        self.hidden: dict[str, frozenset[str]] = {}
-
-    def read(self, name: str) -> bytes:
-        return self._backend.read(name)
-
-    def write(self, name: str, content: bytes) -> None:
-        self._backend.write(name, content)
-
-    def remove(self, name: str) -> None:
-        self._backend.remove(name)
-
-    def list(self, folder: str) -> list[str]:
-        if not folder.startswith("results/"):
-            return self._backend.list(folder)
-        with self._locks.setdefault(folder, threading.Lock()):
-            try:
-                names = self._backend.list(folder)
-            except FileNotFoundError:
-                names = []
-            hidden = self.hidden.setdefault(folder, frozenset(names))
-        return [name for name in names if name not in hidden]
-
-
-@contextlib.contextmanager
-def refreshing(store: Store, dry_run: bool = False) -> Iterator[None]:
-    """Hide the earlier results from a run, and remove them once it has finished.
-
-    A step that now fails stores nothing, so its earlier result must go too, or the next run would pass.
-    """
-    backend = store.backend
-    if backend is None:
-        yield
-        return
-    store.backend = hiding = _Hiding(backend)
-    try:
-        yield
-    finally:
-        store.backend = backend
-    for folder, names in () if dry_run else list(hiding.hidden.items()):
-        for name in names:
-            with contextlib.suppress(OSError):
-                backend.remove(f"{folder}/{name}")

@@ -46,7 +46,19 @@ class Store:
 
     def __init__(self, backend: Backend | None) -> None:
         self.backend = backend
+        self.used: set[str] = set()
+        """The names of the files that were read."""
         self._written: set[str] = set()
+        self._hidden: dict[str, list[str]] | None = None
+
+    def hide_earlier(self) -> None:
+        """For `--no-cache`: from now on, leave out the results that a key had when it was first looked up."""
+        self._hidden = {}
+
+    def remove_hidden(self) -> None:
+        """A step that now fails stores nothing, so its earlier result must go, or the next run would pass."""
+        for key, names in list((self._hidden or {}).items()):
+            self._remove(key, names)
 
     def results(self, key: str) -> Iterator[StoredResult]:
         """The newest first."""
@@ -62,8 +74,7 @@ class Store:
         with contextlib.suppress(OSError):
             earlier = self._names(key)
             self.backend.write(f"results/{key}/{time.time_ns():020}-{hex_digest(content)}", content)
-            for name in earlier[RESULTS_PER_KEY - 1 :]:
-                self.backend.remove(f"results/{key}/{name}")
+            self._remove(key, earlier[RESULTS_PER_KEY - 1 :])
 
     def blob(self, digest: str) -> bytes | None:
         return self._read(f"blobs/{digest}", digest)
@@ -78,11 +89,22 @@ class Store:
 
     def _names(self, key: str) -> list[str]:
         try:
-            return sorted(self.backend.list(f"results/{key}"), reverse=True) if self.backend else []
-        except OSError:
+            names = sorted(self.backend.list(f"results/{key}"), reverse=True) if self.backend else []
+        except FileNotFoundError:
+            names = []
+        except OSError:  # what it holds is still unknown, and so cannot be hidden yet
             return []
+        hidden = () if self._hidden is None else self._hidden.setdefault(key, names)
+        return [name for name in names if name not in hidden]
+
+    def _remove(self, key: str, names: list[str]) -> None:
+        for name in names:
+            assert self.backend is not None
+            with contextlib.suppress(OSError):
+                self.backend.remove(f"results/{key}/{name}")
 
     def _read(self, name: str, digest: str) -> bytes | None:
+        self.used.add(name)
         try:
             content = self.backend.read(name) if self.backend else None
         except OSError:

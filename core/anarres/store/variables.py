@@ -4,6 +4,7 @@ Python's reads are watched. Nothing shows a `getenv` in C or a `$NAME` in a scri
 digest of every variable, and one that has changed counts if a file that the result depends on mentions it.
 """
 
+import functools
 import mmap
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -29,16 +30,14 @@ class Variables:
     def __init__(self, memo: Memo, variables_for: Callable[[str], Mapping[str, str]]) -> None:
         """`variables_for` gives the environment variables of a worker in some interpreter."""
         self._memo, self._variables_for = memo, variables_for
-        self._digests: dict[str, dict[str, str]] = {}
+        self.digests = functools.cache(self._digests)
 
-    def digests(self, python: str) -> dict[str, str]:
+    def _digests(self, python: str) -> dict[str, str]:
         """A digest of each variable that a worker in this interpreter gets."""
-        if python not in self._digests:
-            self._digests[python] = {
-                name: key_of(value) if is_machine_setting(name) else keyed_digest(value)
-                for name, value in sorted(self._variables_for(python).items())
-            }
-        return self._digests[python]
+        return {
+            name: key_of(value) if is_machine_setting(name) else keyed_digest(value)
+            for name, value in sorted(self._variables_for(python).items())
+        }
 
     def state(self, name: str, python: str) -> str:
         digests = self.digests(python)
@@ -51,10 +50,10 @@ class Variables:
     def of_interpreter(self, python: str) -> dict[str, str]:
         return {name: digest for name, digest in self.digests(python).items() if name.startswith(_FAMILIES)}
 
-    def changed_since(self, then: dict[str, str], python: str) -> list[str]:
+    def changed_since(self, then: dict[str, str], python: str) -> tuple[str, ...]:
         """PATH is left out: it counts, by name, wherever a program was looked for."""
         now = self.digests(python)
-        return [name for name in sorted({*then, *now} - {"PATH"}) if then.get(name) != now.get(name)]
+        return tuple(name for name in sorted({*then, *now} - {"PATH"}) if then.get(name) != now.get(name))
 
     def is_mentioned(self, names: Iterable[str], path: str, state: str) -> bool:
         """Whether the file, whose content has this state, holds any of the names."""
