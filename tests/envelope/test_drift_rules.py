@@ -12,13 +12,15 @@ from hypothesis import strategies as st
 
 import anarres
 from anarres.errors import AnarresError
-from anarres.gate.drift import compare as all_rules
+from anarres.gate.drift import envelopes, params, redacted
 from anarres.gate.drift.compare import compare
 from anarres.gate.envelope import checked_envelope, ordered_envelope
 from anarres.gate.snapshot import Snapshot
-from anarres_adapters.api.drift import Change, DriftRules
+from anarres_adapters.api.drift import ENTRY_ADDED, ENTRY_REMOVED, Change, DriftRules
 from anarres_adapters.drift import env as env_drift
 from anarres_adapters.drift import traces
+from anarres_adapters.drift.spaces import ACTION, OBSERVATION
+from anarres_adapters.drift.values import EXTENDED, UNKNOWN
 from anarres_adapters.envelope.catalog import pieces_of
 from anarres_adapters.envelope.values import stable
 from anarres_adapters.formats.gymnasium.format import GymnasiumFormat
@@ -365,7 +367,11 @@ def test_a_damaged_envelope_is_refused_or_compared_and_never_a_traceback(place, 
 def test_the_docs_list_exactly_the_rules():
     page = (REPOSITORY / "docs" / "drift-rules.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `([a-z-]+)` \| (error|breaking|behavior|compatible|info) \| (.+) \|$", page, re.M)
-    assert rows == [tuple(rule) for rule in (*all_rules.RULES, *rules_in(env_drift), *traces.RULES)]
+    of_envelopes = rules_in(envelopes)
+    contracts, fields, errors = of_envelopes[:5], of_envelopes[5:-3], of_envelopes[-3:]
+    shared = [OBSERVATION, ACTION, *contracts, *rules_in(params), EXTENDED, *fields]
+    shared += [ENTRY_REMOVED, ENTRY_ADDED, *errors, *rules_in(redacted), UNKNOWN]
+    assert rows == [tuple(rule) for rule in (*shared, *rules_in(env_drift), *traces.RULES)]
 
 
 class Metres(Box):

@@ -7,23 +7,11 @@ from anarres.gate.drift import envelopes, params, redacted
 from anarres.gate.envelope import Envelope
 from anarres.gate.finding import SEVERITIES
 from anarres.gate.snapshot import Snapshot
-from anarres_adapters.api.drift import ENTRY_ADDED, ENTRY_REMOVED, Change, DriftRules
+from anarres_adapters.api.drift import ENTRY_REMOVED, Change, DriftRules
 from anarres_adapters.api.lock import Entries, Entry
 from anarres_adapters.drift import env, spaces, traces
 from anarres_adapters.drift.values import NAMED, UNKNOWN, details, guarded, identical, listed, same
 from anarres_adapters.envelope.names import DEFAULT
-
-RULES = (
-    *envelopes.CONTRACT_RULES,
-    *params.RULES,
-    *envelopes.VARIANT_RULES,
-    *envelopes.FIELD_RULES,
-    ENTRY_REMOVED,
-    ENTRY_ADDED,
-    *envelopes.ERROR_RULES,
-    *redacted.RULES,
-    UNKNOWN,
-)
 
 _SPACE_RULES = {rule.name for rule in spaces.BY_KEY.values()}
 _TRACE_RULES = {rule.name for rule in traces.RULES}

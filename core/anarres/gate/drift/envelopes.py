@@ -31,15 +31,6 @@ TAGS = Rule("tags", "breaking", "anything about an environment's tags changed")
 BRANCH_REMOVED = Rule("branch-removed", "breaking", "a contract branch is gone")
 DEFAULT_MOVED = Rule("branch-default", "breaking", "another branch is the default")
 BRANCH_ADDED = Rule("branch-added", "compatible", "a contract branch is new")
-CONTRACT_RULES = (
-    spaces.OBSERVATION,
-    spaces.ACTION,
-    NUM_ENVS,
-    TAGS,
-    BRANCH_REMOVED,
-    DEFAULT_MOVED,
-    BRANCH_ADDED,
-)
 
 VARIANT_REMOVED = Rule("variant-removed", "breaking", "an id or variant is gone from the catalog")
 REBOUND = Rule("variant-params", "breaking", "a variant binds other parameters")
@@ -48,7 +39,6 @@ INSTRUCTION = Rule("variant-instruction", "behavior", "a variant's `instruction`
 VARIANT_ADDED = Rule("variant-added", "compatible", "an id or variant is new")
 AXIS_WIDENED = Rule("variation-added", "compatible", "an axis of variation, or a value of one, is new")
 DESCRIBED = Rule("variant-described", "compatible", "only other metadata or order changed")
-VARIANT_RULES = (VARIANT_REMOVED, REBOUND, AXIS_NARROWED, INSTRUCTION, VARIANT_ADDED, AXIS_WIDENED, DESCRIBED)
 
 KIND = Rule("kind", "breaking", "an environment became a model, or the reverse")
 MODEL_SPEC = Rule("model-spec", "breaking", "anything about a model's inputs or outputs changed")
@@ -59,12 +49,10 @@ CORNER_REMOVED = Rule("corner-removed", "breaking", "a predict method is gone")
 CORNER_ADDED = Rule("corner-added", "compatible", "a predict method is new")
 TARGET = Rule("target", "compatible", "the described class or function was renamed or moved")
 RUNTIME = Rule("runtime", "info", "another Python, system or framework version made the envelope")
-FIELD_RULES = (KIND, MODEL_SPEC, NATIVE_CHUNK, CORNER_REMOVED, CORNER_ADDED, TARGET, RUNTIME)
 
 BROKEN = Rule("undescribable", "error", "a piece that could be described is now an error")
 FIXED = Rule("describable", "compatible", "a piece that was an error is now described")
 UNCOMPARED = Rule("not-compared", "info", "a piece is an error on both sides")
-ERROR_RULES = (BROKEN, FIXED, UNCOMPARED)
 
 _KNOWN = ("schema_version", "kind", "generated_at", *FIELDS["env"], *FIELDS["model"])
 

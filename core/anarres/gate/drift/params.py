@@ -31,7 +31,6 @@ DESCRIBED = Rule(
     "compatible",
     "only descriptions, groups, order or tier changed, or a type was spelled out",
 )
-RULES = (REMOVED, REQUIRED, DEFAULT, NARROWED, ADDED, WIDENED, DESCRIBED, EXTENDED)
 
 _FIELDS = ("name", "type", "required", "default", "choices", "description", "group", "dim", "unit")
 _KNOWN = (*_FIELDS, "annotated", "declared")

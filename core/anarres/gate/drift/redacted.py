@@ -8,7 +8,6 @@ from anarres_adapters.worker.secrets.redaction import STAND_IN, tag_of
 
 OTHER_KEY = Rule("other-key", "info", "a hidden setting was approved under another user's key")
 IN_CLEAR = Rule("value-in-clear", "info", "the snapshot spells out what is now recorded by its origin")
-RULES = (OTHER_KEY, IN_CLEAR)
 
 
 def normalized(old: Any, new: Any) -> tuple[Any, list[Change]]:
