@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from anarres.common.argument_parser import ArgumentParser
 from anarres.errors import AnarresError
 from anarres.project.project import Environment, Project
-from anarres.runner.executable import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG, descriptor_document
+from anarres.runner.executable import DESCRIPTOR_FLAG, NAME_FLAG, PROTOCOL_FLAG
 from anarres.runner.registry import SERVING
 from anarres_adapters.api.format import EXECUTABLE_PREFIX
 from anarres_adapters.formats import load_format
@@ -23,7 +23,9 @@ def main() -> int:
 
 def _serve(name: str, words: Sequence[str]) -> int:
     if list(words) == [DESCRIPTOR_FLAG]:
-        print(json.dumps(descriptor_document(load_format(name).descriptor), indent=2))
+        from anarres.runner.descriptor import descriptor_file
+
+        print(descriptor_file(load_format(name).descriptor).model_dump_json(indent=2, exclude_unset=True))
         return 0
     args, rest = _parser(name).parse_known_args(words)
     os.environ[SERVING] = name

@@ -5,27 +5,19 @@
 
 TYPE_CHECKING = False  # importing typing would cost every command a few milliseconds
 if TYPE_CHECKING:
-    from anarres.api import describe, describe_json
+    from anarres.api import DESCRIBE_METADATA_KEY, describe, describe_json
     from anarres.errors import AnarresError
-    from anarres.gate.envelope import DESCRIBE_METADATA_KEY, build_envelope
+    from anarres.gate.envelope import build_envelope
 
 __all__ = ["DESCRIBE_METADATA_KEY", "AnarresError", "build_envelope", "describe", "describe_json"]
 
-_HOMES = {
-    "DESCRIBE_METADATA_KEY": "anarres.gate.envelope",
-    "AnarresError": "anarres.errors",
-    "build_envelope": "anarres.gate.envelope",
-    "describe": "anarres.api",
-    "describe_json": "anarres.api",
-}
-
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'anarres' has no attribute {name!r}")
-    import importlib
+    from anarres import api
 
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(api, name)
 
 
 def __dir__() -> list[str]:

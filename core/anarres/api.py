@@ -1,4 +1,4 @@
-"""Describing a factory or a model from Python."""
+"""The Python API, which `anarres` loads at first use: describing a factory or a model."""
 
 import json
 import os
@@ -9,6 +9,8 @@ from anarres.errors import AnarresError
 from anarres.gate.envelope import build_envelope, checked_timestamp, stamped_text
 from anarres_adapters.envelope.authored import Authored, is_describable
 from anarres_adapters.envelope.pieces import gather_pieces
+
+DESCRIBE_METADATA_KEY = "rlmesh.describe.v1"
 
 
 def describe(

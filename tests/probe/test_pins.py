@@ -3,7 +3,7 @@
 import pytest
 
 from anarres.errors import AnarresError
-from anarres.measure.policy import as_it_is, find_policy
+from anarres.measure.policy import current_policy, find_policy
 from anarres.measure.probing.probe import Probe
 from tests.probe.specimens import manifest, project_at, register, revision, source
 
@@ -92,7 +92,7 @@ def test_what_a_policy_of_a_commit_imports_later_from_its_package_is_that_commit
 def test_what_is_edited_while_it_is_measured_gets_no_record(walk, edited):
     with project_at(walk.root) as project:
         policy = find_policy(project, "agent:act")
-        policy = policy._replace(revision=as_it_is(project, policy).revision)
+        policy = policy._replace(revision=current_policy(project, policy).revision)
         probe = Probe(project.environment(walk / "walk"), policy, ["--tasks", "2"])
         walk.write(edited, (walk / edited).read_text() + "\n# saved meanwhile")
         with pytest.raises(AnarresError, match=f"{edited.partition('/')[0]}.* was edited while"):

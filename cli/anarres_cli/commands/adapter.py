@@ -4,12 +4,12 @@ import argparse
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple
 
 from anarres.common.terminal import inert, say, styled, table
 from anarres.errors import AnarresError, UsageError, suggestion
 from anarres.project.project import Project
-from anarres.runner.executable import DescriptorDocument, ExecutableFormat
+from anarres.runner.descriptor import DescriptorFile
 from anarres.runner.interpreters import on_path
 from anarres.runner.registry import as_executable, find_adapter, installed_names
 from anarres_adapters.api.format import EXECUTABLE_PREFIX
@@ -57,54 +57,53 @@ def _run(args: argparse.Namespace) -> int:
     return as_executable(args.name).run([*args.words, *(["--", *args.rest] if args.rest else [])])
 
 
-def _list(args: argparse.Namespace) -> int:
-    name = getattr(args, "name", None)
-    found = [_listing(each) for each in ([name] if name else installed_names())]
-    all_valid = not any(adapter["error"] for adapter in found)
-    if args.json:
-        print(json.dumps({"adapters": found}, indent=2))
-    else:
-        print(table(["adapter", "version", "domain", "formats", "capabilities", "from"], map(_row, found)))
-        for adapter in found:
-            for path in adapter["shadowed"]:
-                say(f"{path} is shadowed by {adapter['executable'] or 'the built-in adapter'}")
-            if adapter["error"]:
-                say(adapter["error"])
-        say("\nTry one on a real source: anarres adapter test NAME SOURCE")
-    return 0 if all_valid or args.action == "list" else 1
-
-
-class AdapterListing(TypedDict):
-    """One adapter in `adapter list --json`."""
+class Installed(NamedTuple):
+    """One adapter in `adapter list`. The fields are the keys of its JSON."""
 
     name: str
     executable: str | None
     shadowed: list[str]
-    descriptor: DescriptorDocument | None
+    descriptor: DescriptorFile | None
     error: str | None
     built_in: bool
 
+    def to_json(self) -> dict[str, object]:
+        descriptor = self.descriptor and self.descriptor.model_dump(exclude_unset=self.built_in)
+        return self._asdict() | {"descriptor": descriptor}
 
-def _listing(name: str) -> AdapterListing:
+    def row(self) -> list[str]:
+        origin = "built in" if self.built_in else self.executable or ""
+        if self.descriptor is None:
+            return [self.name, "invalid", "", "", "", origin]
+        lists = map(", ".join, (self.descriptor.source_formats, self.descriptor.capabilities))
+        return [self.name, self.descriptor.version, self.descriptor.domain, *lists, origin]
+
+
+def _installed(name: str) -> Installed:
     executables = on_path(EXECUTABLE_PREFIX + name)
     first, shadowed = next(executables, None), list(executables)
     try:
-        descriptor, error = as_executable(name).document, None
-        built_in = not isinstance(find_adapter(name), ExecutableFormat)
+        program = as_executable(name)
     except AnarresError as invalid:
-        descriptor, error, built_in = None, str(invalid), False
-    return AdapterListing(
-        name=name, executable=first, shadowed=shadowed, descriptor=descriptor, error=error, built_in=built_in
-    )
+        return Installed(name, first, shadowed, None, str(invalid), built_in=False)
+    return Installed(name, first, shadowed, program.document, None, program is not find_adapter(name))
 
 
-def _row(adapter: AdapterListing) -> list[str]:
-    origin = "built in" if adapter["built_in"] else adapter["executable"] or ""
-    descriptor = adapter["descriptor"]
-    if descriptor is None:
-        return [adapter["name"], "invalid", "", "", "", origin]
-    formats, capabilities = ", ".join(descriptor["source_formats"]), ", ".join(descriptor["capabilities"])
-    return [adapter["name"], descriptor["version"], descriptor["domain"], formats, capabilities, origin]
+def _list(args: argparse.Namespace) -> int:
+    name = getattr(args, "name", None)
+    found = [_installed(each) for each in ([name] if name else installed_names())]
+    if args.json:
+        print(json.dumps({"adapters": [adapter.to_json() for adapter in found]}, indent=2))
+    else:
+        headers = ["adapter", "version", "domain", "formats", "capabilities", "from"]
+        print(table(headers, map(Installed.row, found)))
+        for adapter in found:
+            for path in adapter.shadowed:
+                say(f"{path} is shadowed by {adapter.executable or 'the built-in adapter'}")
+            if adapter.error:
+                say(adapter.error)
+        say("\nTry one on a real source: anarres adapter test NAME SOURCE")
+    return int(args.action == "doctor" and any(adapter.error for adapter in found))
 
 
 def _test(args: argparse.Namespace) -> int:

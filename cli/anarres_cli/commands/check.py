@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     # The hook's entry gives one, and a team's `args` another.
     parser.add_argument(
-        "--trace-budget", action="store_last", type=float, metavar="SECONDS", help="leave slower traces to CI"
+        "--trace-budget", action="store", type=float, metavar="SECONDS", help="leave slower traces to CI"
     )
     options.add_python(parser)
     options.add_json(parser)

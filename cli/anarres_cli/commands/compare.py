@@ -9,7 +9,7 @@ from anarres.common.terminal import note
 from anarres.pipeline.graph import stages_of
 from anarres.pipeline.layout import Layout, PanelRequest, ProbeSetup
 from anarres.pipeline.report import Report
-from anarres.pipeline.sources import candidates, check, settle
+from anarres.pipeline.sources import candidates, refuse_mistakes, write_or_repin
 from anarres.pipeline.stages import DriftStage
 from anarres.project.project import Project, has_store, root_of
 from anarres_adapters.formats import DEFAULT_FORMAT
@@ -44,8 +44,8 @@ def run(args: argparse.Namespace) -> int:
         setup = ProbeSetup(args.policy, tuple(args.rest), args.policy_revision, os.path.relpath(".", root))
         environments = candidates(project, args.sources, args.adapter, args.license, args.python)
         for environment in environments:
-            check(environment, setup)
-        for remark in filter(None, map(settle, environments)):
+            refuse_mistakes(environment, setup)
+        for remark in filter(None, map(write_or_repin, environments)):
             note(remark)
     with Project(root, args.python) as project:  # a new look, since files may have been written
         manifests = [environment.manifest.path for environment in environments]

@@ -6,13 +6,6 @@ from typing import Any
 _GIVEN = "_options_given"
 
 
-class _StoreLast(argparse.Action):
-    def __call__(
-        self, parser: object, namespace: argparse.Namespace, values: Any, option_string: object = None
-    ) -> None:
-        setattr(namespace, self.dest, values)
-
-
 class _StoreOnce(argparse.Action):
     def __call__(
         self,
@@ -35,9 +28,8 @@ class ArgumentParser(argparse.ArgumentParser):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        for name in (None, "store"):
+        for name in (None, "store_once"):  # an explicit "store" keeps the last value
             self.register("action", name, _StoreOnce)
-        self.register("action", "store_last", _StoreLast)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
         namespace, unknown = super().parse_known_args(args, namespace)

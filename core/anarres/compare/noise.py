@@ -10,9 +10,9 @@ from typing import Any
 
 from anarres.measure.attributes import early_ends
 
-Estimate = dict[str, Any]
+StatedEstimate = dict[str, Any]
 """`value`, `lower` and `upper`; the bounds are None without an interval. Also its `early_ends`."""
-Estimates = dict[str, Estimate]
+StatedEstimates = dict[str, StatedEstimate]
 """One candidate's, by coordinate."""
 
 _LEVEL = 0.95
@@ -20,7 +20,7 @@ _Z = 1.96  # standard errors from a value to its bound
 _SIGNS = {"higher": 1, "lower": -1}
 
 
-def estimate(coordinate: dict[str, Any], attributes: dict[str, Any]) -> Estimate:
+def estimate(coordinate: dict[str, Any], attributes: dict[str, Any]) -> StatedEstimate:
     """Only an interval at 95% or more is kept: a range or a standard error does not show significance."""
     bounds = coordinate.get("uncertainty") or {}
     if (bounds.get("level") or 0) < _LEVEL:
@@ -29,7 +29,7 @@ def estimate(coordinate: dict[str, Any], attributes: dict[str, Any]) -> Estimate
     return found | early_ends(attributes)
 
 
-def differences(names: list[str], candidates: dict[str, Estimates]) -> list[dict[str, Any]]:
+def differences(names: list[str], candidates: dict[str, StatedEstimates]) -> list[dict[str, Any]]:
     """For each coordinate and candidate, the candidates that it lies above beyond noise."""
     alpha, found = _alpha(candidates), []
     for name in names:
@@ -40,7 +40,7 @@ def differences(names: list[str], candidates: dict[str, Estimates]) -> list[dict
     return found
 
 
-def dominated(directions: dict[str, str], candidates: dict[str, Estimates]) -> list[dict[str, Any]]:
+def dominated(directions: dict[str, str], candidates: dict[str, StatedEstimates]) -> list[dict[str, Any]]:
     """The Pareto-dominated candidates: another is no worse anywhere, and significantly better somewhere.
 
     Where one of the two has no interval at all, point values decide, and `beyond_noise` is false.
@@ -60,7 +60,7 @@ def dominated(directions: dict[str, str], candidates: dict[str, Estimates]) -> l
 
 
 def _better_on(
-    one: Estimates, other: Estimates, signs: dict[str, int], alpha: float | None
+    one: StatedEstimates, other: StatedEstimates, signs: dict[str, int], alpha: float | None
 ) -> tuple[str, ...]:
     """The coordinates on which `one` is better; none if worse on any. Without `alpha`, values decide."""
     better = []
@@ -73,13 +73,13 @@ def _better_on(
     return tuple(better)
 
 
-def _alpha(candidates: dict[str, Estimates]) -> float:
+def _alpha(candidates: dict[str, StatedEstimates]) -> float:
     """Each test's share of the 5% (Bonferroni)."""
     pairs, coordinates = math.comb(len(candidates), 2), max(map(len, candidates.values()))
     return (1 - _LEVEL) / max(1, pairs * coordinates)
 
 
-def _above(one: Estimate, other: Estimate, alpha: float) -> bool:
+def _above(one: StatedEstimate, other: StatedEstimate, alpha: float) -> bool:
     if one["lower"] is None or other["upper"] is None or one["lower"] <= other["upper"]:
         return False
     # The sides of the two intervals that face each other add up as independent errors do.

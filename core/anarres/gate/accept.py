@@ -11,7 +11,7 @@ from anarres.gate.drift.compare import compare, finished
 from anarres.gate.drift.redacted import IN_CLEAR
 from anarres.gate.finding import Change
 from anarres.gate.snapshot import Snapshot, sides, splice
-from anarres.gate.verdict import UNDESCRIBED, Drift, is_excused, verdict
+from anarres.gate.verdict import UNDESCRIBED, is_excused, verdict
 from anarres_adapters.api.lock import Entry
 from anarres_adapters.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
 from anarres_adapters.drift.values import same
@@ -43,7 +43,8 @@ def approve(target: Target, only: Sequence[str] = (), search: bool = False) -> A
         wanted = [
             change for change in changes if chosen.intersection(change.entries) or change.rule == UNDESCRIBED
         ]
-        changes, now = _narrowed(target, base, splice(base, now, chosen), wanted)
+        now, errors = splice(base, now, chosen), [change for change in wanted if change.severity == "error"]
+        changes = errors or compare(base, now, target.drift_rules)  # so that they name only the chosen
     if _has_error(changes):
         return Approval(changes, None)
     snapshot, stale = _minimal(base, now, changes)
@@ -93,12 +94,6 @@ def _chosen(target: Target, only: Sequence[str], names: list[str]) -> set[str]:
     if not chosen:
         raise NothingChosen(f"--only matches nothing in {target.id}.")
     return chosen
-
-
-def _narrowed(target: Target, base: Snapshot, now: Snapshot, wanted: list[Change]) -> Drift:
-    """Findings that name only the chosen entries."""
-    errors = [change for change in wanted if change.severity == "error"]
-    return Drift(errors or compare(base, now, target.drift_rules), now)
 
 
 def _has_error(changes: Iterable[Change]) -> bool:

@@ -1,15 +1,12 @@
 """One target's drift, from the store when nothing that it depends on has changed."""
 
 import time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from anarres.common.files import MAX_SNAPSHOT, shown
 from anarres.errors import AnarresError, sentence
 from anarres.gate.describe import Target
 from anarres.gate.finding import INVALID_SNAPSHOT, NO_SNAPSHOT, Change
-
-if TYPE_CHECKING:
-    from anarres.gate.snapshot import Snapshot
 
 
 class Budget(NamedTuple):
@@ -34,6 +31,7 @@ def stored_drift(target: Target, budget: Budget | None = None) -> list[Change] |
 def drift(target: Target, budget: Budget | None = None) -> list[Change]:
     """Regenerate the snapshot, compare it with the committed one, and store the verdict."""
     from anarres.gate.completeness import after_running, before_running
+    from anarres.gate.verdict import trace_remarks, verdict
 
     if incomplete := before_running(target):
         return incomplete
@@ -47,29 +45,22 @@ def drift(target: Target, budget: Budget | None = None) -> list[Change]:
         committed = target.paths.read()
     except AnarresError as error:
         return [Change("error", INVALID_SNAPSHOT, str(error))]
+    # The key has these already, but they may be edited between then and now.
+    target.session.rely_on(*(f"file:{path}" for path in target.paths if path))
     try:
-        return _regenerate(target, committed, key, budget)
+        fresh = target.describe(committed, budget=budget.left() if budget else None)
+        changes, now = verdict(target, committed, fresh)
+        changes += trace_remarks(now) if target.settings.gate == "behavior" else []
+        changes = after_running(target, changes)
     except AnarresError as error:
         return after_running(target, [cannot_describe(error)])
+    if all(change.severity != "error" for change in changes):
+        target.session.keep([*key, budget.seconds] if budget and fresh.postponed else key, changes)
+    return changes
 
 
 def cannot_describe(error: AnarresError) -> Change:
     return Change("error", "cannot-describe", sentence(f"cannot be described: {error}"))
-
-
-def _regenerate(target: Target, committed: "Snapshot", key: list[Any], budget: Budget | None) -> list[Change]:
-    from anarres.gate.completeness import after_running
-    from anarres.gate.verdict import trace_remarks, verdict
-
-    # The key has these already, but they may be edited between then and now.
-    target.session.rely_on(*(f"file:{path}" for path in (target.envelope, target.lock) if path))
-    fresh = target.describe(committed, budget=budget.left() if budget else None)
-    changes, now = verdict(target, committed, fresh)
-    changes += trace_remarks(now) if target.settings.gate == "behavior" else []
-    changes = after_running(target, changes)
-    if all(change.severity != "error" for change in changes):
-        target.session.keep([*key, budget.seconds] if budget and fresh.postponed else key, changes)
-    return changes
 
 
 def _key(target: Target) -> list[Any]:

@@ -16,7 +16,6 @@ from anarres_adapters.envelope.names import CORNERS
 Envelope = dict[str, Any]
 """As JSON. Fields that a later producer added are kept, so `checked_envelope` checks it at run time."""
 
-DESCRIBE_METADATA_KEY = "rlmesh.describe.v1"
 DESCRIBE_LABEL = "dev.rlmesh.describe"
 SCHEMA_VERSION = 1
 MAX_PIECES = 4 * MIB

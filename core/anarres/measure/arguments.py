@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from anarres.common.argument_parser import ArgumentParser
 from anarres.common.files import shown
 from anarres.errors import AnarresError, UsageError, sentence, suggestion
-from anarres.measure.policy import PolicyRef, as_it_is, find_policy
+from anarres.measure.policy import PolicyRef, current_policy, find_policy
 from anarres.project.project import Environment, Project
 from anarres.project.revision import content_revision
 from anarres_adapters.api import options
@@ -57,7 +57,7 @@ def add_option(parser: argparse.ArgumentParser, option: Option) -> None:
     text = f"{option.help}; may be repeated" if option.repeats else option.help
     parser.add_argument(
         *flags,
-        action="append" if option.repeats else "store",
+        action="append" if option.repeats else "store_once",
         type=option.type,
         default=[] if option.repeats else option.default,
         choices=option.choices,
@@ -156,12 +156,12 @@ def _resolved(project: Project, folder: Path, value: Any) -> Any:
 
 
 def _for_adapter(project: Project, value: Any) -> Any:
-    return as_it_is(project, value).spec if isinstance(value, PolicyRef) else value
+    return current_policy(project, value).spec if isinstance(value, PolicyRef) else value
 
 
 def _identity(project: Project, value: Any) -> Any:
     if isinstance(value, PolicyRef):
-        now = as_it_is(project, value)
+        now = current_policy(project, value)
         return f"{now.spec['name']}@{now.content}" if now.content else now.spec["name"]
     if isinstance(value, PathName) and value != "none":
         return content_revision(project, value)

@@ -96,7 +96,7 @@ def _content(project: Project, spec: PolicySpec, path: str) -> str:
     return canonical.digest([own, *weights]) if weights else own
 
 
-def as_it_is(project: Project, policy: PolicyRef) -> OpenPolicy:
+def current_policy(project: Project, policy: PolicyRef) -> OpenPolicy:
     """The policy in the working tree, whatever its revision says. Its revision may be empty."""
     spec = _parsed(project, policy)
     path = _located(spec, str(project.root))
@@ -105,10 +105,10 @@ def as_it_is(project: Project, policy: PolicyRef) -> OpenPolicy:
     return OpenPolicy(spec, revision, content, path=path)
 
 
-def known_to(environment: Environment, policy: PolicyRef) -> OpenPolicy | None:
-    """As `as_it_is`; None for a name that only the environment's format can make sense of."""
+def current_policy_for(environment: Environment, policy: PolicyRef) -> OpenPolicy | None:
+    """As `current_policy`; None for a name that only the environment's format can make sense of."""
     try:
-        return as_it_is(environment.project, policy)
+        return current_policy(environment.project, policy)
     except UsageError:
         if environment.adapter.own_policies:
             return None
@@ -123,7 +123,7 @@ def open_policy(project: Project, session: Session, policy: PolicyRef) -> OpenPo
         _require_immutable(policy, revision)
     if kind == "git":
         return _at_commit(project, policy, pinned)
-    now = as_it_is(project, policy)
+    now = current_policy(project, policy)
     if revision is None:
         return now._replace(revision=_default_revision(policy, now.spec["name"], now.revision))
     if kind == "pypi":
@@ -137,7 +137,7 @@ def open_policy(project: Project, session: Session, policy: PolicyRef) -> OpenPo
 
 def revision_and_content(environment: Environment, policy: PolicyRef) -> tuple[str, str | None]:
     """For a format that loads the policy itself: the revision, and any content that we know."""
-    now = known_to(environment, policy)
+    now = current_policy_for(environment, policy)
     revision = policy.revision or _default_revision(policy, policy.name, now.revision if now else "")
     _require_immutable(policy, revision)
     if now and now.content and revision.startswith("sha256:"):

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from anarres.errors import AnarresError, UsageError, suggestion
-from anarres.measure.policy import PolicyRef, as_it_is, find_policy
+from anarres.measure.policy import PolicyRef, current_policy_for, find_policy
 from anarres.project.discovery import discover
 from anarres.project.manifest import MAX_SIZE, environment_id_in
 from anarres.project.project import Environment, Project
 from anarres.project.settings import PYPROJECT
-from anarres.runner.registry import BUILT_IN
+from anarres.runner.registry import may_share_contracts
 from anarres.store.results import key_of
 from anarres_adapters.worker.secrets.redaction import recorded_argument
 
@@ -40,17 +40,11 @@ class ProbeSetup(NamedTuple):
         policy = find_policy(project, self.policy, self.revision, project.root / self.folder)
         if policy.setting is not None or policy.revision is not None:
             return policy
-        cause = "has no content here"
-        try:
-            now = as_it_is(project, policy)
-        except UsageError:
-            if not environment.adapter.own_policies:
-                raise
-        else:
-            if now.revision:
-                return policy._replace(revision=now.revision)
-            if now.spec["kind"] == "python":
-                cause = f"is in no module of {project.root} or its src/"
+        now = current_policy_for(environment, policy)
+        if now and now.revision:
+            return policy._replace(revision=now.revision)
+        is_code = now and now.spec["kind"] == "python"
+        cause = f"is in no module of {project.root} or its src/" if is_code else "has no content here"
         raise UsageError(
             f"the policy `{policy.name}` {cause}, so its revision cannot be computed. If its name is right, "
             "give its revision with --policy-revision, or under [tool.anarres.policies.NAME]."
@@ -132,8 +126,7 @@ class Layout:
         }
         environments = filter(None, (self.members[owner].environment for owner in members))
         examples = {environment.manifest.adapter: environment.id for environment in environments}
-        # A built-in adapter's records name it as their producer. Third parties' may share a contract.
-        if len(examples) > 1 and examples.keys() & set(BUILT_IN):
+        if len(examples) > 1 and not all(map(may_share_contracts, examples)):
             kinds = ", ".join(f"{id} is {adapter}" for adapter, id in examples.items())
             problem = (
                 f"only sources of one adapter can be compared, and {kinds}. Give each adapter its own panel."

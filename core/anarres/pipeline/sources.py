@@ -16,7 +16,7 @@ from anarres.common.files import ignored_folder, shown
 from anarres.errors import AnarresError, suggestion
 from anarres.gate.describe import environment_target
 from anarres.measure.arguments import parse
-from anarres.measure.policy import as_it_is
+from anarres.measure.policy import current_policy_for
 from anarres.pipeline.layout import Layout, Member, ProbeSetup
 from anarres.project.project import Environment, Project
 from anarres.project.revision import pin_mismatch
@@ -155,17 +155,14 @@ def _ids(sources: Sequence[NamedSource], taken: set[str]) -> Iterator[tuple[Name
         yield source, next(free, f"{source.names[0]}-{key_of([source.uri, str(source.folder)])[:6]}")
 
 
-def check(environment: Environment, setup: ProbeSetup) -> None:
+def refuse_mistakes(environment: Environment, setup: ProbeSetup) -> None:
     """Raise for a mistake in the manifest, the policy or the probe's arguments."""
-    project = environment.project
     environment.refuse(environment.issues())
-    policy = setup.policy_for(environment)
-    if not environment.adapter.own_policies:
-        as_it_is(project, policy)
-    parse(environment, "probe", (setup.args, project.root / setup.folder))
+    current_policy_for(environment, setup.policy_for(environment))
+    parse(environment, "probe", (setup.args, environment.project.root / setup.folder))
 
 
-def settle(environment: Environment) -> str | None:
+def write_or_repin(environment: Environment) -> str | None:
     """Write its manifest if that is new, or move a pin that no longer holds, and say which."""
     project, manifest = environment.project, environment.manifest
     if not manifest.path.exists():

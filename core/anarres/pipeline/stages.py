@@ -15,7 +15,7 @@ from anarres.gate.check import drift, stored_drift
 from anarres.gate.describe import can_describe, environment_target
 from anarres.gate.finding import SEVERITIES, Change
 from anarres.measure import qualification
-from anarres.measure.policy import as_it_is, find_policy
+from anarres.measure.policy import current_policy_for, find_policy
 from anarres.measure.probing.probe import BaseProbe, Measurement, probe_of
 from anarres.pipeline import staleness
 from anarres.pipeline.layout import Member, Panel, ProbeSetup
@@ -257,9 +257,9 @@ class MeasurementStage(RolloutStage):
     def declared(self) -> dict[str, object]:
         setup, environment = self.setup, self.environment
         policy = find_policy(self.project, setup.policy, setup.revision, self.project.root / setup.folder)
-        content = None if environment.adapter.own_policies else as_it_is(self.project, policy).content
+        now = current_policy_for(environment, policy)
         return super().declared() | {
-            "the policy": [policy.name, policy.revision, content],
+            "the policy": [policy.name, policy.revision, now and now.content],
             "the manifest's licence": environment.manifest.license,
         }
 

@@ -1,5 +1,6 @@
 """A source's revisions: the current one, whether it matches the pin, and opening a session on any of them."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -274,16 +275,14 @@ def _package_mismatch(environment: Environment, name: str, version: str) -> str 
     found = session.remember(["version", name], lambda: session.call(installed.version_of, name))
     if found is None:
         return f"the revision names {name} {version}, which {environment.python} lacks"
-    if found != version:
-        from packaging.specifiers import InvalidSpecifier, Specifier
+    if found == version:
+        return None
+    from packaging.specifiers import InvalidSpecifier, Specifier
 
-        try:
-            if Specifier(f"=={version}").contains(found, prereleases=True):
-                return None
-        except InvalidSpecifier:
-            pass
-        return f"the revision names {name} {version}, and {environment.python} has {found}"
-    return None
+    with contextlib.suppress(InvalidSpecifier):
+        if Specifier(f"=={version}").contains(found, prereleases=True):
+            return None
+    return f"the revision names {name} {version}, and {environment.python} has {found}"
 
 
 def _short(revision: str) -> str:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any
 
 from anarres.common import files
 from anarres.errors import AnarresError, WorkerError
@@ -20,6 +20,7 @@ from anarres_adapters.worker.failure import failed_entry
 from anarres_adapters.worker.program import Finished, captured
 
 if TYPE_CHECKING:
+    from anarres.runner.descriptor import DescriptorFile
     from anarres_adapters.api.drift import DriftRules
 
 DESCRIPTOR_FLAG = "--anarres-adapter-descriptor"
@@ -33,40 +34,7 @@ _OUTPUT_BYTES = 64 * files.MIB
 _RESERVED_KEYS = ("packages", "trace", "error")
 
 
-class _DescriptorDocument(TypedDict):
-    schema_version: str
-    name: str
-    version: str
-    protocol_version: int
-    domain: str
-    executable: str
-    profile_schema_versions: list[str]
-    capabilities: list[str]
-    source_formats: list[str]
-
-
-class DescriptorDocument(_DescriptorDocument, total=False):
-    """What `--anarres-adapter-descriptor` prints."""
-
-    measurement_contracts: list[str]
-
-
-def descriptor_document(descriptor: Descriptor) -> DescriptorDocument:
-    """What the executable of a built-in format prints."""
-    return {
-        "schema_version": "anarres.adapter-descriptor.v1",
-        "name": descriptor.name,
-        "version": descriptor.version,
-        "protocol_version": 2,
-        "domain": descriptor.domain,
-        "executable": EXECUTABLE_PREFIX + descriptor.name,
-        "profile_schema_versions": ["anarres.environment-profile.v1"],
-        "capabilities": sorted(descriptor.capabilities),
-        "source_formats": sorted(descriptor.source_formats),
-    }
-
-
-def read_descriptor(name: str, executable: str) -> DescriptorDocument:
+def read_descriptor(name: str, executable: str) -> "DescriptorFile":
     from anarres.common.schema import validated
     from anarres.runner.descriptor import DescriptorFile
 
@@ -85,7 +53,7 @@ def read_descriptor(name: str, executable: str) -> DescriptorDocument:
         raise AnarresError(
             f"the {name} adapter gives no valid descriptor: {str(error).rstrip('.')}. Reinstall or fix it."
         ) from None
-    return cast(DescriptorDocument, found.model_dump())
+    return found
 
 
 def printed_json(done: Finished, origin: str) -> Any:
@@ -106,13 +74,11 @@ class ExecutableFormat(Format):
     remote_uris = True
     own_policies = True
 
-    def __init__(self, executable: str, document: DescriptorDocument, replaces: Format | None) -> None:
+    def __init__(self, executable: str, document: "DescriptorFile", replaces: Format | None) -> None:
         """`replaces` is the built-in format of the same name, whose lock entries the executable prints."""
         self.executable, self.document, self._replaces = executable, document, replaces
-        formats, capabilities = tuple(document["source_formats"]), tuple(document["capabilities"])
-        self.descriptor = Descriptor(
-            document["name"], document["version"], document["domain"], formats, capabilities
-        )
+        formats, capabilities = tuple(document.source_formats), tuple(document.capabilities)
+        self.descriptor = Descriptor(document.name, document.version, document.domain, formats, capabilities)
 
     def locate(self, uri: str, folder: str) -> Source:
         path = None if "://" in uri else os.path.normpath(os.path.join(folder, uri))

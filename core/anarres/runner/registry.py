@@ -12,7 +12,6 @@ from anarres_adapters.formats import FORMATS, load_format
 if TYPE_CHECKING:
     from anarres.runner.executable import ExecutableFormat
 
-BUILT_IN = tuple(FORMATS)
 SERVING = "ANARRES_BUILT_IN"
 """A variable that names the built-in format whose executable is running, so that it never calls another."""
 
@@ -48,13 +47,19 @@ def as_executable(name: str) -> "ExecutableFormat":
     """The adapter as a program to call, even if it is built in."""
     import sysconfig
 
-    from anarres.runner.executable import ExecutableFormat, descriptor_document
+    from anarres.runner.descriptor import descriptor_file
+    from anarres.runner.executable import ExecutableFormat
 
     adapter = find_adapter(name)
     if isinstance(adapter, ExecutableFormat):
         return adapter
     script = f"{sysconfig.get_path('scripts')}/{EXECUTABLE_PREFIX}{name}"
-    return ExecutableFormat(script, descriptor_document(adapter.descriptor), adapter)
+    return ExecutableFormat(script, descriptor_file(adapter.descriptor), adapter)
+
+
+def may_share_contracts(name: str) -> bool:
+    """Whether an adapter's records could compare with another's. A built-in one's name it as the producer."""
+    return name not in FORMATS
 
 
 def installed_names() -> list[str]:
