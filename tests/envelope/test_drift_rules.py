@@ -371,7 +371,7 @@ def test_the_docs_list_exactly_the_rules():
     contracts, fields, errors = of_envelopes[:5], of_envelopes[5:-3], of_envelopes[-3:]
     shared = [OBSERVATION, ACTION, *contracts, *rules_in(params), EXTENDED, *fields]
     shared += [ENTRY_REMOVED, ENTRY_ADDED, *errors, *rules_in(redacted), UNKNOWN]
-    assert rows == [tuple(rule) for rule in (*shared, *rules_in(env_drift), *traces.RULES)]
+    assert rows == [tuple(rule) for rule in (*shared, *rules_in(env_drift), *rules_in(traces))]
 
 
 class Metres(Box):

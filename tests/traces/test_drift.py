@@ -10,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anarres_adapters.api.env import Env, EnvError, Step
-from anarres_adapters.drift.traces import BETWEEN_PROCESSES, RULES, compare_traces, plan_of, remarks
+from anarres_adapters.drift import traces
+from anarres_adapters.drift.traces import BETWEEN_PROCESSES, compare_traces, plan_of, remarks
 from anarres_adapters.rollout.gym_env import GymEnv
 from anarres_adapters.traces.trace import trace
+from tests.drift_rules import rules_in
 from tests.traces.specimens import Chaos, Corridor, corridor, drift, record
 from tests.traces.test_summaries import JSON
 from tests.workspace import REPOSITORY
@@ -167,7 +169,9 @@ def test_a_line_of_a_billion_steps_is_refused_unread():
 
 def test_the_docs_list_every_rule():
     page = (REPOSITORY / "docs" / "traces.md").read_text(encoding="utf-8")
-    assert [rule for rule in RULES if f"| `{rule.name}` | {rule.severity} | {rule.when} |" not in page] == []
+    assert [
+        rule for rule in rules_in(traces) if f"| `{rule.name}` | {rule.severity} | {rule.when} |" not in page
+    ] == []
 
 
 def test_one_process_does_not_call_repeatable_what_differed_between_two():

@@ -31,22 +31,6 @@ NO_ENDING = Rule("trace-no-ending", "info", "no episode of a trace reached its e
 GLOBAL_RANDOM = Rule("trace-global-random", "info", "an environment draws from a global generator")
 RAISES = Rule("trace-raises", "info", "an episode of a trace ends in an exception")
 
-RULES = (
-    OBSERVATION,
-    REWARD,
-    ENDING,
-    UNREPEATABLE,
-    INCOMPARABLE,
-    REMOVED,
-    ADDED,
-    REPEATABLE,
-    UNTRACED,
-    NO_REWARD,
-    NO_ENDING,
-    GLOBAL_RANDOM,
-    RAISES,
-)
-
 BETWEEN_PROCESSES = "two processes with the same seed and actions differ"
 """A stored reason for `untraced` that only `accept` can find, since `check` runs one process."""
 

@@ -14,7 +14,6 @@ from anarres_adapters.drift.values import NAMED, UNKNOWN, details, guarded, iden
 from anarres_adapters.envelope.names import DEFAULT
 
 _SPACE_RULES = {rule.name for rule in spaces.BY_KEY.values()}
-_TRACE_RULES = {rule.name for rule in traces.RULES}
 _BRANCH_RULES = {envelopes.BRANCH_ADDED.name, envelopes.BRANCH_REMOVED.name}
 _ADDED_OR_REMOVED = {*_BRANCH_RULES, envelopes.VARIANT_ADDED.name, envelopes.VARIANT_REMOVED.name}
 _NO_VERSION_HELPS = {rule.name for rule in (traces.UNREPEATABLE, traces.INCOMPARABLE, traces.REMOVED)}
@@ -65,7 +64,9 @@ def _explained(
 def _without_resized_traces(changes: list[Change]) -> list[Change]:
     """A vector environment of another size gives other observations as a matter of course."""
     resized = {change.entries for change in changes if change.rule == envelopes.NUM_ENVS.name}
-    return [it for it in changes if not (it.rule in _TRACE_RULES and it.entries in resized)]
+    return [
+        it for it in changes if not (it.key == "trace" and it.rule != UNKNOWN.name and it.entries in resized)
+    ]
 
 
 def _with_params(old: Envelope, new: Envelope, changes: list[Change]) -> list[Change]:
