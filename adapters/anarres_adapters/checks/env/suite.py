@@ -24,6 +24,7 @@ from anarres_adapters.worker.secrets.redaction import redacted
 
 ORACLE = "the oracle"
 RANDOM: PolicySpec = {"name": "random", "kind": "random", "target": "", "root": None}
+_REPEATS = 16  # before a difference is blamed on state, since unseeded episodes can agree by chance
 _ABANDONED_AT = 3
 _SEEDS_COMPARED = 8
 _SLOW_REPLAY_STEPS = 200
@@ -271,7 +272,8 @@ class EnvChecks(ABC):
             fresh = self._replay(episode) if index < len(played) else first
             if not (difference := episode.first_difference(fresh)):
                 continue
-            if between_fresh := fresh.first_difference(self._replay(fresh)) if index else difference:
+            repeats = (fresh.first_difference(self._replay(fresh)) for _ in range(_REPEATS))
+            if between_fresh := next(filter(None, repeats), None) if index else difference:
                 step, signal = between_fresh
                 message = f"two runs differ in `{signal}` at {fresh.place(step)}"
                 self.fail("seeds_repeat", message, [fresh.up_to(step)], [fresh.up_to(step)])
