@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import defaultdict
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 from anarres_adapters.api.lock import Entries
 from anarres_adapters.api.protocol import EXECUTABLE, DescribeRequest, Gathered, Session
@@ -16,11 +16,20 @@ from anarres_adapters.envelope.catalog import pieces_of
 from anarres_adapters.formats.harbor.tasks import SETTINGS, Listing, TaskFolder, part_of
 
 _TARGET = {"entrypoint": "harbor.trial.trial:Trial", "qualname": "harbor.trial.trial:Trial"}
-_SPELLED_OUT = ("timeouts", "resources", "network")
 # These may hold a secret or a whole script, so the lock has only a digest.
 _DIGESTED = ("instruction", "verifier", "solution", "image", "setup", "description", "unknown")
 # Entries are stored in batches: a look-up for each of 10,000 tasks would take longer than all the rest.
 _BATCHES = 128
+
+
+class TaskEntry(TypedDict, total=False):
+    """A task in the lock file, where a digest of each part in `_DIGESTED` joins these."""
+
+    name: str
+    steps: list[str]
+    timeouts: dict[str, Any]
+    resources: dict[str, Any]
+    network: dict[str, Any]
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
@@ -64,12 +73,13 @@ def _entries(session: Session, listing: Listing, batch: list[str], behavior: boo
             entries[task.id] = dict(failed_entry(str(error)))
             continue
         digests = _digests(task, settings.parts) if behavior else {}
-        names = {"name": settings.values.get("task.name"), "steps": settings.steps}
-        entries[task.id] = (
-            {key: value for key, value in names.items() if value}
-            | digests
-            | {part: _labelled(settings.parts[part]) for part in _SPELLED_OUT}
+        names = TaskEntry(name=settings.values.get("task.name", ""), steps=settings.steps)
+        limits = TaskEntry(
+            timeouts=_labelled(settings.parts["timeouts"]),
+            resources=_labelled(settings.parts["resources"]),
+            network=_labelled(settings.parts["network"]),
         )
+        entries[task.id] = {**{key: value for key, value in names.items() if value}, **digests, **limits}
     return entries
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from typing import Any
+from typing import Any, TypedDict
 
 from anarres_adapters.api.lock import FailedEntry
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session, deadline_of
@@ -19,7 +19,7 @@ from anarres_adapters.formats.openenv.server import serving, working_in
 from anarres_adapters.formats.openenv.traced import JsonActions
 from anarres_adapters.policies.kinds import load_oracle
 from anarres_adapters.policies.policy import Policy
-from anarres_adapters.spaces.json_schema import Spec
+from anarres_adapters.spaces.json_schema import Schema, Spec
 from anarres_adapters.spaces.model import facts_from_spec
 from anarres_adapters.traces.search.coverage import follow_threads
 from anarres_adapters.traces.trace import trace, wants_trace
@@ -33,6 +33,14 @@ _NO_SPACES = {
     "error_type": "TypeError",
 }
 _MAIN_PACKAGES = ("openenv", "pydantic", "fastmcp", "numpy")
+
+
+class ServerFacts(TypedDict):
+    """In the lock file's one entry, where those that are empty are left out."""
+
+    schemas: dict[str, Schema]
+    tools: dict[str, dict[str, Any]]
+    reward_range: list[float | None]
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
@@ -102,7 +110,7 @@ def _spaces(contract: Contract) -> dict[str, Spec]:
 
 def _facts(package: Package, contract: Contract) -> dict[str, Any]:
     bounds = [bound if math.isfinite(bound) else None for bound in package["reward_range"] or ()]
-    facts = {"schemas": contract.schemas, "tools": contract.tools, "reward_range": bounds}
+    facts = ServerFacts(schemas=contract.schemas, tools=contract.tools, reward_range=bounds)
     return {key: with_texts(stable_text, value) for key, value in facts.items() if value}
 
 

@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, TypedDict
 
 from anarres_adapters.api.dataset import Layout, Scan
+from anarres_adapters.api.lock import Entries
 from anarres_adapters.api.protocol import DescribeRequest, Gathered, Session
 from anarres_adapters.checks.dataset.scan import form_text, layout_differences, scan_dataset
 from anarres_adapters.common.errors import AnarresError
@@ -22,6 +23,19 @@ _TARGET = {"entrypoint": None, "qualname": "robomimic-hdf5"}
 _CONTROL = {"control_freq": None, "controller_configs": None}
 # Those that parameters show, that say nothing of the data, or that are totals over the demos.
 _UNLOCKED = {"env_args", "env", "env_info", "repository_version", "date", "time", "total", "num_demos"}
+
+
+class DataEntry(TypedDict, total=False):
+    arrays: dict[str, str]
+    unlike: dict[str, list[str]]
+    simulator: str | None
+    settings: list[str]
+    attributes: dict[str, Any]
+
+
+class DemoEntry(TypedDict):
+    steps: int
+    digests: dict[str, str]
 
 
 def describe(session: Session, request: DescribeRequest) -> Gathered:
@@ -43,10 +57,10 @@ def describe(session: Session, request: DescribeRequest) -> Gathered:
         "params": {"param_spec": None, "signature_tier": tier},
         "variants": {"catalog": catalog} if catalog else None,
     }
-    entries = {DATA: _interface(scan)}
+    entries: Entries = {DATA: {**_interface(scan)}}
     if request["behavior"]:
         entries[DATA] |= _origin(header, settings)
-        entries |= {d["name"]: {"steps": d["steps"], "digests": d["digests"]} for d in scan.demos}
+        entries |= {d["name"]: {**DemoEntry(steps=d["steps"], digests=d["digests"])} for d in scan.demos}
     for name, members in header["masks"].items():
         if mask_entry(name) in entries:
             raise AnarresError(f"{header['file']} has a demo and a mask named `{name}`. Rename one.")
@@ -95,10 +109,10 @@ def _portable(value: Any) -> Any:
     return "/".join(value[1:].split("/")[-2:]) if isinstance(value, str) and value.startswith("/") else value
 
 
-def _interface(scan: Scan[Hdf5Header]) -> dict[str, Any]:
+def _interface(scan: Scan[Hdf5Header]) -> DataEntry:
     """The forms that the spaces do not show: of the other arrays, and in demos unlike the rest."""
     layout = scan.layout
-    entry: dict[str, Any] = {
+    entry: DataEntry = {
         "arrays": {key: form_text(layout, key) for key in layout if not spaces.is_shown(layout, key)}
     }
     unlike: dict[str, list[str]] = defaultdict(list)
@@ -111,7 +125,7 @@ def _interface(scan: Scan[Hdf5Header]) -> dict[str, Any]:
     return entry
 
 
-def _origin(header: Hdf5Header, settings: dict[str, Any]) -> dict[str, Any]:
+def _origin(header: Hdf5Header, settings: dict[str, Any]) -> DataEntry:
     version = header["env_args"].get("env_version")
     return {
         "simulator": None if version is None else str(version),
