@@ -143,6 +143,8 @@ def test_a_variable_counts_only_if_an_installed_library_mentions_it(workspace, r
     gated_walk(workspace, top=f"import ctypes; PRIZE = ctypes.CDLL('{library}').prize()", prize="PRIZE")
     run()
     monkeypatch.setenv("NOTHING_READS_THIS", "1")
+    monkeypatch.setenv("__NOR_THIS", "1")
+    assert run() == ([], 1)
     is_reused_until(run, lambda: monkeypatch.setenv("SIM_GRAVITY", "1"))
 
 
@@ -223,4 +225,6 @@ def test_a_warm_check_of_mujoco_ids_is_a_hit(workspace, run, monkeypatch):
     workspace.write("notes.txt", "words")
     monkeypatch.setenv("PATH", "/nowhere", prepend=":")
     monkeypatch.setenv("NOTHING_READS_THIS", "1")
+    monkeypatch.setenv("__NOR_THIS", "1")
+    assert run() == ([], 1)
     assert run(python) == ([], 1)

@@ -72,7 +72,10 @@ class Variables:
 def _holds(path: str, name: str) -> bool:
     """The name itself or, for one that C puts together, its first word as in "SIM_" and "SIM_%s"."""
     first, underscore, _ = os.fsencode(name).partition(b"_")
-    needles = [os.fsencode(name), *(b"\0%s_%s" % (first, end) for end in (b"\0", b"%") if underscore)]
+    needles = [
+        os.fsencode(name),
+        *(b"\0%s_%s" % (first, end) for end in (b"\0", b"%") if first and underscore),
+    ]
     try:
         with open(path, "rb") as file:
             size = os.fstat(file.fileno()).st_size
