@@ -85,7 +85,6 @@ def test_the_example_matches_its_snapshot(reach):
     ("old", "new", "rule", "words"),
     [
         ("-distance,", "distance,", "trace-reward", '`make(control="delta")`'),
-        ("(0.8, 0.8)", "(0.8, 0.7)", "trace-observation", "`far`: observation `goal`"),
         ("max_episode_steps=40", "max_episode_steps=4", "step-limit", "40 → 4"),
         (
             '"delta" else plane',
@@ -102,6 +101,14 @@ def test_an_edit_to_a_factory_is_one_finding_that_names_its_branch(reach, old, n
     [(found, message)] = drift(reach)
     assert found == rule
     assert words in message
+
+
+def test_a_moved_goal_shows_in_its_variants_observation_and_reward(reach):
+    reach.edit(SOURCE, "(0.8, 0.8)", "(0.8, 0.7)")
+    found = drift(reach)
+    assert [rule for rule, _ in found[:2]] == ["trace-observation", "trace-reward"]
+    assert "`far`: observation `goal`" in found[0][1]
+    assert all(message.startswith("`far`: ") for _, message in found)
 
 
 def test_a_changed_default_is_reported_with_the_variants_that_relied_on_it(reach):

@@ -341,3 +341,10 @@ def test_a_draft_that_no_longer_replays_is_not_used(failed_accept, mishap):
     failed_accept.anarres("accept")
     assert prizes_won(failed_accept) > searching / 4
     assert severities(failed_accept) == []
+
+
+def test_a_new_observation_space_hides_no_change_in_the_reward(workspace):
+    gated_walk(workspace)
+    workspace.write(CODE, walk(prize="-100.0").replace("return self.position", "return 1 + self.position"))
+    workspace.edit(CODE, "Discrete(size)", "Discrete(size + 1)")
+    assert [finding["rule"] for finding in drift(workspace)] == ["observation-space", "trace-reward"]

@@ -60,6 +60,25 @@ def test_a_finding_names_the_observations_key():
     assert change.message == "observation `joints` first differs at step 1 (seed 0)"
 
 
+def test_a_small_change_in_an_observation_hides_no_other_signal():
+    def scaled(gain, prize, limit):
+        def observe(env):
+            return {"age": gain * env.age, "at": env.position, "next": gain * (env.age + 1)}
+
+        def pay(env):
+            return prize if env.age == 20 else 0.1 * gain
+
+        return partial(corridor(observe=observe, pay=pay), limit=limit)
+
+    changes = drift(record(scaled(1.0, 1.0, 22)), scaled(1.003, -100.0, 21))
+    assert [change.rule for change in changes] == ["trace-observation", "trace-reward", "trace-ending"]
+    assert changes[0].message.startswith("observation `next` first differs at step 0 ")
+    assert changes[0].message.endswith("; so does observation `age`")
+    assert changes[1].message == (
+        "reward first differs at step 1 (seed 0): 0.1 → 0.1003, and most at step 20 (seed 0): 1.0 → -100.0"
+    )
+
+
 @pytest.mark.parametrize(
     ("old", "new", "differs"),
     [

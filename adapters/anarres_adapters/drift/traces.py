@@ -1,5 +1,6 @@
 """Drift in behaviour: what differs between two traces of one entry."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from anarres_adapters.api.drift import Change, Rule
@@ -34,6 +35,9 @@ RAISES = Rule("trace-raises", "info", "an episode of a trace ends in an exceptio
 BETWEEN_PROCESSES = "two processes with the same seed and actions differ"
 """A stored reason for `untraced` that only `accept` can find, since `check` runs one process."""
 
+_BY_SIGNAL = {"observation": OBSERVATION, "reward": REWARD}
+_FAR_LARGER = 10
+
 
 def plan_of(trace: Any) -> TracePlan | None:
     """The seeds and actions that replay `trace`; None if it is absent, untraced or damaged.
@@ -54,7 +58,7 @@ def plan_of(trace: Any) -> TracePlan | None:
 
 
 def compare_traces(old: Any, new: Any) -> list[Change]:
-    """At most one change, since whatever follows the first difference may be its effect."""
+    """A change for each rule whose signals differ, the earliest first."""
     if old == new and (old is None or _untraced(old) or plan_of(old)):
         return []
     if old is None:
@@ -117,29 +121,50 @@ def _compare(old: Any, new: Any) -> list[Change]:
     before, after = _episodes(old), _episodes(new)
     if [played.script for played in before] != [played.script for played in after]:
         return [INCOMPARABLE.says("the two traces have different seeds or actions")]
-    found = differences(before, after, old.get("tolerance", TOLERANCE))
-    if not found:
-        return []
-    first = min(found, key=lambda difference: difference.step)
-    rule, what = _explain(first)
-    if new.get("global_random") and not old.get("global_random"):
+    found = dict(_explained(differences(before, after, old.get("tolerance", TOLERANCE))))
+    if found and new.get("global_random") and not old.get("global_random"):
         cause = "it draws from a global generator, which reset(seed=) does not seed"
-        return [UNREPEATABLE.says(f"the trace stopped being repeatable: {cause}; {what}")]
-    return [rule.says(what)]
+        return [
+            UNREPEATABLE.says("; ".join([f"the trace stopped being repeatable: {cause}", *found.values()]))
+        ]
+    return [rule.says(what) for rule, what in found.items()]
 
 
-def _explain(difference: Difference) -> tuple[Rule, str]:
+def _explained(found: list[Difference]) -> Iterator[tuple[Rule, str]]:
+    """For each rule its first difference, any far larger one in that signal, and its other signals."""
+    by_rule: dict[Rule, list[Difference]] = {}
+    for difference in found:
+        by_rule.setdefault(_rule(difference.signal), []).append(difference)
+    for rule, (first, *later) in by_rule.items():
+        text = f"{_subject(first.signal)} first differs {_at(first)}"
+        largest = max(
+            (it for it in later if it.signal == first.signal), key=lambda it: it.size, default=first
+        )
+        if largest.size > _FAR_LARGER * first.size > 0:
+            text += f", and most {_at(largest)}"
+        if others := sorted({it.signal for it in later} - {first.signal}):
+            text += f"; so {'do' if others[1:] else 'does'} {', '.join(map(_subject, others))}"
+        yield rule, text
+
+
+def _rule(signal: str) -> Rule:
+    return _BY_SIGNAL.get(signal.partition(".")[0], ENDING)
+
+
+def _subject(signal: str) -> str:
+    name, _, key = signal.partition(".")
+    return f"{name} `{key}`" if key else "the ending" if name == "ending" else name
+
+
+def _at(difference: Difference) -> str:
     seed, step, signal, old, new = difference
     where = _where(seed, step)
     if signal == "ending":
-        return ENDING, f"the ending first differs {where}: {_ending(old)} → {_ending(new)}"
-    name, _, key = signal.partition(".")
-    rule = {"observation": OBSERVATION, "reward": REWARD}.get(name, ENDING)
-    subject = f"{name} `{key}`" if key else name
+        return f"{where}: {_ending(old)} → {_ending(new)}"
     if {old[0], new[0]} & {"~", "#"}:  # a summary's own digits would tell the reader nothing
-        return rule, f"{subject} first differs {where}"
+        return where
     was, now = ("absent" if token == ABSENT else token for token in (old, new))
-    return rule, f"{subject} first differs {where}: {was} → {now}"
+    return f"{where}: {was} → {now}"
 
 
 def _where(seed: int, step: int) -> str:

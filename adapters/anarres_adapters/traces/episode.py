@@ -6,7 +6,7 @@ The worker writes this form and the core reads it, so nothing here needs more th
 
 import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -124,42 +124,52 @@ class Difference(NamedTuple):
     old: str
     new: str
 
+    @property
+    def size(self) -> float:
+        """How far a single number moved; 0 for anything else."""
+        moved = abs(_real(self.new) - _real(self.old))
+        return 0.0 if math.isnan(moved) else moved
 
-def first_difference(
+
+def all_differences(
     old: TracedEpisode, new: TracedEpisode, tolerance: float = TOLERANCE
-) -> Difference | None:
-    seed, found = old.script.seed, []
+) -> Iterator[Difference]:
+    """Signal by signal, each step that differs among those that both played; then the ending."""
+    seed = old.script.seed
     answered = min(old.steps - old.failed, new.steps - new.failed) + 1
     for signal in sorted(old.signals.keys() | new.signals.keys()):
         before, after = (side.signals.get(signal, [])[:answered] for side in (old, new))
         if before != after:
             before, after = (tokens + [ABSENT] * (answered - len(tokens)) for tokens in (before, after))
-            step = _first_step(before, after, tolerance)
-            if step is not None:
-                found.append(Difference(seed, step, signal, before[step], after[step]))
+            for step in _differing_steps(before, after, tolerance):
+                yield Difference(seed, step, signal, before[step], after[step])
     if (old.steps, old.ending) != (new.steps, new.ending):
         step = min(old.steps, new.steps)
         was, now = (side.ending if side.steps == step else ABSENT for side in (old, new))
-        found.append(Difference(seed, step, "ending", was, now))
-    # At one step a changed observation tends to be the cause, and a changed reward or ending its effect.
-    return min(found, key=lambda difference: difference.step, default=None)
+        yield Difference(seed, step, "ending", was, now)
+
+
+def first_difference(
+    old: TracedEpisode, new: TracedEpisode, tolerance: float = TOLERANCE
+) -> Difference | None:
+    return min(all_differences(old, new, tolerance), key=lambda difference: difference.step, default=None)
 
 
 def differences(
     old: Sequence[TracedEpisode], new: Sequence[TracedEpisode], tolerance: float = TOLERANCE
 ) -> list[Difference]:
-    """The first difference of each episode that has one."""
-    return [found for pair in zip(old, new, strict=True) if (found := first_difference(*pair, tolerance))]
+    """Those of all episodes, the earliest step first."""
+    found = (each for pair in zip(old, new, strict=True) for each in all_differences(*pair, tolerance))
+    return sorted(found, key=lambda difference: difference.step)
 
 
-def _first_step(old: list[str], new: list[str], tolerance: float) -> int | None:
+def _differing_steps(old: list[str], new: list[str], tolerance: float) -> Iterator[int]:
     scale = _scale(old)
     if all(map(_is_count, {*old, *new} - {ABSENT})):
         tolerance = 0.0
     for step, (before, after) in enumerate(zip(old, new, strict=True)):
         if before != after and not _close(before, after, tolerance * (1 + step / GROWTH), scale):
-            return step
-    return None
+            yield step
 
 
 def _close(old: str, new: str, tolerance: float, scale: float) -> bool:
