@@ -50,9 +50,9 @@ def approval_of(target: Target, only: Sequence[str] = (), search: bool = False) 
     return Approval(changes, None if any(c.severity == "error" for c in changes) else approval.snapshot)
 
 
-def write_compatible(target: Target) -> list[str]:
+def write_compatible(target: Target, only: Sequence[str]) -> list[str]:
     """For `check --fix`: write the snapshot if all that it approves is compatible."""
-    approval = approval_of(target)
+    approval = approval_of(target, only)
     is_harmless = all(change.severity in ("compatible", "info") for change in approval.changes)
     return _write(target, approval) if is_harmless else []
 

@@ -29,6 +29,8 @@ class GateOptions(NamedTuple):
     trace_budget: float | None = None
     base: str | None = None
     progress: Progress | None = None
+    only: Sequence[str] = ()
+    """Globs of the ids to check, by default all."""
 
 
 def check(paths: Sequence[Path], options: GateOptions) -> GateResult:
@@ -50,8 +52,9 @@ def _check_project(selection: Selection, options: GateOptions, budget: Budget | 
     if options.manifests_only:
         return GateResult(findings, len(manifests))
     subjects, more = targets(selection, environments)
-    findings += [*more, *orphans(selection, options.staged)]
-    result = _regenerated(subjects, options, budget)
+    findings += more if options.only else [*more, *orphans(selection, options.staged)]
+    # A policy has no ids to pick from.
+    result = _regenerated([it for it in subjects if it.lock or not options.only], options, budget)
     findings += [*result.findings, *filter(None, map(_stale_pin, environments))]
     if options.base is None:
         return result._replace(findings=findings)
@@ -61,21 +64,25 @@ def _check_project(selection: Selection, options: GateOptions, budget: Budget | 
 
 
 def _regenerated(subjects: list[Target], options: GateOptions, budget: Budget | None) -> GateResult:
-    stored = [stored_drift(target, budget) for target in subjects]
+    stored = [stored_drift(target, budget, options.only) for target in subjects]
     stale = [target for target, changes in zip(subjects, stored, strict=True) if changes is None]
     report_progress(stale, options.progress)
-    computed = in_threads(lambda target: drift(target, budget), stale)
+    computed = in_threads(lambda target: drift(target, budget, options.only), stale)
     findings: list[Finding] = []
     written: list[str] = []
+    checked = cached = 0
     for target, known in zip(subjects, stored, strict=True):
         changes = next(computed) if known is None else known
+        if options.only and not any(it.entries or it.severity == "error" for it in changes):
+            continue
+        checked, cached = checked + 1, cached + (known is not None)
         untracked = index.untracked_inputs(target, options.staged) + index.untracked_tasks(target)
         findings += (finding(target, change) for change in changes + untracked)
         if options.fix and {change.severity for change in changes} - {"info"} == {"compatible"}:
             from anarres_hooks.accept import write_compatible
 
-            written += write_compatible(target)
-    return GateResult(findings, len(subjects), len(subjects) - len(stale), written)
+            written += write_compatible(target, options.only)
+    return GateResult(findings, checked, cached, written)
 
 
 def _stale_pin(environment: Environment) -> Finding | None:

@@ -75,6 +75,31 @@ def test_only_approves_the_chosen_ids(workspace):
     assert "matches no id" in workspace.anarres("accept", "--only", "Z*", status=1).stderr
 
 
+def test_check_only_claims_no_more_than_the_chosen_ids(workspace):
+    add_walk(workspace, "envs/other", ids={"Other-v0": {}})
+    gated_walk(workspace, ids=THREE)
+    workspace.write(CODE, walk(prize="1.0 + (self.size == 6)", ids=THREE))
+    for _ in ("computed", "from the store"):
+        said = workspace.anarres("check", "--only", "A-*", "--only", "B-v0").stdout
+        assert "No drift in the 2 ids that --only picked. Nothing else was checked." in said
+    [remark] = workspace.json("check", "--only", "A-*")["findings"]
+    assert (remark["environment_id"], remark["rule"]) == ("walk", "partly-checked")
+    assert severities(workspace) == severities(workspace, "--only", "C*") == ["behavior"]
+    assert "accept --only 'C*'`" in workspace.anarres("check", "--only", "C*", status=1).stdout
+    assert "matches no id" in workspace.anarres("check", "--only", "Z*", status=1).stderr
+    workspace.anarres("check", "--only", "A-*", "--manifests-only", status=2)
+
+
+def test_check_only_picks_new_removed_and_broken_ids_and_fixes_no_other(workspace):
+    gated_walk(workspace, ids=THREE)
+    workspace.write(CODE, walk(ids={"A-v0": {"size": 4}, "B-v0": {"size": 0}, "D-v0": {}, "E-v0": {}}))
+    found = {name: severities(workspace, "--only", f"{name}-v0") for name in "ABCD"}
+    assert found == {"A": [], "B": ["error"], "C": ["breaking"], "D": ["compatible"]}
+    workspace.anarres("check", "--fix", "--only", "D-v0", status=1)
+    assert list(read(workspace, LOCK)["entries"]) == [*THREE, "D-v0"]
+    assert drift(workspace, "--only", "D-v0") == []
+
+
 def test_a_failure_never_overwrites_a_snapshot_and_unchecked_ids_keep_their_entry(workspace):
     gated_walk(workspace, ids=THREE)
     before = read(workspace, LOCK)["entries"]

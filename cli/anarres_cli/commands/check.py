@@ -1,9 +1,11 @@
 """`anarres check`: regenerate snapshots and report drift."""
 
 import argparse
+from collections.abc import Sequence
 
 from anarres.common.terminal import say
 from anarres.errors import AnarresError, UsageError
+from anarres.gate.finding import PARTLY_CHECKED
 from anarres_cli import options
 from anarres_cli.progress import progress_bar
 from anarres_hooks import index
@@ -14,6 +16,9 @@ from anarres_hooks.result import FAIL_ON, GateResult
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
+    parser.add_argument(
+        "--only", action="append", default=[], metavar="GLOB", help="check only these ids; may be repeated"
+    )
     parser.add_argument(
         "--fix", action="store_true", help="also write compatible changes; exit 1 if any were"
     )
@@ -37,9 +42,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.fail_on and args.base is None:
         raise UsageError("--fail-on is about changes since a base. Add --base REF.")
+    if args.only and args.manifests_only:
+        raise UsageError("--only picks ids, and --manifests-only looks at none. Leave one out.")
     given = {name: getattr(args, name) for name in GateOptions._fields if name in args}
     with progress_bar("ids") as progress:
         result = check(args.paths, GateOptions(cache=not args.no_cache, progress=progress, **given))
+    if args.only and not result.checked and result.passes():
+        raise AnarresError(
+            f"--only {' '.join(args.only)} matches no id, so nothing was checked. "
+            "Use an id from anarres.lock.json; an environment is picked by its path."
+        )
     if args.paths and not (result.checked or result.findings or result.accepted):
         raise AnarresError(
             f"{args.paths[0]} holds no anarres.toml. Name another path, or run `anarres init`."
@@ -53,7 +65,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _show(result: GateResult, args: argparse.Namespace) -> None:
     shown_rules = (
-        ("license", "unused-settings") if args.manifests_only else ("trace-postponed", "incomplete-checkout")
+        ("license", "unused-settings")
+        if args.manifests_only
+        else ("trace-postponed", "incomplete-checkout", PARTLY_CHECKED)
     )
     # At a commit, remarks that stay true from one to the next would only teach people not to read the hook.
     findings = [
@@ -68,7 +82,7 @@ def _show(result: GateResult, args: argparse.Namespace) -> None:
     if refused := result.refused(args.fail_on):
         say(f"--fail-on {args.fail_on} refuses {terminal.tally(refused)}.")
     if not result.passes():
-        say(terminal.runnable("\n".join(_next_steps(result, args.staged))))
+        say(terminal.runnable("\n".join(_next_steps(result, args.staged, args.only))))
     elif refused:
         say("Next: undo those changes, or make them under a new id.")
     elif not args.staged:
@@ -80,6 +94,11 @@ def _success_message(result: GateResult, manifests_only: bool) -> str:
         return "Nothing to check. Add an environment with `anarres init`."
     if manifests_only:
         return f"Valid: {result.checked} checked. Next: `anarres check`."
+    if picked := sum(len(it.entries) for it in result.findings if it.rule == PARTLY_CHECKED):
+        return (
+            f"No drift in the {picked:,} {'ids' if picked > 1 else 'id'} that --only picked. "
+            "Nothing else was checked.\nNext: `anarres check`, for the rest."
+        )
     is_stale = any(finding.rule == "stale-pin" for finding in result.findings)
     return (
         f"No drift: {result.checked} checked, {result.cached} of them unchanged since the last check.\n"
@@ -87,13 +106,16 @@ def _success_message(result: GateResult, manifests_only: bool) -> str:
     )
 
 
-def _next_steps(result: GateResult, staged: bool) -> list[str]:
+def _next_steps(result: GateResult, staged: bool, only: Sequence[str]) -> list[str]:
     found = {finding.severity for finding in result.findings}
-    steps = [f"{terminal.tally(result.findings)}."]
+    steps = [f"{terminal.tally(result.findings)}{'; only what --only picked was checked' if only else ''}."]
     if result.written:
         steps.append(f"Wrote the compatible changes. Stage them: {index.add(result.written)}")
     if found & {"breaking", "behavior"} or ("compatible" in found and not result.written):
-        steps.append("If that is intended, run `anarres accept`, and `git add` the snapshots that it writes.")
+        import shlex
+
+        accept = "anarres accept" + "".join(f" --only {shlex.quote(glob)}" for glob in only)
+        steps.append(f"If that is intended, run `{accept}`, and `git add` the snapshots that it writes.")
     elif errors := {finding.rule for finding in result.findings if finding.severity == "error"}:
         fix = f"fix that, then {'commit again' if staged else '`anarres check`'}"
         steps.append(f"Next: {'`anarres accept`' if errors <= {'no-snapshot', 'invalid-snapshot'} else fix}.")

@@ -1,17 +1,16 @@
 """Build the snapshot that approves the current code, changing as little of the committed one as possible."""
 
 from collections.abc import Collection, Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from anarres.errors import AnarresError, NewerFormat
 from anarres.gate import drafts
 from anarres.gate.describe import Target
-from anarres.gate.drift.compare import compare, finished
+from anarres.gate.drift.compare import finished
 from anarres.gate.drift.redacted import IN_CLEAR
 from anarres.gate.finding import Change
-from anarres.gate.snapshot import Snapshot, sides, splice
-from anarres.gate.verdict import UNDESCRIBED, is_excused, verdict
+from anarres.gate.snapshot import Snapshot, sides
+from anarres.gate.verdict import describe_matching, is_excused, verdict
 from anarres_adapters.api.lock import Entry
 from anarres_adapters.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
 from anarres_adapters.drift.values import same
@@ -37,14 +36,11 @@ def approve(target: Target, only: Sequence[str] = (), search: bool = False) -> A
     if not committed:
         return _first(target, only)
     base = committed[0]
-    changes, now = verdict(target, base, target.describe(base))
-    chosen = _chosen(target, only, [*base.entries, *now.entries]) if only else set(now.entries)
-    if only:
-        wanted = [
-            change for change in changes if chosen.intersection(change.entries) or change.rule == UNDESCRIBED
-        ]
-        now, errors = splice(base, now, chosen), [change for change in wanted if change.severity == "error"]
-        changes = errors or compare(base, now, target.drift_rules)  # so that they name only the chosen
+    fresh, picked = describe_matching(target, base, only) if only else (target.describe(base), None)
+    changes, now = verdict(target, base, fresh, picked)
+    if only and not picked:
+        raise NothingChosen(f"--only matches nothing in {target.id}.")
+    chosen = picked or set(now.entries)
     if _has_error(changes):
         return Approval(changes, None)
     snapshot, stale = _minimal(base, now, changes)
@@ -87,13 +83,6 @@ def _first(target: Target, only: Sequence[str]) -> Approval:
     return Approval(
         [Change("compatible", "new-snapshot", f"{text}."), *changes], _confirmed(target, now, now.entries)
     )
-
-
-def _chosen(target: Target, only: Sequence[str], names: list[str]) -> set[str]:
-    chosen = {name for name in names for pattern in only if name == pattern or fnmatchcase(name, pattern)}
-    if not chosen:
-        raise NothingChosen(f"--only matches nothing in {target.id}.")
-    return chosen
 
 
 def _has_error(changes: Iterable[Change]) -> bool:

@@ -1,12 +1,13 @@
 """One target's drift, from the store when nothing that it depends on has changed."""
 
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from anarres.common.files import MAX_SNAPSHOT, shown
 from anarres.errors import AnarresError, sentence
 from anarres.gate.describe import Target
-from anarres.gate.finding import INVALID_SNAPSHOT, NO_SNAPSHOT, Change
+from anarres.gate.finding import INVALID_SNAPSHOT, NO_SNAPSHOT, PARTLY_CHECKED, Change
 
 
 class Budget(NamedTuple):
@@ -19,19 +20,25 @@ class Budget(NamedTuple):
         return max(0, self.started + self.seconds - time.time())
 
 
-def stored_drift(target: Target, budget: Budget | None = None) -> list[Change] | None:
+def stored_drift(
+    target: Target, budget: Budget | None = None, only: Sequence[str] = ()
+) -> list[Change] | None:
     """None if the target would have to run."""
-    key = _key(target)
+    key = _key(target, only)
     hit = target.session.recall(key) or (budget and target.session.recall([*key, budget.seconds]))
     if not hit:
         return None
     return [Change(*row)._replace(entries=tuple(row[3])) for row in hit.value]
 
 
-def drift(target: Target, budget: Budget | None = None) -> list[Change]:
-    """Regenerate the snapshot, compare it with the committed one, and store the verdict."""
+def drift(target: Target, budget: Budget | None = None, only: Sequence[str] = ()) -> list[Change]:
+    """Regenerate the snapshot, compare it with the committed one, and store the verdict.
+
+    `only` holds globs of the entries to compare, by default all.
+    """
     from anarres.gate.completeness import after_running, before_running
-    from anarres.gate.verdict import trace_remarks, verdict
+    from anarres.gate.drift.compare import finished
+    from anarres.gate.verdict import describe_matching, trace_remarks, verdict
 
     if incomplete := before_running(target):
         return incomplete
@@ -40,7 +47,7 @@ def drift(target: Target, budget: Budget | None = None) -> list[Change]:
             Change("error", NO_SNAPSHOT, f"{shown(missing[0])} does not exist. `anarres accept` writes it.")
         ]
     target.session.project.cache.settle()
-    key = _key(target)
+    key = _key(target, only)
     try:
         committed = target.paths.read()
     except AnarresError as error:
@@ -48,9 +55,16 @@ def drift(target: Target, budget: Budget | None = None) -> list[Change]:
     # The key has these already, but they may be edited between then and now.
     target.session.rely_on(*(f"file:{path}" for path in target.paths if path))
     try:
-        fresh = target.describe(committed, budget=budget.left() if budget else None)
-        changes, now = verdict(target, committed, fresh)
-        changes += trace_remarks(now) if target.settings.gate == "behavior" else []
+        seconds, chosen = budget.left() if budget else None, None
+        if only:
+            fresh, chosen = describe_matching(target, committed, only, seconds)
+        else:
+            fresh = target.describe(committed, budget=seconds)
+        changes, now = verdict(target, committed, fresh, chosen)
+        changes += trace_remarks(now, chosen) if target.settings.gate == "behavior" else []
+        if chosen:
+            text = "picked by --only; the rest of this source was not checked"
+            changes.append(finished(Change("info", PARTLY_CHECKED, text), sorted(chosen)))
         changes = after_running(target, changes)
     except AnarresError as error:
         return after_running(target, [cannot_describe(error)])
@@ -63,9 +77,9 @@ def cannot_describe(error: AnarresError) -> Change:
     return Change("error", "cannot-describe", sentence(f"cannot be described: {error}"))
 
 
-def _key(target: Target) -> list[Any]:
+def _key(target: Target, only: Sequence[str]) -> list[Any]:
     contents = target.session.project.contents
     paths = [path for path in (target.envelope, target.lock) if path and path.is_file()]
     snapshot = [path.stat().st_size <= MAX_SNAPSHOT and contents.of_file(str(path)) for path in paths]
-    settings = [target.id, target.settings.gate, target.settings.unchecked]
+    settings = [target.id, target.settings.gate, target.settings.unchecked, sorted(only)]
     return ["drift", target.session.content(), snapshot, settings]

@@ -4,12 +4,14 @@ from typing import NamedTuple, get_args
 
 from anarres_adapters.api.drift import Change, Severity
 
-__all__ = ["INVALID_SNAPSHOT", "NO_SNAPSHOT", "SEVERITIES", "Change", "Finding", "Severity"]
+__all__ = ["INVALID_SNAPSHOT", "NO_SNAPSHOT", "PARTLY_CHECKED", "SEVERITIES", "Change", "Finding", "Severity"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 """The most severe first."""
 NO_SNAPSHOT, INVALID_SNAPSHOT = "no-snapshot", "invalid-snapshot"
 """The rules of the errors that `accept` fixes."""
+PARTLY_CHECKED = "partly-checked"
+"""The rule of the remark that names the entries that `check --only` picked."""
 
 
 class Finding(NamedTuple):

@@ -2,7 +2,8 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence, Set
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from anarres.errors import AnarresError
@@ -15,7 +16,7 @@ from anarres_adapters.api.lock import Entries, FailedEntry
 from anarres_adapters.drift.traces import remarks
 from anarres_adapters.worker import failure_kind
 
-UNDESCRIBED = "badge"
+_UNDESCRIBED = "badge"
 """The rule for a piece of the envelope that failed and belongs to no entry."""
 
 
@@ -25,14 +26,37 @@ class Drift(NamedTuple):
     """The fresh snapshot, with the committed one filling in whatever was not gathered."""
 
 
-def verdict(target: Target, committed: Snapshot | None, fresh: Fresh) -> Drift:
-    failures = [*_failures(target, committed, fresh), *_undescribed(committed, fresh.snapshot)]
+def matching(globs: Sequence[str], names: Iterable[str]) -> set[str]:
+    return {name for name in names for glob in globs if name == glob or fnmatchcase(name, glob)}
+
+
+def describe_matching(
+    target: Target, committed: Snapshot, globs: Sequence[str], budget: float | None = None
+) -> tuple[Fresh, set[str]]:
+    """The target with traces only for the entries that `--only` picks, and their names, old and new."""
+    known = matching(globs, committed.entries)
+    fresh = target.describe(committed, only=sorted(known), budget=budget)
+    new = matching(globs, fresh.snapshot.entries) - known
+    if new:  # these need traces too: a renamed branch replays the one that it had
+        fresh = target.describe(committed, only=sorted(known | new), budget=budget)
+    return fresh, known | new | matching(globs, fresh.failures)
+
+
+def verdict(
+    target: Target, committed: Snapshot | None, fresh: Fresh, chosen: Set[str] | None = None
+) -> Drift:
+    """With `chosen`, all but those entries is taken to be as committed."""
+    undescribed = list(_undescribed(committed, fresh.snapshot))
+    if committed is not None and chosen is not None:
+        failed = {name: failure for name, failure in fresh.failures.items() if name in chosen}
+        fresh = Fresh(splice(committed, fresh.snapshot, chosen), failed, fresh.postponed)
+    failures = [*_failures(target, committed, fresh), *undescribed]
     now = fresh.snapshot
     if committed is None:
         return Drift(failures, now)
     now = splice(now, committed, fresh.failures.keys() & committed.entries.keys())
     now = Snapshot(now.envelope, _with_ungathered(target, committed.entries, now.entries, fresh.postponed))
-    if any(change.rule == UNDESCRIBED for change in failures):  # the drift would only repeat the failure
+    if undescribed:  # the drift would only repeat the failure
         return Drift(failures, now)
     changes = [*failures, *compare(committed, now, target.drift_rules)]
     if fresh.postponed:
@@ -52,11 +76,13 @@ def _with_ungathered(target: Target, committed: Entries, now: Entries, postponed
     return skipped | entries
 
 
-def trace_remarks(snapshot: Snapshot) -> list[Change]:
+def trace_remarks(snapshot: Snapshot, chosen: Set[str] | None = None) -> list[Change]:
     """What the traces leave unchecked, a finding for each rule."""
     by_rule: dict[str, tuple[Change, list[str]]] = {}
     for name, entry in snapshot.entries.items():
-        for remark in remarks(entry["trace"]) if "trace" in entry else ():
+        for remark in (
+            remarks(entry["trace"]) if "trace" in entry and (chosen is None or name in chosen) else ()
+        ):
             by_rule.setdefault(remark.rule, (remark, []))[1].append(name)
     return [finished(remark, names) for remark, names in by_rule.values()]
 
@@ -95,12 +121,12 @@ def _undescribed(committed: Snapshot | None, now: Snapshot) -> Iterator[Change]:
     for key, cause in (now.envelope.get("variants") or {}).items():
         if key.endswith("_error"):
             yield Change(
-                "error", UNDESCRIBED, f"its {key.removesuffix('_error')} cannot be listed: {cause}. Fix it."
+                "error", _UNDESCRIBED, f"its {key.removesuffix('_error')} cannot be listed: {cause}. Fix it."
             )
     before, after = (snapshot and snapshot.envelope.get("model_spec") for snapshot in (committed, now))
     if after and "error" in after and before and "error" not in before:
         yield Change(
-            "error", UNDESCRIBED, f"its model spec can no longer be described: {after['error']}. Fix it."
+            "error", _UNDESCRIBED, f"its model spec can no longer be described: {after['error']}. Fix it."
         )
 
 
