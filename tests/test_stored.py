@@ -11,11 +11,12 @@ from tests.interpreters import interpreter
 from tests.specimens import drift
 from tests.workspace import REPOSITORY
 
+STORED = REPOSITORY / "tests/stored"
 # Each holds a source with its snapshot, a measurement and its record, as that release wrote them.
-FORMATS = sorted((REPOSITORY / "tests/stored").glob("v*/formats/*"))
+FORMATS = sorted(STORED.glob("v*/formats/*"))
 
 
-@pytest.fixture(params=sorted((REPOSITORY / "tests/stored").glob("v*")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(STORED.glob("v*")), ids=lambda path: path.name)
 def stored(request, workspace):
     shutil.copytree(
         request.param, workspace.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("formats")
@@ -29,6 +30,33 @@ def test_a_snapshot_still_passes_and_still_catches_drift(stored):
     assert [finding["rule"] for finding in drift(stored)] == ["trace-reward"]
 
 
+def test_a_snapshot_is_not_rewritten_for_what_a_later_release_records(stored):
+    stored.commit()
+    stored.anarres("check", "--fix")
+    stored.anarres("accept")
+    assert stored.git("status", "--porcelain").stdout == ""
+
+
+@pytest.mark.parametrize("stored", [STORED / "v1"], indirect=True)
+def test_a_snapshot_without_types_or_a_reward_space_gets_them_from_a_search(stored):
+    stored.edit(
+        "walk/walk.py", "self.size = size", "self.size, self.reward_space = size, gym.spaces.Discrete(2)"
+    )
+    assert drift(stored) == []
+    stored.anarres("accept", "--search")
+    stored.edit("walk/walk.py", "size, gym.spaces.Discrete(2)", "size, gym.spaces.Discrete(3)")
+    stored.edit("walk/walk.py", "return self.position, {}", "return float(self.position), {}")
+    assert [finding["rule"] for finding in drift(stored)] == ["reward-space", "trace-observation"]
+
+
+@pytest.mark.parametrize("stored", [STORED / "v2"], indirect=True)
+def test_a_snapshots_masks_and_info_still_catch_drift(stored):
+    stored.edit("walk/walk.py", "self.position > 0", "self.position > 1")
+    stored.edit("walk/walk.py", "self.position / 8", "self.position / 9")
+    assert [finding["rule"] for finding in drift(stored)] == ["trace-action-mask", "trace-info"]
+
+
+@pytest.mark.parametrize("stored", [path.parent for path in STORED.glob("v*/measurement")], indirect=True)
 def test_a_measurement_still_gives_its_record(stored):
     stored.anarres("validate", "measurement", "record.json")
     assert stored.json("measure", "measurement") == json.loads((stored / "record.json").read_text())

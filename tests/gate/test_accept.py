@@ -373,3 +373,30 @@ def test_a_new_observation_space_hides_no_change_in_the_reward(workspace):
     workspace.write(CODE, walk(prize="-100.0").replace("return self.position", "return 1 + self.position"))
     workspace.edit(CODE, "Discrete(size)", "Discrete(size + 1)")
     assert [finding["rule"] for finding in drift(workspace)] == ["observation-space", "trace-reward"]
+
+
+def test_a_reward_space_is_declared_changed_and_removed(workspace):
+    gated_walk(workspace)
+    for old, new, rule in (
+        ("self.size = size", "self.size = size; self.reward_space = gym.spaces.Box(0, 1)", "-declared"),
+        ("Box(0, 1)", "Box(0, 1, (3,))", ""),
+        ("self.reward_space", "self.unused", ""),
+    ):
+        workspace.edit(CODE, old, new)
+        assert [finding["rule"] for finding in drift(workspace)] == [f"reward-space{rule}"]
+        workspace.anarres("accept")
+
+
+def test_info_holds_nothing_of_this_process_machine_or_user(workspace):
+    top = """import os, time
+JUDGE = os.environ["JUDGE"]
+INFO = {"a": os.getpid() % 997, "b": time.time(), "c": os.uname().nodename, "d": __file__, "e": JUDGE}
+INFO |= {JUDGE: 1, "pin": int(os.environ["PIN"]), "cores": os.cpu_count(), "stage": "walking"}"""
+    add_walk(workspace, top=top)
+    workspace.edit(CODE, "False, {}", "False, INFO")
+    workspace.anarres("accept", env={"JUDGE": "swordfish", "PIN": "123"})
+    assert list(read(workspace, LOCK)["entries"]["Walk-v0"]["trace"]["totals"]) == ["info.stage"]
+    other = {"JUDGE": "marlin", "PIN": "456"}
+    assert drift(workspace, env=other) == []
+    workspace.edit(CODE, "walking", "running")
+    assert [finding["rule"] for finding in drift(workspace, env=other)] == ["trace-info"]

@@ -84,7 +84,8 @@ def test_a_small_change_in_an_observation_hides_no_other_signal():
     [
         (1, 1.0, False),
         (0.1, np.float32(0.1), False),
-        (0.1, np.array([0.1]), False),
+        (0.1, np.array(0.1), False),
+        (0.1, np.array([0.1]), True),
         (12345.678, 12345.7, False),
         (0.0, 1e-9, False),
         (1e-4, 1.1e-4, True),

@@ -88,6 +88,10 @@ class Env(ABC):
         """The part of an observation that the task and the actions should decide."""
         return observation
 
+    def action_mask(self, step: Step) -> Any:
+        """The legal actions after `step`, the latest, also where the environment has to be asked for them."""
+        return step.legal_actions
+
     def max_steps(self, given: int | None) -> int:
         """Where to cut an episode: at `given`, or else no earlier than the environment's own limit."""
         return max(DEFAULT_MAX_STEPS, self.step_limit or 0) if given is None else given

@@ -26,7 +26,18 @@ class TraceConditions(TypedDict, total=False):
     """Present where it is not the usual one."""
 
 
-class Trace(TraceConditions):
+class TraceDetails(TypedDict, total=False):
+    """Since version 2. Each is left out where it would be empty."""
+
+    types: dict[str, str]
+    """By signal, the shapes and dtypes that it had. A reward or an ending that is a scalar is left out."""
+    reused: list[str]
+    """The signals whose value the environment changed after it had returned it."""
+    totals: dict[str, str]
+    """For `action_mask` and each `info.KEY` that is compared, a line with a token for each episode."""
+
+
+class Trace(TraceConditions, TraceDetails):
     version: int
     episodes: list[StoredEpisode]
 
@@ -40,7 +51,10 @@ class Untraced(TypedDict):
 class TracePlan(TraceConditions):
     """What it takes to replay a trace."""
 
+    version: int
+    """A trace is replayed as its own version recorded it."""
     episodes: list[StoredScript]
+    totals: list[str]
     checksum: int
     """Of what the episodes gave. Only a replay that misses it is played again to test repeatability."""
 
@@ -64,6 +78,8 @@ class EnvFacts(TypedDict):
 
     observation_space: dict[str, Any]
     action_space: dict[str, Any]
+    reward_space: dict[str, Any]
+    """Empty if it declares none. Lock files of 0.1.0 lack the key."""
     max_episode_steps: int | None
     reward_threshold: float | None
     nondeterministic: bool

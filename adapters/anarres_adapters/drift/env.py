@@ -20,17 +20,20 @@ from anarres_adapters.drift.values import (
     show,
     value_changed,
 )
+from anarres_adapters.spaces.model import SpaceFacts
 
 KWARG_CHANGED = Rule("kwarg-changed", "breaking", "a registered keyword argument or a default changed")
 KWARG_REMOVED = Rule("kwarg-removed", "breaking", "a keyword argument is gone")
 OPTION_REMOVED = Rule(
     "option-removed", "breaking", "a render mode, a reset option or a choice of a keyword argument is gone"
 )
+REWARD_SPACE = Rule("reward-space", "breaking", "a declared `reward_space` changed or is gone")
 STEP_LIMIT = Rule("step-limit", "behavior", "`max_episode_steps` changed")
 THRESHOLD = Rule("reward-threshold", "behavior", "the return that counts as solving it changed")
 WRAPPERS = Rule("wrappers", "behavior", "its wrappers, their order or their arguments changed")
 NONDETERMINISTIC = Rule("nondeterministic", "behavior", "the `nondeterministic` flag changed")
 KWARG_ADDED = Rule("kwarg-added", "compatible", "a keyword argument is new")
+SPACE_DECLARED = Rule("reward-space-declared", "compatible", "a `reward_space` is declared where none was")
 OPTION_ADDED = Rule(
     "option-added", "compatible", "a render mode, a reset option or a choice of a keyword argument is new"
 )
@@ -59,6 +62,16 @@ def _choices(old: dict[str, list[Any]] | None, new: dict[str, list[Any]] | None)
         yield from _options(f"choices of the argument `{name}`", values, (new or {}).get(name))
 
 
+def _reward_space(old: SpaceFacts | None, new: SpaceFacts | None) -> Iterator[Change]:
+    """Empty where none is declared. None where it was not recorded, which says nothing about it."""
+    if old and new:
+        yield from spaces.space_changes(REWARD_SPACE, "reward space", old, new)
+    elif old and new is not None:
+        yield REWARD_SPACE.change("reward space", "removed")
+    elif new and old is not None:
+        yield SPACE_DECLARED.change("reward space", "added")
+
+
 def _wrappers(old: list[Wrapper], new: list[Wrapper]) -> Iterator[Change]:
     was, now = (", ".join(wrapper["name"] for wrapper in side) or "none" for side in (old, new))
     if was != now:
@@ -72,6 +85,7 @@ def _wrappers(old: list[Wrapper], new: list[Wrapper]) -> Iterator[Change]:
 
 _BY_KEY: dict[str, KeyRule] = {
     **{key: partial(spaces.compare_spaces, key) for key in spaces.BY_KEY},
+    "reward_space": _reward_space,
     "kwargs": _kwargs,
     "choices": _choices,
     "render_modes": partial(_options, "render modes"),
@@ -84,7 +98,7 @@ _BY_KEY: dict[str, KeyRule] = {
 }
 
 _EFFECTS = {
-    spaces.ACTION: (traces.OBSERVATION, traces.REWARD, traces.ENDING, traces.INCOMPARABLE),
+    spaces.ACTION: (*traces.REPLAYED, traces.INCOMPARABLE),
     spaces.OBSERVATION: (traces.OBSERVATION,),
     STEP_LIMIT: (traces.ENDING,),
 }

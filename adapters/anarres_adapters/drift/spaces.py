@@ -29,13 +29,18 @@ _EFFECTS = {"shape": _ARRAYS.keys(), "dtype": {"low", "high"}}
 
 
 def compare_spaces(key: str, old: SpaceFacts, new: SpaceFacts) -> Iterator[Change]:
-    """`key` is `observation_space` or `action_space`. Parts that changed alike make one change."""
+    """`key` is `observation_space` or `action_space`."""
+    return space_changes(BY_KEY[key], key.removesuffix("_space"), old, new)
+
+
+def space_changes(rule: Rule, subject: str, old: SpaceFacts, new: SpaceFacts) -> Iterator[Change]:
+    """Parts that changed alike make one change."""
     parts: dict[str, list[str]] = defaultdict(list)
     for path, what in _differences(old, new, ""):
         parts[what].append(path)
     for what, paths in parts.items():
         named = "" if paths == [""] else " " + listed(paths, lambda path: f"`{path}`" if path else "itself")
-        yield BY_KEY[key].change(f"{key.removesuffix('_space')}{named}", what)
+        yield rule.change(subject + named, what)
 
 
 def _differences(old: SpaceFacts, new: SpaceFacts, path: str) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from anarres_adapters.traces import episode
 from anarres_adapters.traces.episode import (
     ABSENT,
     LOOSEST,
+    OR,
     OUT_OF_SPACE,
     TOLERANCE,
     UNFINISHED,
@@ -21,6 +22,8 @@ from anarres_adapters.traces.episode import (
 OBSERVATION = Rule("trace-observation", "behavior", "the same seed and actions give another observation")
 REWARD = Rule("trace-reward", "behavior", "the same seed and actions give another reward")
 ENDING = Rule("trace-ending", "behavior", "an episode ends at another step or in another way, or raises")
+MASK = Rule("trace-action-mask", "behavior", "the same seed and actions give another action mask")
+INFO = Rule("trace-info", "behavior", "the same seed and actions give another value in `info`")
 UNREPEATABLE = Rule("trace-unrepeatable", "behavior", "an environment that was repeatable no longer is")
 INCOMPARABLE = Rule("trace-incomparable", "behavior", "the committed trace is damaged or was not replayed")
 REMOVED = Rule("trace-removed", "behavior", "an entry that had a trace has none")
@@ -32,10 +35,14 @@ NO_ENDING = Rule("trace-no-ending", "info", "no episode of a trace reached its e
 GLOBAL_RANDOM = Rule("trace-global-random", "info", "an environment draws from a global generator")
 RAISES = Rule("trace-raises", "info", "an episode of a trace ends in an exception")
 
+REPLAYED = (OBSERVATION, REWARD, ENDING, MASK, INFO)
+"""The rules for what a replay gives."""
+
 BETWEEN_PROCESSES = "two processes with the same seed and actions differ"
 """A stored reason for `untraced` that only `accept` can find, since `check` runs one process."""
 
-_BY_SIGNAL = {"observation": OBSERVATION, "reward": REWARD}
+_BY_SIGNAL = {"observation": OBSERVATION, "reward": REWARD, "action_mask": MASK, "info": INFO}
+_SCALARS = dict.fromkeys(("reward", "terminated", "truncated"), "scalar")
 _FAR_LARGER = 10
 
 
@@ -49,7 +56,12 @@ def plan_of(trace: Any) -> TracePlan | None:
     except ValueError:
         return None
     scripts = [StoredScript(seed=stored["seed"], actions=stored["actions"]) for stored in trace["episodes"]]
-    plan = TracePlan(episodes=scripts, checksum=episode.checksum(trace["episodes"]))
+    plan = TracePlan(
+        version=trace["version"],
+        episodes=scripts,
+        totals=list(trace.get("totals", ())),
+        checksum=episode.checksum(trace["episodes"]),
+    )
     if "global_random" in trace:
         plan["global_random"] = True
     if "tolerance" in trace:
@@ -113,8 +125,27 @@ def _episodes(trace: Any) -> list[TracedEpisode]:
         case {"tolerance": given} if not (isinstance(given, float) and 0 < given <= LOOSEST):
             raise ValueError(f"its tolerance is not a number between 0 and {LOOSEST}")
         case {"version": int(), "episodes": [_, *_] as stored}:
+            _check_details(trace)
             return [episode.from_stored(one) for one in stored]
     raise ValueError("it needs a version and episodes")
+
+
+def _check_details(trace: Any) -> None:
+    match trace.get("types", {}), trace.get("reused", []), trace.get("totals", {}):
+        case dict(types), list(reused), dict(totals) if all(
+            isinstance(text, str) for text in (*types.values(), *reused, *totals.values())
+        ) and all(len(episode.unpack(line)) == len(trace["episodes"]) for line in totals.values()):
+            return
+    raise ValueError("its types, reused signals or totals are damaged")
+
+
+def confirmed(trace: Any, again: Any) -> Any:
+    """A new trace, given its replay in another process: without the totals that differed, or untraced."""
+    if any(change.rule not in (MASK.name, INFO.name) for change in compare_traces(trace, again)):
+        return {"untraced": BETWEEN_PROCESSES}
+    lines = again.get("totals", {})
+    totals = {name: line for name, line in trace.get("totals", {}).items() if lines.get(name) == line}
+    return {key: it for key, it in trace.items() if key != "totals"} | ({"totals": totals} if totals else {})
 
 
 def _compare(old: Any, new: Any) -> list[Change]:
@@ -122,6 +153,10 @@ def _compare(old: Any, new: Any) -> list[Change]:
     if [played.script for played in before] != [played.script for played in after]:
         return [INCOMPARABLE.says("the two traces have different seeds or actions")]
     found = dict(_explained(differences(before, after, old.get("tolerance", TOLERANCE))))
+    if old["version"] > 1 and new["version"] > 1:
+        for signal, what in _changed_details(old, new, before, after):
+            rule = _rule(signal)
+            found[rule] = f"{found[rule]}; {what}" if rule in found else what
     if found and new.get("global_random") and not old.get("global_random"):
         cause = "it draws from a global generator, which reset(seed=) does not seed"
         return [
@@ -147,13 +182,60 @@ def _explained(found: list[Difference]) -> Iterator[tuple[Rule, str]]:
         yield rule, text
 
 
+def _changed_details(
+    old: Any, new: Any, before: list[TracedEpisode], after: list[TracedEpisode]
+) -> Iterator[tuple[str, str]]:
+    """Signals, and what became of them. An episode that now ends otherwise accounts for much by itself."""
+    alike = [
+        (was.steps, was.ending) == (now.steps, now.ending) for was, now in zip(before, after, strict=True)
+    ]
+    was_typed, now_typed = (
+        (_SCALARS if any(played.steps > played.failed for played in episodes) else {})
+        | trace.get("types", {})
+        for trace, episodes in ((old, before), (new, after))
+    )
+    for signal in sorted(was_typed.keys() & now_typed.keys()):
+        was, now = was_typed[signal], now_typed[signal]
+        if was != now and (all(alike) or not set(now.split(OR)) <= set(was.split(OR))):
+            yield signal, f"the type of {_subject(signal)} changed: {was} → {now}"
+    for signal in sorted(set(old.get("reused", ())) ^ set(new.get("reused", ()))):
+        if signal in new.get("reused", ()):
+            yield (
+                signal,
+                f"a later step now overwrites the {signal} that was returned, so a stored one changes",
+            )
+        elif all(alike):
+            yield signal, f"a later step no longer overwrites the {signal} that was returned"
+    yield from _changed_totals(old, new, before, alike)
+
+
+def _changed_totals(
+    old: Any, new: Any, before: list[TracedEpisode], alike: list[bool]
+) -> Iterator[tuple[str, str]]:
+    tolerance, clauses = old.get("tolerance", TOLERANCE), dict[tuple[str, str], list[str]]()
+    for signal, line in old.get("totals", {}).items():
+        tokens = episode.unpack(new.get("totals", {}).get(signal, line))
+        for played, is_alike, was, now in zip(before, alike, episode.unpack(line), tokens, strict=True):
+            if is_alike and not episode.totals_agree(was, now, played.steps, tolerance):
+                what = "absent from" if now == ABSENT else "different in"
+                place = f"{what} an episode with seed {played.script.seed}"
+                clauses.setdefault((signal.partition(".")[0], place), []).append(signal)
+                break
+    for (name, place), signals in clauses.items():
+        yield name, f"{', '.join(map(_subject, signals))} {'are' if signals[1:] else 'is'} {place}"
+
+
 def _rule(signal: str) -> Rule:
     return _BY_SIGNAL.get(signal.partition(".")[0], ENDING)
 
 
 def _subject(signal: str) -> str:
     name, _, key = signal.partition(".")
-    return f"{name} `{key}`" if key else "the ending" if name == "ending" else name
+    return (
+        f"{name} `{key}`"
+        if key
+        else {"ending": "the ending", "action_mask": "the action mask"}.get(name, name)
+    )
 
 
 def _at(difference: Difference) -> str:

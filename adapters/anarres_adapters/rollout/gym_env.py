@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from anarres_adapters.api.env import AGENT, Env, FastPath, Step, Task
@@ -53,6 +54,14 @@ class GymEnv(Env):
         self._steps += 1
         return self._as_step(self._step(action), self._steps)
 
+    def action_mask(self, step: Step) -> Any:
+        return self._masks() if callable(self._masks) else step.legal_actions
+
+    @cached_property
+    def _masks(self) -> Any:
+        """The method that MaskablePPO calls."""
+        return attribute_of(self._env, "action_masks")
+
     def fast_path(self) -> FastPath:
         return FastPath(self._step, self._time_limit, self._as_step)
 
@@ -87,6 +96,12 @@ def layers_of(env: Any) -> Iterator[Any]:
     while env is not None:
         yield env
         env = getattr(env, "__dict__", {}).get("env")
+
+
+def attribute_of(env: Any, name: str) -> Any:
+    """From the outermost layer that has it, or None. Older wrappers warn of a plain `getattr`."""
+    owners = (it for it in layers_of(env) if name in getattr(it, "__dict__", ()) or hasattr(type(it), name))
+    return getattr(next(owners, None), name, None)
 
 
 def _read(info: Any) -> tuple[bool | None, Any]:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from anarres_adapters.api.lock import Entries, Entry, EnvFacts, FailedEntry
 from anarres_adapters.api.protocol import DescribeRequest, deadline_of
 from anarres_adapters.envelope.values import stable
-from anarres_adapters.rollout.gym_env import GymEnv
+from anarres_adapters.rollout.gym_env import GymEnv, attribute_of
 from anarres_adapters.spaces.export import Spec, closing, env_spec
-from anarres_adapters.spaces.model import is_vector, space_facts
+from anarres_adapters.spaces.model import is_vector, kind, space_facts
 from anarres_adapters.traces.trace import trace, wants_trace
 from anarres_adapters.worker import packages
 from anarres_adapters.worker.failure import failed_entry
@@ -97,10 +97,12 @@ def _facts(env: Any) -> EnvFacts:
     metadata = getattr(env, "metadata", None)
     modes = metadata.get("render_modes") if isinstance(metadata, Mapping) else None
     spec = getattr(env, "spec", None)
+    rewards = attribute_of(env, "reward_space")
     limits = [vars(layer)["_max_episode_steps"] for layer in layers if type(layer).__name__ == "TimeLimit"]
     return {
         "observation_space": space_facts(getattr(env, f"{prefix}observation_space"), stable),
         "action_space": space_facts(getattr(env, f"{prefix}action_space"), stable),
+        "reward_space": space_facts(rewards, stable) if kind(rewards) else {},
         "max_episode_steps": stable(min(limits) if limits else getattr(spec, "max_episode_steps", None)),
         "reward_threshold": stable(getattr(spec, "reward_threshold", None)),
         "nondeterministic": bool(getattr(spec, "nondeterministic", False)),

@@ -5,20 +5,28 @@ The worker writes this form and the core reads it, so nothing here needs more th
 """
 
 import math
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from anarres_adapters.api.lock import StoredEpisode, Trace, TraceConditions
+from anarres_adapters.api.lock import StoredEpisode, Trace, TraceConditions, TraceDetails
 
-VERSION = 1
+if TYPE_CHECKING:
+    from anarres_adapters.traces.details import Details
+
+VERSION = 2
+"""Version 1 has no `TraceDetails`."""
 MOST_STEPS = 10_000
 ABSENT = "-"
 """The token of a signal at a step that did not have it."""
 UNFINISHED = "unfinished"
 OUT_OF_SPACE = "misfit"
 """The ending of an episode whose next action is not in the action space. Lock files hold this text."""
+OR = " or "
+"""Between the types of one signal."""
+_MOST_TYPES = 3
 
 TOLERANCE = 1e-4
 LOOSEST = 1e-2
@@ -46,6 +54,8 @@ class TracedEpisode(NamedTuple):
     """By signal, a token for the reset and one for each step. The reward's first token is `ABSENT`."""
     ending: str
     """`terminated`, `truncated`, both, `raised NAME`, `OUT_OF_SPACE` or `UNFINISHED`."""
+    details: "Details | None" = None
+    """Of an episode that was just played, if its job asked for them."""
 
     @property
     def steps(self) -> int:
@@ -75,11 +85,45 @@ def unpack(line: str) -> list[str]:
     return tokens
 
 
-def to_trace(episodes: Iterable[TracedEpisode], tolerance: float, global_random: bool) -> Trace:
+def to_trace(
+    episodes: Sequence[TracedEpisode], tolerance: float, global_random: bool, totals: Iterable[str] | None
+) -> Trace:
+    """`totals` are those to store; None gives version 1."""
     conditions: TraceConditions = {"global_random": True} if global_random else {}
     if tolerance != TOLERANCE:
         conditions["tolerance"] = tolerance
-    return {"version": VERSION, **conditions, "episodes": list(map(_to_stored, episodes))}
+    version = 1 if totals is None else VERSION
+    trace = cast(Trace, {"version": version, **conditions, "episodes": list(map(_to_stored, episodes))})
+    if totals is not None:
+        _add_details(trace, episodes, totals)
+    return trace
+
+
+def _add_details(details: TraceDetails, episodes: Sequence[TracedEpisode], totals: Iterable[str]) -> None:
+    played = [episode.details for episode in episodes if episode.details]
+    if signals := sorted({name for each in played for name in each.types}):
+        seen = ({found for each in played for found in each.types.get(name, ())} for name in signals)
+        details["types"] = dict(zip(signals, map(_types_line, seen), strict=True))
+    if reused := sorted({name for each in played for name in each.reused}):
+        details["reused"] = reused
+    if lines := {name: pack(total_of(episode, name) for episode in episodes) for name in sorted(totals)}:
+        details["totals"] = lines
+
+
+def _types_line(types: set[str]) -> str:
+    if len(types) > _MOST_TYPES:  # as in a sequence or a graph, whose sizes vary
+        types = {re.sub(r"(?<=[\[,])\d+|#\S+", "n", each) for each in types}
+    return OR.join(sorted(types)[: 4 * _MOST_TYPES])
+
+
+def total_of(episode: TracedEpisode, name: str) -> str:
+    total = episode.details and episode.details.totals.get(name)
+    return total.token(episode.steps - episode.failed) if total else ABSENT
+
+
+def totals_agree(old: str, new: str, steps: int, tolerance: float) -> bool:
+    """A total may be off by the tolerance for each step."""
+    return old == new or _close(old, new, tolerance * (steps + 1), 0.0)
 
 
 def _to_stored(episode: TracedEpisode) -> StoredEpisode:

@@ -1,7 +1,7 @@
 """Play scripts on an `Env` through the episode loop, and record what it returns."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -10,6 +10,7 @@ from anarres_adapters.policies.policy import Policy
 from anarres_adapters.policies.seeding import seed_globals
 from anarres_adapters.rollout.loop import Episode, play_episode
 from anarres_adapters.traces.action_set import ActionSet, SpaceActions
+from anarres_adapters.traces.details import DetailRecorder, Details
 from anarres_adapters.traces.episode import (
     ABSENT,
     MOST_STEPS,
@@ -43,6 +44,10 @@ class TraceJob:
         self.make = make
         self.action_set = action_set
         self.deadline = deadline
+        self.has_details = False
+        """Whether to record them. A search does without."""
+        self.totals: Collection[str] | None = None
+        """Those to record then; None for all."""
         self._clock = time.time  # kept, because a test of repeatability replaces the module's
 
     def check_deadline(self) -> None:
@@ -71,6 +76,7 @@ class Recorder(Env):
         self.action_set: ActionSet = job.action_set
         self.call: Callable[[Callable[[Any], Step], Any], Step] = plain_call
         """Calls the environment's `reset` or `step`. A search measures coverage here."""
+        self._details = DetailRecorder(self.env, job.totals) if job.has_details else None
         self.seed = 0
         self.actions: list[str] = []
         self.rows: list[dict[str, str]] = []
@@ -109,7 +115,7 @@ class Recorder(Env):
     def recording(self, script: Script) -> TracedEpisode:
         names = set[str]().union(*self.rows)
         signals = {name: [row.get(name, ABSENT) for row in self.rows] for name in names}
-        return TracedEpisode(script, signals, self.ending)
+        return TracedEpisode(script, signals, self.ending, self._details.details if self._details else None)
 
     @property
     def script(self) -> Script:
@@ -129,7 +135,9 @@ class Recorder(Env):
     def reset(self, task: Task) -> Step:
         self.seed, self.actions, self.rows, self.ending = task["reset_seed"], [], [], UNFINISHED
         seed_globals(self.seed + self._salt)
-        return _GOES_ON if self._record(self.env.reset, task) else _OVER
+        if self._details:
+            self._details.details = Details()
+        return self._answer() if self._record(self.env.reset, task) else _OVER
 
     def step(self, action: str) -> Step:
         self.actions.append(action)
@@ -143,13 +151,19 @@ class Recorder(Env):
         step, row = self.last, self.rows[-1]
         row["reward"] = _reward(step.rewards.get(self.env.agent, 0.0))
         if step.terminated is False and step.truncated is False:
-            return _GOES_ON
+            return self._answer()
         if isinstance(step.terminated, (dict, list, tuple)) or getattr(step.terminated, "ndim", 0) > 0:
             # A vector environment resets its parts by itself, so its endings are signals like any other.
             row["terminated"], row["truncated"] = summary(step.terminated), summary(step.truncated)
         else:
             self.ending = _ENDINGS[bool(step.terminated), _any(step.truncated)]
-        return _GOES_ON if self.ending == UNFINISHED else _OVER
+        return self._answer()
+
+    def _answer(self) -> Step:
+        is_over = self.ending != UNFINISHED
+        if self._details:
+            self._details.add(len(self.actions), self.last, self.observation, is_over)
+        return _OVER if is_over else _GOES_ON
 
     def decode(self, token: str) -> Any:
         return self.action_set.decode(token)

@@ -28,13 +28,20 @@ def agree(first: Sequence[TracedEpisode], second: Sequence[TracedEpisode]) -> bo
     return not differences(first, second, TOLERANCE / 4)
 
 
-def confirm(job: TraceJob, episodes: Sequence[TracedEpisode]) -> None:
-    if not agree(episodes, job.replay(episode.script for episode in episodes)):
+def confirm(job: TraceJob, episodes: Sequence[TracedEpisode]) -> list[TracedEpisode]:
+    again = job.replay(episode.script for episode in episodes)
+    if not agree(episodes, again):
         raise Unrepeatable(DIFFERS)
+    return again
 
 
-def confirm_thoroughly(job: TraceJob, episodes: Sequence[TracedEpisode], repeats: int) -> bool:
-    """Replay with other global seeds and another clock. Returns whether the global generators matter."""
+def confirm_thoroughly(
+    job: TraceJob, episodes: Sequence[TracedEpisode], repeats: int
+) -> tuple[bool, list[list[TracedEpisode]]]:
+    """Replay with other global seeds and another clock.
+
+    Returns whether the global generators matter, and the replays that agreed.
+    """
     scripts = [episode.script for episode in episodes]
     again, drawn = _play_watching_generators(Recorder(job, salt=1), scripts)
     if global_random := not agree(episodes, again):
@@ -49,10 +56,8 @@ def confirm_thoroughly(job: TraceJob, episodes: Sequence[TracedEpisode], repeats
     if drawn != drawn_later:  # its effect may be too rare for any number of repeats to show
         raise Unrepeatable(_UNSEEDED)
     watch = Stopwatch()
-    for _ in range(repeats):
-        if watch.seconds < _MOST_SECONDS:
-            confirm(job, episodes)
-    return global_random
+    more = [confirm(job, episodes) for _ in range(repeats) if watch.seconds < _MOST_SECONDS]
+    return global_random, [again, later, *more]
 
 
 def _play_watching_generators(

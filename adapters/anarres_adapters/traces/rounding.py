@@ -16,7 +16,7 @@ from anarres_adapters.traces.recorder import Recorder, TraceJob, replaced
 
 _SINGLE = 1 - 2.0**-23  # the last digit of a float32
 _DOUBLE = 1 + 2.0**-44  # a few hundred of a float64's
-_MARGIN = 4
+MARGIN = 4
 _TOLERANCES = (TOLERANCE, 1e-3, LOOSEST)
 _LEAST_SHARE = 0.1
 
@@ -35,7 +35,7 @@ def unstable_steps(
     episodes: Sequence[TracedEpisode], perturbed: Sequence[TracedEpisode], tolerance: float
 ) -> list[int | None]:
     """For each episode, the first step that the perturbation moved by a good part of the tolerance."""
-    found = (first_difference(*pair, tolerance / _MARGIN) for pair in zip(episodes, perturbed, strict=True))
+    found = (first_difference(*pair, tolerance / MARGIN) for pair in zip(episodes, perturbed, strict=True))
     return [difference.step if difference else None for difference in found]
 
 

@@ -26,15 +26,22 @@ from anarres_adapters.spaces.sampling import stream
 _SPELLED_OUT = 4  # integers
 _SMALL_ARRAY = 48  # elements; below this, NumPy's cost by the call outweighs its speed
 _PERIOD = 4093  # of the weights; a prime, so that no image's rows line up with it
+_STEP_PERIOD = 211
 _DEEPEST = 24
 _MOST_KEYS = 16
 
 
 def observed(observation: Any) -> dict[str, str]:
     """The tokens for an observation by signal: one for each key, so that a finding can name it."""
-    if isinstance(observation, dict) and 0 < len(observation) <= _MOST_KEYS:
-        return {f"observation.{_name(key)}": summary(part) for key, part in observation.items()}
+    if isinstance(observation, dict):
+        return {name: summary(part) for name, part in by_signal(observation).items()}
     return {"observation": summary(observation)}
+
+
+def by_signal(observation: Any) -> dict[str, Any]:
+    if isinstance(observation, dict) and 0 < len(observation) <= _MOST_KEYS:
+        return {f"observation.{_name(key)}": part for key, part in observation.items()}
+    return {"observation": observation}
 
 
 def summary(value: Any) -> str:
@@ -43,7 +50,7 @@ def summary(value: Any) -> str:
     if is_numpy(value.__class__) and 0 < value.size <= _SMALL_ARRAY:
         plain = (value.__array__().ravel() if value.ndim > 1 else value).tolist()
         if value.ndim and value.dtype.kind == "f" and math.isfinite(total := _weighted(plain)):
-            return _sum_token(total)
+            return sum_token(total)
         if not value.ndim or len(plain) <= _SPELLED_OUT:
             value = plain
     if isinstance(value, float):
@@ -74,8 +81,17 @@ def _name(key: Any) -> str:
     return str(key.value if isinstance(key, Enum) else key)
 
 
-def _sum_token(total: float) -> str:
+def sum_token(total: float) -> str:
     return f"~{round(total, 5) + 0.0:.5f}".rstrip("0").rstrip(".")
+
+
+def exact_token(checksum: int) -> str:
+    return "#" + b2a_base64(checksum.to_bytes(4, "big")).decode()[:4]
+
+
+def weight(step: int) -> float:
+    """Positive, so that a shift at every step adds up."""
+    return abs(_weights(_STEP_PERIOD)[step % _STEP_PERIOD])
 
 
 def _weighted(reals: list[float]) -> float:
@@ -111,9 +127,9 @@ class _Digest:
         if self.reals or self.arrays:
             count = len(self.reals) + sum(array.size for array in self.arrays)
             # Rounding errors add up as the root of their number.
-            token = _sum_token(self._total(count) / max(1.0, math.sqrt(count) / 16))
+            token = sum_token(self._total(count) / max(1.0, math.sqrt(count) / 16))
         if self.checksum is not None or not token:
-            token += "#" + b2a_base64((self.checksum or 0).to_bytes(4, "big")).decode()[:4]
+            token += exact_token(self.checksum or 0)
         return token
 
     def _total(self, count: int) -> float:

@@ -1,6 +1,7 @@
 """Record or replay the `trace` of a lock entry, for any `Env`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 from anarres_adapters.api.env import Env
 from anarres_adapters.api.lock import Trace, TracePlan, Untraced
@@ -17,7 +18,7 @@ from anarres_adapters.traces.episode import (
     to_trace,
 )
 from anarres_adapters.traces.opening import Opening
-from anarres_adapters.traces.recorder import OutOfTime, TraceJob
+from anarres_adapters.traces.recorder import OutOfTime, Recorder, TraceJob
 
 _REPEATS = 8
 
@@ -55,8 +56,12 @@ def trace(
 
 
 def _replayed(job: TraceJob, scripts: Sequence[Script], plan: TracePlan) -> Trace:
+    job.has_details, job.totals = plan["version"] > 1, frozenset(plan["totals"])
+
     def stored(episodes: Sequence[TracedEpisode], global_random: bool = "global_random" in plan) -> Trace:
-        return to_trace(episodes, plan.get("tolerance", TOLERANCE), global_random)
+        return to_trace(
+            episodes, plan.get("tolerance", TOLERANCE), global_random, job.totals if job.has_details else None
+        )
 
     def is_as_before(trace: Trace) -> bool:
         return checksum(trace["episodes"]) == plan.get("checksum")
@@ -77,6 +82,7 @@ def _replayed(job: TraceJob, scripts: Sequence[Script], plan: TracePlan) -> Trac
 
 
 def _new(job: TraceJob, earlier: Sequence[Script], search: bool, policy: Policy | None) -> Trace:
+    from anarres_adapters.traces import screening
     from anarres_adapters.traces.search import selection
 
     opening = Opening(job)
@@ -87,4 +93,10 @@ def _new(job: TraceJob, earlier: Sequence[Script], search: bool, policy: Policy 
     else:
         episodes, tolerance = selection.stable_prefixes(job, opening.episodes)
     repeats = _REPEATS if search and not opening.budget.slow else 0
-    return to_trace(episodes, tolerance, repeatability.confirm_thoroughly(job, episodes, repeats))
+    job.has_details = True
+    with closing(Recorder(job)) as recorder:
+        episodes = [recorder.replay(episode.script) for episode in episodes]
+        env_class = type(recorder.unwrapped)
+    global_random, replays = repeatability.confirm_thoroughly(job, episodes, repeats)
+    totals = screening.comparable_totals(job, env_class, episodes, replays, tolerance)
+    return to_trace(episodes, tolerance, global_random, totals)

@@ -12,7 +12,7 @@ from anarres.gate.finding import Change
 from anarres.gate.snapshot import Snapshot, sides
 from anarres.gate.verdict import describe_matching, is_excused, verdict
 from anarres_adapters.api.lock import Entry
-from anarres_adapters.drift.traces import BETWEEN_PROCESSES, REPEATABLE, compare_traces
+from anarres_adapters.drift.traces import REPEATABLE, compare_traces, confirmed
 from anarres_adapters.drift.values import same
 
 _REWRITE = (REPEATABLE.name, IN_CLEAR.name)
@@ -138,13 +138,12 @@ def _confirmed(target: Target, snapshot: Snapshot, names: Iterable[str]) -> Snap
     if not traced:
         return snapshot
     again = target.describe(snapshot, only=traced).snapshot.entries
-    untraced = {"trace": {"untraced": BETWEEN_PROCESSES}}
-    unrepeatable = {
-        name: snapshot.entries[name] | untraced
+    entries = {
+        name: snapshot.entries[name]
+        | {"trace": confirmed(_trace(snapshot, name), again.get(name, {}).get("trace"))}
         for name in traced
-        if compare_traces(snapshot.entries[name]["trace"], again.get(name, {}).get("trace"))
     }
-    return Snapshot(snapshot.envelope, snapshot.entries | unrepeatable)
+    return Snapshot(snapshot.envelope, snapshot.entries | entries)
 
 
 def _with_theirs(

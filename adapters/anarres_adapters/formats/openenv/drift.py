@@ -110,10 +110,9 @@ _BY_KEY: dict[str, KeyRule] = {
     "trace": traces.compare_traces,
 }
 
-_REPLAY = (traces.OBSERVATION, traces.REWARD, traces.ENDING)
 _EFFECTS = {
-    ACTION_NARROWED: (spaces.ACTION, *_REPLAY),
-    TOOL_REMOVED: _REPLAY,
+    ACTION_NARROWED: (spaces.ACTION, *traces.REPLAYED),
+    TOOL_REMOVED: traces.REPLAYED,
     OBSERVATION_WIDENED: (spaces.OBSERVATION, traces.OBSERVATION),
     spaces.OBSERVATION: (traces.OBSERVATION,),
 }

@@ -147,11 +147,11 @@ def is_public(value: str, origin: Origin) -> bool:
     if not origin.is_certain and not looks_random(value):
         modules = filter(None, map(watch.module_file, list(sys.modules)))
         paths += [path for path in modules if is_installed(path) and path.endswith(".py")]
-    return any(_spells(path, value) for path in paths)
+    return any(spells(path, value) for path in paths)
 
 
 @functools.cache
-def _spells(path: str, value: str) -> bool:
+def spells(path: str, value: str) -> bool:
     try:
         with watch.unobserved(), open(path, "rb") as file:
             content = file.read(1 << 24)
