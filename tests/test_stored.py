@@ -49,6 +49,17 @@ def test_a_snapshot_without_types_or_a_reward_space_gets_them_from_a_search(stor
     assert [finding["rule"] for finding in drift(stored)] == ["reward-space", "trace-observation"]
 
 
+def test_a_change_of_behaviour_keeps_a_snapshots_seeds_and_actions(stored):
+    def scripts():
+        entries = json.loads((stored / "walk/anarres.lock.json").read_text())["entries"].values()
+        return [[(it["seed"], it["actions"]) for it in entry["trace"]["episodes"]] for entry in entries]
+
+    before = scripts()
+    stored.edit("walk/walk.py", "1.0", "2.0")
+    stored.anarres("accept")
+    assert scripts() == before and drift(stored) == []
+
+
 @pytest.mark.parametrize("stored", [STORED / "v2"], indirect=True)
 def test_a_snapshots_masks_and_info_still_catch_drift(stored):
     stored.edit("walk/walk.py", "self.position > 0", "self.position > 1")

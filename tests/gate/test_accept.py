@@ -400,3 +400,29 @@ INFO |= {JUDGE: 1, "pin": int(os.environ["PIN"]), "cores": os.cpu_count(), "stag
     assert drift(workspace, env=other) == []
     workspace.edit(CODE, "walking", "running")
     assert [finding["rule"] for finding in drift(workspace, env=other)] == ["trace-info"]
+
+
+def trace_in(workspace):
+    return read(workspace, LOCK)["entries"]["Walk-v0"]["trace"]
+
+
+def test_a_trace_is_rewritten_no_more_than_a_change_calls_for(workspace):
+    gated_walk(workspace)
+    lock = read(workspace, LOCK)
+    # One that no search would choose.
+    episode = {"seed": 77, "actions": "1*4", "observation": "0 1 2 3 4", "reward": "- 0.0*3 1.0"}
+    trace = lock["entries"]["Walk-v0"]["trace"]
+    trace["episodes"] = [episode | {"ending": "terminated"}]
+    workspace.write(LOCK, json.dumps(lock))
+    workspace.edit(CODE, "size=5", "size=5, wind=0")
+    workspace.anarres("check", "--fix", status=1)
+    assert trace_in(workspace) == trace and drift(workspace) == []
+
+    workspace.edit(CODE, "1.0", "2.0")
+    workspace.anarres("accept")
+    trace["episodes"][0]["reward"] = "- 0.0*3 2.0"
+    assert trace_in(workspace) == trace and drift(workspace) == []
+
+    workspace.edit(CODE, "Discrete(2)", "Discrete(3)")
+    workspace.anarres("accept")
+    assert any("2" in each["actions"].replace("*2", "") for each in trace_in(workspace)["episodes"])

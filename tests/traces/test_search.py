@@ -77,6 +77,43 @@ def test_a_plan_for_another_action_space_gives_way_to_a_new_one():
     assert remarks(searched) == []
 
 
+def scripts(trace):
+    return [(episode["seed"], episode["actions"]) for episode in trace["episodes"]]
+
+
+@pytest.mark.parametrize("prize", [2.0, -1.0, 0.0])
+def test_another_reward_keeps_the_seeds_and_actions(prize):
+    committed, changed = record(partial(Corridor, 9), search=True), partial(Corridor, 9, prize)
+    del committed["episodes"][0]  # so that a search would not find the same again
+    kept = record(changed, search=True, plan=plan_of(committed, keep=True))
+    assert scripts(kept) == scripts(committed)
+    assert drift(kept, changed) == [] != drift(committed, changed)
+
+
+@pytest.mark.parametrize(
+    "pay",
+    [
+        lambda env, goal: float(env.position == goal),
+        lambda env, goal: 5.0 if env.position == goal else 1.0,
+    ],
+    ids=["its sign", "its size"],
+)
+def test_a_reward_that_moved_out_of_reach_is_searched_for(pay):
+    def paying(goal, gain=1):
+        return corridor(pay=lambda env: pay(env, goal) * (gain if env.position == goal else 1))
+
+    committed = record(paying(2))
+    assert drift(committed, paying(2, gain=2))
+    assert drift(record(paying(60)), paying(60, gain=2)) == []
+    renewed = record(paying(60), search=True, plan=plan_of(committed, keep=True))
+    assert drift(renewed, paying(60, gain=2))
+
+
+def test_actions_that_no_longer_fit_are_not_kept():
+    searched = record(partial(Corridor, 4), search=True, plan=plan_of(record(Needle), keep=True))
+    assert remarks(searched) == []
+
+
 def test_a_search_gives_the_same_trace_each_time():
     make = partial(gym.make, "FrozenLake-v1")
     assert record(make, search=True) == record(make, search=True)

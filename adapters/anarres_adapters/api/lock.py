@@ -48,7 +48,21 @@ class Untraced(TypedDict):
     untraced: str
 
 
-class TracePlan(TraceConditions):
+class Outcomes(TypedDict):
+    """What the episodes of a trace reach."""
+
+    kinds: list[str]
+    """Each sign of reward and each ending, the latter also with the sign of its last reward."""
+    rewards: list[str]
+    """Each value, if they are few."""
+
+
+class _Keeping(TypedDict, total=False):
+    keep: Outcomes
+    """Asks for a new trace with these same seeds and actions, unless they now reach less than this."""
+
+
+class TracePlan(TraceConditions, _Keeping):
     """What it takes to replay a trace."""
 
     version: int

@@ -46,13 +46,14 @@ _SCALARS = dict.fromkeys(("reward", "terminated", "truncated"), "scalar")
 _FAR_LARGER = 10
 
 
-def plan_of(trace: Any) -> TracePlan | None:
+def plan_of(trace: Any, keep: bool = False) -> TracePlan | None:
     """The seeds and actions that replay `trace`; None if it is absent, untraced or damaged.
 
     The checksum is of what they gave. Only a replay that misses it is played again to test repeatability.
+    With `keep`, a search starts by trying whether they still do.
     """
     try:
-        _episodes(trace)
+        episodes = _episodes(trace)
     except ValueError:
         return None
     scripts = [StoredScript(seed=stored["seed"], actions=stored["actions"]) for stored in trace["episodes"]]
@@ -66,6 +67,8 @@ def plan_of(trace: Any) -> TracePlan | None:
         plan["global_random"] = True
     if "tolerance" in trace:
         plan["tolerance"] = trace["tolerance"]
+    if keep:
+        plan["keep"] = episode.outcomes(episodes)
     return plan
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from anarres_adapters.api.lock import StoredEpisode, Trace, TraceConditions, TraceDetails
+from anarres_adapters.api.lock import Outcomes, StoredEpisode, Trace, TraceConditions, TraceDetails
 
 if TYPE_CHECKING:
     from anarres_adapters.traces.details import Details
@@ -27,6 +27,7 @@ OUT_OF_SPACE = "misfit"
 OR = " or "
 """Between the types of one signal."""
 _MOST_TYPES = 3
+_FEW_REWARDS = 16
 
 TOLERANCE = 1e-4
 LOOSEST = 1e-2
@@ -158,6 +159,27 @@ def checksum(stored: Sequence[StoredEpisode]) -> int:
 def saw_reward(episodes: Iterable[TracedEpisode]) -> bool:
     nothing = {ABSENT, "0.0", "~0"}
     return any(not nothing.issuperset(episode.signals.get("reward", ())) for episode in episodes)
+
+
+def outcomes(episodes: Iterable[TracedEpisode]) -> Outcomes:
+    kinds, rewards = set[str](), set[str]()
+    for episode in episodes:
+        earned = episode.signals.get("reward", [ABSENT])
+        rewards.update(earned)
+        if episode.ending != UNFINISHED and not episode.failed:
+            kinds |= {episode.ending, episode.ending + _sign(earned[-1])}
+        # A vector environment's endings are signals.
+        kinds.update(
+            name for name in ("terminated", "truncated") if len(set(episode.signals.get(name, ()))) > 2
+        )
+    rewards.discard(ABSENT)
+    kinds.update(filter(None, map(_sign, rewards)))
+    return {"kinds": sorted(kinds), "rewards": sorted(rewards) if len(rewards) <= _FEW_REWARDS else []}
+
+
+def _sign(token: str) -> str:
+    reward = _real(token.lstrip("~"))
+    return "+" if reward > 0 else "-" if reward < 0 else ""
 
 
 class Difference(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from anarres_adapters.api.env import Env
-from anarres_adapters.api.lock import Trace, TracePlan, Untraced
+from anarres_adapters.api.lock import Outcomes, Trace, TracePlan, Untraced
 from anarres_adapters.api.protocol import DescribeRequest
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.traces import repeatability
@@ -48,7 +48,7 @@ def trace(
     try:
         if plan and not search:
             return _replayed(job, scripts, plan)
-        return _new(job, scripts, search, policy)
+        return _new(job, scripts, plan.get("keep") if plan else None, search, policy)
     except repeatability.Unrepeatable as reason:
         return {"untraced": str(reason)}
     except OutOfTime:
@@ -81,13 +81,18 @@ def _replayed(job: TraceJob, scripts: Sequence[Script], plan: TracePlan) -> Trac
     raise repeatability.Unrepeatable(repeatability.DIFFERS)
 
 
-def _new(job: TraceJob, earlier: Sequence[Script], search: bool, policy: Policy | None) -> Trace:
+def _new(
+    job: TraceJob, earlier: Sequence[Script], keep: Outcomes | None, search: bool, policy: Policy | None
+) -> Trace:
     from anarres_adapters.traces import screening
     from anarres_adapters.traces.search import selection
 
     opening = Opening(job)
     if search:
-        episodes, tolerance = selection.best_episodes(job, opening, earlier, policy)
+        if keep is None:
+            episodes, tolerance = selection.best_episodes(job, opening, earlier, policy)
+        else:
+            episodes, tolerance = selection.kept_episodes(job, opening, earlier, keep, policy)
         # The opening ran in a clean process, as every replay will. Has anything leaked into it since?
         repeatability.confirm(job, opening.episodes[:1])
     else:

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--only", action="append", default=[], metavar="GLOB", help="approve only these ids; may be repeated"
     )
     parser.add_argument(
-        "--search", action="store_true", help="search for new traces also where nothing has drifted"
+        "--search", action="store_true", help="search for new traces, even where the old still serve"
     )
     options.add_python(parser)
 

@@ -1,6 +1,6 @@
 """Build the snapshot that approves the current code, changing as little of the committed one as possible."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from typing import NamedTuple
 
 from anarres.errors import AnarresError, NewerFormat
@@ -12,7 +12,7 @@ from anarres.gate.finding import Change
 from anarres.gate.snapshot import Snapshot, sides
 from anarres.gate.verdict import describe_matching, is_excused, verdict
 from anarres_adapters.api.lock import Entry
-from anarres_adapters.drift.traces import REPEATABLE, compare_traces, confirmed
+from anarres_adapters.drift.traces import REPEATABLE, REWARD, compare_traces, confirmed
 from anarres_adapters.drift.values import same
 
 _REWRITE = (REPEATABLE.name, IN_CLEAR.name)
@@ -44,7 +44,8 @@ def approve(target: Target, only: Sequence[str] = (), search: bool = False) -> A
     if _has_error(changes):
         return Approval(changes, None)
     snapshot, stale = _minimal(base, now, changes)
-    snapshot = _searched(target, base, snapshot, stale | chosen if search else stale)
+    anew = _with_other_actions(target, changes) | (chosen if search else set())
+    snapshot = _searched(target, base, snapshot, stale | anew, keep=base.entries.keys() - anew)
     if renewed := [
         name for name in sorted(chosen - stale) if search and _trace(snapshot, name) != _trace(base, name)
     ]:
@@ -101,22 +102,32 @@ def _minimal(base: Snapshot, now: Snapshot, changes: list[Change]) -> tuple[Snap
     for name, entry in now.entries.items():
         old = base.entries.get(name, {})
         same_facts = same(_facts(old), _facts(entry))
-        if "trace" in entry and (compare_traces(old.get("trace"), entry["trace"]) or not same_facts):
+        if "trace" in entry and compare_traces(old.get("trace"), entry["trace"]):
             stale.add(name)
         elif old and (same_facts or (name not in named and not is_source_wide)):
             entries[name] = old
+        elif "trace" in entry and "trace" in old:
+            entries[name] = entry | {"trace": old["trace"]}
     envelope = now.envelope
     if not is_source_wide and "runtime" in base.envelope:  # or two branches would conflict over it
         envelope = envelope | {"runtime": base.envelope["runtime"]}
     return Snapshot(envelope, entries), stale
 
 
-def _searched(target: Target, base: Snapshot, snapshot: Snapshot, names: Collection[str]) -> Snapshot:
+def _with_other_actions(target: Target, changes: list[Change]) -> set[str]:
+    """The entries whose stored actions may now mean something else, or leave out new ones."""
+    causes = {rule.name for rule, effects in target.drift_rules.effects.items() if REWARD in effects}
+    return {name for change in changes if change.rule in causes for name in change.entries}
+
+
+def _searched(
+    target: Target, base: Snapshot, snapshot: Snapshot, names: Collection[str], keep: Set[str]
+) -> Snapshot:
     """`snapshot` with new traces for `names`. The interface gate leaves traces as they were committed."""
     traced = [name for name in sorted(names) if _trace(snapshot, name) is not None]
     if not traced or target.settings.gate == "interface":
         return snapshot
-    fresh = drafts.search(target, base, traced)
+    fresh = drafts.search(target, base, traced, keep)
     for name in traced:
         if (failure := fresh.failures.get(name)) and not is_excused(target, base, name, failure):
             raise AnarresError(f"the search for a trace of `{name}` failed: {failure['error']}")

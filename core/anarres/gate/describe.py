@@ -1,6 +1,6 @@
 """Describing what is in the working tree: an environment, or a policy in the settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -69,12 +69,18 @@ class Target(NamedTuple):
         search: bool = False,
         only: Sequence[str] | None = None,
         budget: float | None = None,
+        keep: Container[str] = (),
     ) -> Fresh:
-        """The target as it is now, replaying the traces of `committed`. See `DescribeRequest`."""
+        """The target as it is now, replaying the traces of `committed`. See `DescribeRequest`.
+
+        A search leaves the entries in `keep` their seeds and actions, if those still serve.
+        """
         from anarres_adapters.drift.traces import plan_of
 
         entries = committed.entries if committed else {}
-        plans = {name: plan_of(entry["trace"]) for name, entry in entries.items() if "trace" in entry}
+        plans = {
+            name: plan_of(entry["trace"], name in keep) for name, entry in entries.items() if "trace" in entry
+        }
         return self.gather(
             {
                 "behavior": self.settings.gate == "behavior",

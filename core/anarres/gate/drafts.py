@@ -3,7 +3,7 @@
 import contextlib
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,18 @@ from anarres_adapters.api.lock import Entries, Trace
 from anarres_adapters.drift.traces import compare_traces, plan_of
 
 
-def search(target: Target, committed: Snapshot | None = None, only: Sequence[str] | None = None) -> Fresh:
+def search(
+    target: Target,
+    committed: Snapshot | None = None,
+    only: Sequence[str] | None = None,
+    keep: Set[str] = frozenset(),
+) -> Fresh:
     """The target with new traces for `only`, by default for all. A draft that still replays is reused."""
     if not target.session.project.uses_cache:
-        return target.describe(committed, search=True, only=only)
+        return target.describe(committed, search=True, only=only, keep=keep)
     # With other code or another oracle, a search may find more than a draft did.
-    folder, state = _folder(target), key_of([target.session.content(), target.settings.qualify])[:16]
+    state = key_of([target.session.content(), target.settings.qualify, sorted(keep)])[:16]
+    folder = _folder(target)
     drafts = {name: trace for name, trace in _drafts(folder, state) if only is None or name in only}
     kept: Entries = {}
     if drafts:
@@ -35,7 +41,7 @@ def search(target: Target, committed: Snapshot | None = None, only: Sequence[str
         }
         only = [name for name in only or [*entries, *replayed.failures] if name not in kept]
     with _drafting(target.session, folder, state):
-        fresh = target.describe(committed, search=True, only=only)
+        fresh = target.describe(committed, search=True, only=only, keep=keep)
     entries = {name: kept.get(name, entry) for name, entry in fresh.snapshot.entries.items()}
     return fresh._replace(snapshot=Snapshot(fresh.snapshot.envelope, entries))
 

@@ -142,7 +142,7 @@ def approved_between(target: Target, earlier: Texts) -> list[Change]:
         if "trace" in entry and old.entries.get(name, entry).get("trace") not in (None, entry["trace"])
     ]
     if retraced:
-        # `accept` searches for new actions, so only a replay of the old ones shows what has changed.
+        # `accept` may have chosen new actions, and then only a replay of the old ones shows what has changed.
         with contextlib.suppress(AnarresError):
             replayed = target.describe(old, only=retraced).snapshot.entries
             traces = {name: replayed[name]["trace"] for name in retraced if "trace" in replayed.get(name, ())}

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
+from anarres_adapters.api.lock import Outcomes
 from anarres_adapters.policies.policy import Policy
 from anarres_adapters.traces import repeatability, rounding
-from anarres_adapters.traces.episode import OUT_OF_SPACE, TOLERANCE, Script, TracedEpisode
+from anarres_adapters.traces.episode import OUT_OF_SPACE, TOLERANCE, Script, TracedEpisode, outcomes
 from anarres_adapters.traces.opening import Opening, StepBudget
 from anarres_adapters.traces.recorder import Recorder, TraceJob
 from anarres_adapters.traces.search.archive import Rollout
@@ -34,6 +35,26 @@ def best_episodes(
         # Choose again, since what was cut off may be reached in another way.
         rollouts = [rollout.until(_stable_steps(rollout.script, unstable)) for rollout in rollouts]
     return stable_prefixes(job, job.replay(rollout.script for rollout in select(rollouts, opening.budget)))
+
+
+def kept_episodes(
+    job: TraceJob, opening: Opening, earlier: Sequence[Script], before: Outcomes, policy: Policy | None
+) -> tuple[list[TracedEpisode], float]:
+    """The `earlier` scripts played anew, unless they no longer fit, or reach less than a search now does."""
+    played = job.replay(earlier)
+    if any(episode.ending == OUT_OF_SPACE for episode in played):
+        return best_episodes(job, opening, earlier, policy)
+    kept = stable_prefixes(job, played)
+    now = outcomes(kept[0])
+    # A reward of another size is the same reward. Fewer sizes may mean that one is out of reach.
+    if set(before["kinds"]) <= set(now["kinds"]) and not 0 < len(now["rewards"]) < len(before["rewards"]):
+        return kept
+    searched = best_episodes(job, opening, earlier, policy)
+    found = outcomes(searched[0])
+    is_better = (
+        not set(found["kinds"]) <= set(now["kinds"]) or len(found["rewards"]) > len(now["rewards"]) > 0
+    )
+    return searched if is_better else kept
 
 
 def stable_prefixes(job: TraceJob, episodes: list[TracedEpisode]) -> tuple[list[TracedEpisode], float]:
