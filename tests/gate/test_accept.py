@@ -426,3 +426,12 @@ def test_a_trace_is_rewritten_no_more_than_a_change_calls_for(workspace):
     workspace.edit(CODE, "Discrete(2)", "Discrete(3)")
     workspace.anarres("accept")
     assert any("2" in each["actions"].replace("*2", "") for each in trace_in(workspace)["episodes"])
+
+
+def test_an_unseeded_generator_is_seeded_alike_in_every_process(workspace):
+    gated_walk(workspace, top="import numpy; NOISE = numpy.random.default_rng()", prize="NOISE.random()")
+    assert [it["rule"] for it in workspace.json("check", "--no-cache")["findings"]] == ["trace-own-random"]
+    workspace.edit(CODE, "NOISE", "_noise")
+    assert drift(workspace) == []
+    workspace.edit(CODE, "_noise.random()", "-_noise.random()")
+    assert [finding["rule"] for finding in drift(workspace)] == ["trace-reward"]

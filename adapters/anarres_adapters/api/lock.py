@@ -22,6 +22,8 @@ class StoredScript(TypedDict):
 class TraceConditions(TypedDict, total=False):
     global_random: Literal[True]
     """The environment draws from a global generator."""
+    own_random: Literal[True]
+    """It has unseeded generators of its own, which the trace seeds."""
     tolerance: float
     """Present where it is not the usual one."""
 

@@ -33,6 +33,7 @@ UNTRACED = Rule("untraced", "info", "an environment is not repeatable, so its be
 NO_REWARD = Rule("trace-no-reward", "info", "no episode of a trace earned a reward")
 NO_ENDING = Rule("trace-no-ending", "info", "no episode of a trace reached its end")
 GLOBAL_RANDOM = Rule("trace-global-random", "info", "an environment draws from a global generator")
+OWN_RANDOM = Rule("trace-own-random", "info", "an environment draws from an unseeded generator of its own")
 RAISES = Rule("trace-raises", "info", "an episode of a trace ends in an exception")
 
 REPLAYED = (OBSERVATION, REWARD, ENDING, MASK, INFO)
@@ -65,6 +66,8 @@ def plan_of(trace: Any, keep: bool = False) -> TracePlan | None:
     )
     if "global_random" in trace:
         plan["global_random"] = True
+    if "own_random" in trace:
+        plan["own_random"] = True
     if "tolerance" in trace:
         plan["tolerance"] = trace["tolerance"]
     if keep:
@@ -110,6 +113,10 @@ def remarks(trace: Any) -> list[Change]:
                 "draws from a global generator, which reset(seed=) does not seed; "
                 "it would be untraced if the trace did not seed that too"
             )
+        )
+    if trace.get("own_random"):
+        found.append(
+            OWN_RANDOM.says("draws from a generator that reset(seed=) does not seed, so the trace seeds it")
         )
     if failed := next((played for played in episodes if played.ending.startswith("raised")), None):
         where = _where(failed.script.seed, failed.steps)

@@ -87,10 +87,16 @@ def unpack(line: str) -> list[str]:
 
 
 def to_trace(
-    episodes: Sequence[TracedEpisode], tolerance: float, global_random: bool, totals: Iterable[str] | None
+    episodes: Sequence[TracedEpisode],
+    tolerance: float,
+    global_random: bool,
+    own_random: bool,
+    totals: Iterable[str] | None,
 ) -> Trace:
     """`totals` are those to store; None gives version 1."""
     conditions: TraceConditions = {"global_random": True} if global_random else {}
+    if own_random:
+        conditions["own_random"] = True
     if tolerance != TOLERANCE:
         conditions["tolerance"] = tolerance
     version = 1 if totals is None else VERSION

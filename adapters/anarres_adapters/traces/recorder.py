@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anarres_adapters.api.env import Env, EnvError, InvalidAction, Step, Task
 from anarres_adapters.policies.policy import Policy
@@ -21,6 +21,9 @@ from anarres_adapters.traces.episode import (
 )
 from anarres_adapters.traces.summary import number, observed, summary
 from anarres_adapters.worker.heartbeat import beat
+
+if TYPE_CHECKING:
+    from anarres_adapters.traces.own_generators import OwnGenerators
 
 _ENDINGS = {
     (False, False): UNFINISHED,
@@ -48,7 +51,18 @@ class TraceJob:
         """Whether to record them. A search does without."""
         self.totals: Collection[str] | None = None
         """Those to record then; None for all."""
+        self.own: OwnGenerators | None = None
+        """Set while the environment's own generators are seeded too."""
         self._clock = time.time  # kept, because a test of repeatability replaces the module's
+
+    @contextmanager
+    def seeding_own_generators(self) -> Iterator["OwnGenerators"]:
+        from anarres_adapters.traces.own_generators import OwnGenerators
+
+        self.own = OwnGenerators()
+        with self.own.seeding_new():
+            yield self.own
+        self.own = None
 
     def check_deadline(self) -> None:
         if self.deadline is not None and self._clock() > self.deadline:
@@ -71,7 +85,11 @@ class Recorder(Env):
         beat()
         self._job, self._salt = job, salt
         seed_globals(salt)
+        if job.own:
+            job.own.forget()
         self.env = job.make()
+        if job.own:
+            job.own.find(self.env.native)
         job.action_set = job.action_set or SpaceActions(self.env.native.action_space)
         self.action_set: ActionSet = job.action_set
         self.call: Callable[[Callable[[Any], Step], Any], Step] = plain_call
@@ -135,6 +153,8 @@ class Recorder(Env):
     def reset(self, task: Task) -> Step:
         self.seed, self.actions, self.rows, self.ending = task["reset_seed"], [], [], UNFINISHED
         seed_globals(self.seed + self._salt)
+        if self._job.own:
+            self._job.own.seed(self.seed)
         if self._details:
             self._details.details = Details()
         return self._answer() if self._record(self.env.reset, task) else _OVER

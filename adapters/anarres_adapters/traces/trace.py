@@ -1,7 +1,8 @@
 """Record or replay the `trace` of a lock entry, for any `Env`."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
+from functools import partial
 
 from anarres_adapters.api.env import Env
 from anarres_adapters.api.lock import Outcomes, Trace, TracePlan, Untraced
@@ -47,12 +48,28 @@ def trace(
     scripts = [script_from_stored(stored) for stored in plan["episodes"]] if plan else []
     try:
         if plan and not search:
-            return _replayed(job, scripts, plan)
-        return _new(job, scripts, plan.get("keep") if plan else None, search, policy)
+            with job.seeding_own_generators() if "own_random" in plan else nullcontext():
+                return _replayed(job, scripts, plan)
+        new = partial(_new, job, scripts, plan.get("keep") if plan else None, search, policy)
+        # Only `accept` seeds them, so that what was stored as untraced stays so until then.
+        return _seeding_if_needed(job, new) if search else new()
     except repeatability.Unrepeatable as reason:
         return {"untraced": str(reason)}
     except OutOfTime:
         return None
+
+
+def _seeding_if_needed(job: TraceJob, new: Callable[[], Trace]) -> Trace:
+    """Its generators are left alone unless that fails: a seed in its code is part of its behaviour."""
+    try:
+        return new()
+    except repeatability.Unrepeatable:
+        job.has_details, job.totals = False, None
+        with job.seeding_own_generators() as own, suppress(repeatability.Unrepeatable):
+            repeatability.confirm(job, Opening(job).episodes)  # before a second search is spent on it
+            if own.has_any:
+                return new()
+        raise
 
 
 def _replayed(job: TraceJob, scripts: Sequence[Script], plan: TracePlan) -> Trace:
@@ -60,7 +77,11 @@ def _replayed(job: TraceJob, scripts: Sequence[Script], plan: TracePlan) -> Trac
 
     def stored(episodes: Sequence[TracedEpisode], global_random: bool = "global_random" in plan) -> Trace:
         return to_trace(
-            episodes, plan.get("tolerance", TOLERANCE), global_random, job.totals if job.has_details else None
+            episodes,
+            plan.get("tolerance", TOLERANCE),
+            global_random,
+            bool(job.own),
+            job.totals if job.has_details else None,
         )
 
     def is_as_before(trace: Trace) -> bool:
@@ -104,4 +125,4 @@ def _new(
         env_class = type(recorder.unwrapped)
     global_random, replays = repeatability.confirm_thoroughly(job, episodes, repeats)
     totals = screening.comparable_totals(job, env_class, episodes, replays, tolerance)
-    return to_trace(episodes, tolerance, global_random, totals)
+    return to_trace(episodes, tolerance, global_random, bool(job.own), totals)
