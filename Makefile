@@ -10,9 +10,9 @@ demo: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto -m "not heavy"
 
-# Only the tests with heavy set-up: `make test test-all` runs every test once.
+# Only the slow tests and those with heavy set-up: `make test test-all` runs every test once.
 test-all: $(INSTALLED)
-	$(BIN)/pytest -q -m heavy
+	$(BIN)/pytest -q -n auto --dist loadfile -m heavy
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.specimens import walk
 
 
@@ -16,6 +18,7 @@ def test_the_demo_runs_both_chains(workspace):
     assert "not empty" in workspace.anarres("demo", "anarres-demo", status=1).stderr
 
 
+@pytest.mark.heavy
 def test_the_specifications_flow_works_word_for_word(workspace):
     for name, size in (("near", 3), ("far", 9)):
         workspace.write(f"{name}/walk.py", walk(ids={"Walk-v0": {"size": size}}))

@@ -80,6 +80,7 @@ def test_a_command_killed_at_any_moment_is_recovered_from(project, command):
         assert drift(project) == [] if command == "accept" else results(project) == expected
 
 
+@pytest.mark.heavy
 def test_two_commands_at_once_both_succeed(project):
     for words in (COMMANDS["accept"], PROBE):
         for process in [start(project, words) for _ in range(2)]:

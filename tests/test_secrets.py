@@ -91,6 +91,7 @@ def test_no_message_quotes_a_secret(with_secrets, fault):
     assert_nowhere(with_secrets, [secret for secret in SECRETS if secret != "pw7"], log)
 
 
+@pytest.mark.heavy
 def test_an_ordinary_setting_is_still_drift(workspace):
     top = "import json, os; CONFIG = json.load(open('config.json'))"
     defaults = "level=os.getenv('LEVEL', 'easy'), model=CONFIG['model'], gravity=CONFIG['gravity']"
@@ -125,6 +126,7 @@ def test_an_earlier_snapshot_with_values_in_clear_passes_and_accept_takes_out_th
     )
 
 
+@pytest.mark.heavy
 def test_an_argument_reaches_no_record_name_or_history_and_still_keeps_results_apart(workspace):
     with_defaults(workspace, "", "api_key='', door=''")
     workspace.edit("envs/walk/walk.py", "self.size = size", "self.size = size; self.prize = len(door)")

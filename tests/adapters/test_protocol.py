@@ -36,6 +36,7 @@ def sat(workspace):
     return workspace
 
 
+@pytest.mark.heavy
 def test_a_third_partys_adapter_serves_the_whole_flow(sat):
     assert sat.json("inspect", "few")["domain"] == "formal-verification"
     assert sat.json("qualify", "few") == {"faults": {}}
@@ -49,6 +50,7 @@ def test_a_third_partys_adapter_serves_the_whole_flow(sat):
     assert "never: unsatisfiable" in sat.anarres("qualify", "few", status=1).stdout
 
 
+@pytest.mark.heavy
 def test_a_third_partys_adapter_joins_the_gate(sat):
     sat.anarres("accept")
     sat.edit("few/chain.cnf", "c The first", "c Reworded: the first")
@@ -119,6 +121,7 @@ def test_the_commands_hand_over_arguments_and_status(sat):
     sat.anarres("qualify", "few", "--", "--unknown", status=2)
 
 
+@pytest.mark.heavy
 def test_the_conformance_test_passes_a_sound_adapter_and_fails_a_careless_one(sat):
     assert "sat conforms" in sat.anarres("adapter", "test", "sat", "few").stdout
     sat.edit("../bin/anarres-sat", "args.output.exists() and not args.force", "False")

@@ -88,6 +88,7 @@ def test_the_gate_passes_a_harmless_edit_and_fails_a_change_until_it_is_accepted
     assert drift(workspace) == []
 
 
+@pytest.mark.heavy
 @each("measure", BUILT_IN)
 def test_a_fault_fails_qualification_and_a_waiver_makes_it_a_warning(workspace, source):
     source.apply(source.fault)
@@ -108,6 +109,7 @@ def test_a_third_partys_adapter_judges_the_source_and_the_options_itself(workspa
     assert "--waive" in workspace.anarres("qualify", FOLDER, "--", "--waive", "x", status=2).stderr
 
 
+@pytest.mark.heavy
 @each("measure")
 def test_a_sound_source_qualifies_and_its_probe_becomes_a_record(workspace, source):
     source.init()
@@ -127,6 +129,7 @@ def test_a_probe_repeats_with_its_seed_and_the_seed_is_in_its_contract(workspace
     assert first["measurement_contract"] == again["measurement_contract"] != other["measurement_contract"]
 
 
+@pytest.mark.heavy
 @each("measure", [*ENVIRONMENTS, Robomimic])
 def test_max_steps_cuts_episodes_short(source):
     source.init()

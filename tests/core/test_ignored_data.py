@@ -16,6 +16,7 @@ def pinned(workspace):
     return workspace
 
 
+@pytest.mark.heavy
 def test_ignored_data_is_pinned_and_a_pin_without_it_still_opens(pinned):
     pinned.write("envs/walk/episodes/0.parquet", "one")
     pinned.write("envs/walk/data/table.bin", "one")

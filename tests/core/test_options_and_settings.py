@@ -44,6 +44,7 @@ def test_a_second_value_is_refused(workspace, words):
     assert "`random` and `noop`" in workspace.anarres(*words.split(), status=2).stderr
 
 
+@pytest.mark.heavy
 def test_a_check_that_fail_on_fails_does_not_say_that_all_is_well(workspace):
     gated_walk(workspace)
     workspace.edit("envs/walk/walk.py", "1.0", "-1.0")

@@ -59,6 +59,7 @@ def test_a_source_off_its_pin_is_refused_until_it_is_pinned(workspace):
     workspace.anarres("qualify", "envs/walk")
 
 
+@pytest.mark.heavy
 def test_our_outputs_inside_a_source_leave_its_pin_alone(workspace):
     add_walk(workspace)
     workspace.anarres("pin")
@@ -68,6 +69,7 @@ def test_our_outputs_inside_a_source_leave_its_pin_alone(workspace):
     assert "stays at" in workspace.anarres("pin").stdout
 
 
+@pytest.mark.heavy
 def test_a_pinned_commit_is_opened_whatever_the_working_tree_holds(workspace):
     workspace.write("prizes.py", "PRIZE = 1.0\n")
     add_walk(workspace, top="import prizes", prize="prizes.PRIZE")

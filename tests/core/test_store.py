@@ -43,6 +43,7 @@ def test_files_stay_with_their_result_until_it_is_pruned(workspace, monkeypatch,
     assert session().recall("new") is None and pruned(time.time()) == 0
 
 
+@pytest.mark.heavy
 def test_a_repeated_probe_writes_its_folder_from_the_store(workspace):
     def probe(output):
         words = ["--policy", "random", "--policy-revision", "builtin:1", "-o", output, "--", "--tasks", "4"]

@@ -41,6 +41,7 @@ def survivors(workspace):
     return psutil.wait_procs(processes, timeout=10)[1]
 
 
+@pytest.mark.heavy
 def test_each_fault_costs_one_environment_with_a_message(workspace):
     for name, (code, _) in FAULTS.items():
         add_walk(workspace, name, top=code)
@@ -106,6 +107,7 @@ def plays_with_threads(workspace, top, prize, *python):
     assert {finding["rule"] for finding in drift(workspace, *python)} == {"trace-reward"}
 
 
+@pytest.mark.heavy
 def test_a_module_that_starts_a_thread_pool_just_works(workspace):
     plays_with_threads(workspace, POOL, "POOL.submit(abs, -1.0).result()")
 

@@ -129,6 +129,7 @@ def test_a_new_discriminant_keeps_the_traces_of_the_branches_that_were_there(rea
     assert '`make(arm="left", control="delta")`' in message
 
 
+@pytest.mark.heavy
 def test_a_factory_that_stops_building_never_overwrites_its_snapshot(reach):
     reach.edit(SOURCE, "        plane = ", "        import a_simulator\n        plane = ")
     [(_, message)] = drift(reach)
@@ -169,6 +170,7 @@ class Factory:
 """
 
 
+@pytest.mark.heavy
 def test_describe_uses_a_store_that_is_there_and_starts_none(workspace):
     def described(*words, **options):
         text = workspace.anarres("describe", "counted:Factory", *words, **options).stdout

@@ -351,6 +351,7 @@ JUNK = [
 ]
 
 
+@pytest.mark.heavy
 @settings(max_examples=2500)
 @given(st.sampled_from(range(len(PLACES))), st.sampled_from(range(len(JUNK))))
 def test_a_damaged_envelope_is_refused_or_compared_and_never_a_traceback(place, junk):

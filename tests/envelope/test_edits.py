@@ -120,6 +120,7 @@ def test_an_edit_is_one_finding_or_none(projects, name, old, new, words):
     assert all(words in finding for finding in found), found
 
 
+@pytest.mark.heavy
 def test_a_factory_with_rlmeshs_own_spaces_and_a_bare_reset_is_traced(workspace):
     accepted(workspace, NATIVE + "make = lambda: Native()\n", "rlmesh", "python://arm:make")
     workspace.edit("arm.py", "0.5", "-0.5")

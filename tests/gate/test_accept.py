@@ -38,6 +38,7 @@ def test_drift_blocks_until_it_is_accepted_and_the_pin_is_left_alone(workspace):
     assert changed_files(workspace) == [ENVELOPE, LOCK, CODE]
 
 
+@pytest.mark.heavy
 def test_a_refactor_is_no_drift_and_rewrites_nothing(workspace):
     gated_walk(workspace)
     workspace.write(
@@ -56,6 +57,7 @@ def test_ids_are_the_catalog_and_branches_only_where_spaces_differ(workspace, si
     assert branches == (contracts and [branch["params"]["id"] for branch in contracts["branches"]])
 
 
+@pytest.mark.heavy
 def test_fix_writes_a_compatible_change_and_fails_once(workspace):
     gated_walk(workspace)
     workspace.write(CODE, walk(ids={"Walk-v0": {}, "Long-v0": {"size": 9}}))
@@ -65,6 +67,7 @@ def test_fix_writes_a_compatible_change_and_fails_once(workspace):
     assert drift(workspace, "--fix") == []
 
 
+@pytest.mark.heavy
 def test_only_approves_the_chosen_ids(workspace):
     gated_walk(workspace, ids=THREE)
     workspace.edit(CODE, "Discrete(size)", "Discrete(size + 1)")
@@ -75,6 +78,7 @@ def test_only_approves_the_chosen_ids(workspace):
     assert "matches no id" in workspace.anarres("accept", "--only", "Z*", status=1).stderr
 
 
+@pytest.mark.heavy
 def test_check_only_claims_no_more_than_the_chosen_ids(workspace):
     add_walk(workspace, "envs/other", ids={"Other-v0": {}})
     gated_walk(workspace, ids=THREE)
@@ -90,6 +94,7 @@ def test_check_only_claims_no_more_than_the_chosen_ids(workspace):
     workspace.anarres("check", "--only", "A-*", "--manifests-only", status=2)
 
 
+@pytest.mark.heavy
 def test_check_only_picks_new_removed_and_broken_ids_and_fixes_no_other(workspace):
     gated_walk(workspace, ids=THREE)
     workspace.write(CODE, walk(ids={"A-v0": {"size": 4}, "B-v0": {"size": 0}, "D-v0": {}, "E-v0": {}}))
@@ -100,6 +105,7 @@ def test_check_only_picks_new_removed_and_broken_ids_and_fixes_no_other(workspac
     assert drift(workspace, "--only", "D-v0") == []
 
 
+@pytest.mark.heavy
 def test_a_failure_never_overwrites_a_snapshot_and_unchecked_ids_keep_their_entry(workspace):
     gated_walk(workspace, ids=THREE)
     before = read(workspace, LOCK)["entries"]
@@ -119,6 +125,7 @@ def test_a_failure_never_overwrites_a_snapshot_and_unchecked_ids_keep_their_entr
     assert drift(workspace) == []
 
 
+@pytest.mark.heavy
 def test_the_interface_gate_ignores_behaviour(workspace):
     gated_walk(workspace)
     workspace.write("pyproject.toml", '[tool.anarres]\ngate = "interface"\n')
@@ -128,6 +135,7 @@ def test_the_interface_gate_ignores_behaviour(workspace):
     assert severities(workspace) == ["breaking"]
 
 
+@pytest.mark.heavy
 def test_the_interface_gate_keeps_a_trace_that_it_does_not_replay(workspace):
     gated_walk(workspace)
     settings = workspace.write("pyproject.toml", '[tool.anarres]\ngate = "interface"\n')
@@ -148,6 +156,7 @@ def test_the_interface_gate_sees_a_task_lose_its_name(workspace):
     assert "lab/a" in drift(workspace)[0]["message"]
 
 
+@pytest.mark.heavy
 def test_one_that_becomes_true_is_drift_and_can_be_accepted(workspace):
     gated_walk(workspace, ids={"Walk-v0": {}})
     workspace.edit(CODE, "size=5", "size=5, wind=1")
@@ -158,6 +167,7 @@ def test_one_that_becomes_true_is_drift_and_can_be_accepted(workspace):
     assert drift(workspace) == []
 
 
+@pytest.mark.heavy
 def test_search_finds_new_traces_for_the_chosen_ids_although_nothing_has_drifted(workspace):
     far = {"A-v0": {"size": 30}, "B-v0": {"size": 30}}
     gated_walk(workspace, ids=far)
@@ -207,6 +217,7 @@ def on_branch(workspace, branch, old, new):
     workspace.commit()
 
 
+@pytest.mark.heavy
 def test_branches_that_change_different_ids_merge_cleanly(workspace):
     gated_walk(workspace, ids=THREE)
     on_branch(workspace, "one", registration("A-v0", size=4), registration("A-v0", size=3))
@@ -215,6 +226,7 @@ def test_branches_that_change_different_ids_merge_cleanly(workspace):
     assert drift(workspace) == []
 
 
+@pytest.mark.heavy
 def test_accept_repairs_a_conflict_and_prints_only_what_is_new(workspace):
     gated_walk(workspace)
     on_branch(workspace, "one", "1.0", "2.0")
@@ -228,6 +240,7 @@ def test_accept_repairs_a_conflict_and_prints_only_what_is_new(workspace):
         workspace.git("reset", "-q", "--hard")
 
 
+@pytest.mark.heavy
 def test_a_clean_crlf_clone_elsewhere_has_the_same_verdict(workspace, tmp_path):
     top = "import pathlib\nODD = [object(), {'b', 'a', 'c'}, pathlib.Path(__file__), __file__, lambda: 1]"
     add_walk(workspace, top=top)
@@ -254,6 +267,7 @@ def test_a_second_worktree_checks_its_own_copy_of_a_src_layout(workspace, tmp_pa
     assert severities(second, env={"PYTHONPATH": str(workspace / "src")}) == ["behavior"]
 
 
+@pytest.mark.heavy
 def test_a_shared_module_from_another_checkout_is_an_error(workspace, tmp_path):
     workspace.write("libs/common/prizes.py", "PRIZE = 1.0")
     add_walk(workspace, top="from prizes import PRIZE", prize="PRIZE")
@@ -349,6 +363,7 @@ def prizes_won(workspace):
     return count
 
 
+@pytest.mark.heavy
 def test_the_traces_of_an_unfinished_accept_are_not_searched_for_again(failed_accept):
     searching = prizes_won(failed_accept)
     failed_accept.anarres("accept")
@@ -359,6 +374,7 @@ def test_the_traces_of_an_unfinished_accept_are_not_searched_for_again(failed_ac
     assert severities(failed_accept) == ["behavior"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("mishap", ["prize", ".anarres/drafts/*/*"])
 def test_a_draft_that_no_longer_replays_is_not_used(failed_accept, mishap):
     searching = prizes_won(failed_accept)
@@ -375,6 +391,7 @@ def test_a_new_observation_space_hides_no_change_in_the_reward(workspace):
     assert [finding["rule"] for finding in drift(workspace)] == ["observation-space", "trace-reward"]
 
 
+@pytest.mark.heavy
 def test_a_reward_space_is_declared_changed_and_removed(workspace):
     gated_walk(workspace)
     for old, new, rule in (
@@ -406,6 +423,7 @@ def trace_in(workspace):
     return read(workspace, LOCK)["entries"]["Walk-v0"]["trace"]
 
 
+@pytest.mark.heavy
 def test_a_trace_is_rewritten_no_more_than_a_change_calls_for(workspace):
     gated_walk(workspace)
     lock = read(workspace, LOCK)
@@ -428,6 +446,7 @@ def test_a_trace_is_rewritten_no_more_than_a_change_calls_for(workspace):
     assert any("2" in each["actions"].replace("*2", "") for each in trace_in(workspace)["episodes"])
 
 
+@pytest.mark.heavy
 def test_an_unseeded_generator_is_seeded_alike_in_every_process(workspace):
     gated_walk(workspace, top="import numpy; NOISE = numpy.random.default_rng()", prize="NOISE.random()")
     assert [it["rule"] for it in workspace.json("check", "--no-cache")["findings"]] == ["trace-own-random"]

@@ -62,6 +62,7 @@ def accepted_change(workspace):
     return base
 
 
+@pytest.mark.heavy
 def test_drift_is_annotated_on_its_line_and_the_patch_mends_it(workspace):
     gated_walk(workspace, "envs/a ré", ids={"A-v0": {}, "B-v0": {"size": 6}})
     workspace.anarres("check")
@@ -82,6 +83,7 @@ def test_drift_is_annotated_on_its_line_and_the_patch_mends_it(workspace):
     assert drift(workspace) == []
 
 
+@pytest.mark.heavy
 def test_an_accepted_change_stands_out_and_fails_only_when_asked(workspace):
     event = pull_request(accepted_change(workspace))
     done = job(workspace, event, fail_on="breaking")
@@ -103,6 +105,7 @@ def test_a_removed_environment_is_breaking_and_a_moved_one_no_change(workspace):
     ]
 
 
+@pytest.mark.heavy
 def test_a_base_that_cannot_be_had_fails_only_if_something_rests_on_it(workspace):
     gated_walk(workspace)
     assert "no base" in job(workspace, {"before": "0" * 40}).summary

@@ -98,6 +98,7 @@ def test_a_checkout_that_another_user_owns(history):
     assert job(clone, base="main", fail_on="behavior").outputs["verdict"] == "pass"
 
 
+@pytest.mark.heavy
 def test_an_archive_is_checked_without_git(workspace):
     workspace.write("prizes.py", "PRIZE = 1.0")
     workspace.write("envs/walk/pyproject.toml", '[project]\nname = "walk"')

@@ -126,6 +126,7 @@ def test_every_route_to_a_change_is_seen_and_going_back_is_a_hit(workspace, run)
         assert run() == ([], len(ROUTES)), name
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", SIDE_EFFECTS)
 def test_an_input_is_seen_behind_a_side_effect(workspace, run, name):
     top, file, before = SIDE_EFFECTS[name]
@@ -189,6 +190,7 @@ def test_a_mode_that_only_git_knows_counts(workspace):
     assert severities(workspace) == ["behavior"]
 
 
+@pytest.mark.heavy
 def test_a_variable_that_only_a_fork_reads_counts(workspace):
     top = "import os; PRIZE = 1 + os.wait()[1] if os.fork() else os._exit(len(os.getenv('BONUS', '')))"
     gated_walk(workspace, top=top, prize="PRIZE")
@@ -245,6 +247,7 @@ def test_a_damaged_store_is_noticed(workspace, run):
     assert run() == ([("walk", "behavior")], 1)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("sees_system_calls", [True, False])
 def test_cached_and_uncached_verdicts_agree_over_random_edits(workspace, run, monkeypatch, sees_system_calls):
     monkeypatch.setenv("ANARRES_SECCOMP", str(int(sees_system_calls)))

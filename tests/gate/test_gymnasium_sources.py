@@ -46,6 +46,7 @@ def entries(workspace, folder):
     return json.loads((workspace / folder / "anarres.lock.json").read_text())["entries"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("is_old", [False, pytest.param(True, marks=pytest.mark.heavy)])
 def test_an_id_with_only_a_vector_entry_point_is_gated_and_measured(workspace, is_old):
     use(workspace, old_gymnasium() if is_old else sys.executable)

@@ -75,6 +75,7 @@ def team(tmp_path, home, runner, configure):
     return made
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("runner", ["pre-commit", pytest.param("prek", marks=heavy)])
 def test_drift_blocks_a_commit_until_the_suggested_command_is_run(team):
     team.edit(CODE, "done", "finished")

@@ -49,6 +49,7 @@ def tasks(tmp_path_factory):
     return origin
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("advice", ["lfs: true", "submodules: recursive", "sparse-checkout"])
 def test_a_folder_of_tasks_must_be_whole(tasks, tmp_path, advice):
     options = [] if "submodules" in advice else ["--recurse-submodules"]
@@ -64,6 +65,7 @@ def test_a_folder_of_tasks_must_be_whole(tasks, tmp_path, advice):
     assert job(clone, status=1).outputs["patch"] == ""
 
 
+@pytest.mark.heavy
 def test_code_is_refused_only_for_a_pointer_that_it_reads(workspace):
     workspace.write("envs/walk/prize.txt", "abc")
     workspace.write("envs/walk/film.mp4", "abc")
@@ -76,6 +78,7 @@ def test_code_is_refused_only_for_a_pointer_that_it_reads(workspace):
     assert [found["severity"] for found in drift(workspace)] == ["behavior"]
 
 
+@pytest.mark.heavy
 def test_a_pinned_commit_gains_a_submodule_once_it_is_checked_out(workspace):
     add_submodule(workspace, "levels", {"1.txt": "", "2.txt": ""})
     gated_walk(
@@ -92,6 +95,7 @@ def test_a_pinned_commit_gains_a_submodule_once_it_is_checked_out(workspace):
     clone.anarres("qualify", "envs/walk")
 
 
+@pytest.mark.heavy
 def test_an_environment_outside_a_sparse_checkout_is_neither_passed_nor_removed(workspace):
     add_walk(workspace, "envs/other")
     gated_walk(workspace)

@@ -16,12 +16,14 @@ def package(workspace):
     return workspace
 
 
+@pytest.mark.heavy
 def test_two_ids_of_ones_own_package_can_be_compared(package):
     report = package.json("compare", "Near-v0", "walks:Far-v0", "--policy", "random", "--", "--tasks", "8")
     far, near = report["panels"]["compare"]["comparison"]["candidates"]
     assert near["coordinates"]["mean_return"] > far["coordinates"]["mean_return"]
 
 
+@pytest.mark.heavy
 def test_one_id_of_ones_own_package_can_have_a_manifest_and_a_pinned_commit(package):
     words = [
         "init",
@@ -67,6 +69,7 @@ def test_a_missing_library_is_one_finding_however_many_modules_import_it(workspa
     assert "`A-v0`, `B-v0`: cannot be built" in output and '[tool.anarres.environments."walks.v2"]' in output
 
 
+@pytest.mark.heavy
 def test_an_environment_goes_by_its_id_or_by_a_folder_within_it(workspace):
     for name in ("one", "two"):
         add_walk(workspace, f"envs/{name}")
@@ -116,6 +119,7 @@ def test_a_panel_of_two_formats_is_refused_before_any_probe(workspace):
     assert output.endswith("Next: fix that, then anarres run all\n")
 
 
+@pytest.mark.heavy
 def test_a_slow_import_does_not_use_up_the_hooks_budget(workspace):
     add_walk(workspace, top="import os, time; time.sleep(float(os.getenv('SLOW', 0)))")
     workspace.anarres("accept")
@@ -123,6 +127,7 @@ def test_a_slow_import_does_not_use_up_the_hooks_budget(workspace):
     assert "behavior" in workspace.anarres("check", "--trace-budget", "3", env={"SLOW": "3"}, status=1).stdout
 
 
+@pytest.mark.heavy
 def test_within_the_budget_the_id_that_was_edited_goes_first(workspace):
     slow = "(__import__('time').sleep(float(__import__('os').getenv('SLOW', 0))) or 1.0)"
     workspace.write("walks/slow.py", walk(prize=slow, ids={f"A{number}-v0": {} for number in range(16)}))

@@ -181,6 +181,7 @@ def test_where_seccomp_is_forbidden_native_code_is_recomputed_and_python_is_not(
     assert run(str(python)) == (DRIFTED, 1)
 
 
+@pytest.mark.heavy
 def test_an_id_that_is_excused_stays_a_hit_after_a_commit(workspace, run):
     workspace.write("pyproject.toml", '[tool.anarres.environments.walk]\nunchecked = ["Other-*"]\n')
     gated_walk(workspace, top="gym.register('Other-v0', 'no_such_simulator:Env')")
@@ -189,6 +190,7 @@ def test_an_id_that_is_excused_stays_a_hit_after_a_commit(workspace, run):
     assert run() == ([], 1)
 
 
+@pytest.mark.heavy
 def test_a_record_follows_the_data_that_was_read(workspace):
     def measured(**options):
         workspace.anarres("run", **options)

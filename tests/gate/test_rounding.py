@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.specimens import add_walk, drift
 
 VALUES = '''
@@ -61,6 +63,7 @@ def changed_arguments(findings):
     return {re.search(r"argument `(\w+)`", it["message"])[1] for it in findings if "kwarg" in it["rule"]}
 
 
+@pytest.mark.heavy
 def test_last_digits_are_not_drift_and_an_edit_of_one_element_is(workspace):
     gated(workspace)
     names = set(

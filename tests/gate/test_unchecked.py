@@ -78,6 +78,7 @@ def starting(*prefixes):
     return {name for name in IDS if name.startswith(prefixes)}
 
 
+@pytest.mark.heavy
 def test_an_id_that_built_before_is_excused_only_for_what_the_machine_lacks(workspace):
     project(workspace)
     write(workspace, is_broken=False)
@@ -92,6 +93,7 @@ def test_an_id_that_built_before_is_excused_only_for_what_the_machine_lacks(work
     assert (workspace / "envs/walk/anarres.lock.json").read_text() == lock
 
 
+@pytest.mark.heavy
 def test_an_id_that_never_built_is_excused_unless_its_code_is_wrong(workspace):
     project(workspace)
     write(workspace, is_broken=True)
@@ -100,6 +102,7 @@ def test_an_id_that_never_built_is_excused_unless_its_code_is_wrong(workspace):
     assert {name for name in IDS if any(name in line for line in errors)} == starting("Wrong")
 
 
+@pytest.mark.heavy
 def test_qualify_excuses_the_same_failures(workspace):
     project(workspace)
     write(workspace, is_broken=True)

@@ -207,6 +207,7 @@ def test_a_source_may_be_one_task_and_the_interface_gate_keeps_no_digests(worksp
     }
 
 
+@pytest.mark.heavy
 def test_stored_digests_of_many_tasks_miss_no_edit_addition_or_removal(workspace):
     for number in range(210):
         write_task(workspace, f"t{number:03}")

@@ -92,6 +92,7 @@ def test_without_harbor_no_task_is_called_sound(report):
     assert {task["status"] for task in report["tasks"]} == {"repair"}
 
 
+@pytest.mark.heavy
 def test_without_harbor_trials_are_unknown_unless_they_are_all_that_was_asked_for(workspace):
     workspace.write("pyproject.toml", f'[tool.anarres]\npython = "{sys.executable}"\n')
     write_task(workspace, "a")

@@ -91,6 +91,7 @@ def test_a_fault_that_is_hard_to_see_is_named(tmp_path, content, cause):
         read(tmp_path, content)
 
 
+@pytest.mark.heavy
 def test_a_package_that_cannot_start_here_is_excused_by_unchecked(workspace):
     shutil.copytree(EXAMPLE, workspace / "guess", ignore=shutil.ignore_patterns(".*"))
     settings = f'[tool.anarres]\npython = "{sys.executable}"\n'  # it has no OpenEnv

@@ -5,6 +5,8 @@ import os
 import sys
 import time
 
+import pytest
+
 from tests.pipeline.projects import TRIAL, chain, instance_of, repin, shown
 from tests.specimens import manifest
 
@@ -21,6 +23,7 @@ args = ["--tasks", "8"]
 """
 
 
+@pytest.mark.heavy
 def test_the_first_run_computes_each_shared_step_once(first_run):
     workspace, report = first_run
     assert report["ok"] and report["reused"] == []
@@ -52,6 +55,7 @@ def test_a_second_run_computes_nothing_and_imports_nothing_heavy(first_run):
     assert (again["run_id"], again["computed"], again["panels"]) == (None, [], first["panels"])
 
 
+@pytest.mark.heavy
 def test_an_edit_recomputes_its_chain_and_panels_and_going_back_is_a_hit(warm, first_run):
     warm.edit("envs/far/walk.py", "'size': 7", "'size': 4")
     repin(warm, "far")
@@ -84,6 +88,7 @@ def test_a_dry_run_names_the_imported_file_that_changed_and_computes_nothing(war
     assert warm.json("run", "--dry-run", "near-only")["stale"] == []
 
 
+@pytest.mark.heavy
 def test_changing_a_policy_does_not_requalify(warm):
     warm.write("right.py", "def act(observation):\n    return 1\n")
     warm.write("pyproject.toml", (warm / "pyproject.toml").read_text() + POLICY)
@@ -97,6 +102,7 @@ def test_changing_a_policy_does_not_requalify(warm):
     assert plan["stale"] == expected and "the policy" in plan["why"][expected[0]]
 
 
+@pytest.mark.heavy
 def test_a_run_says_when_it_measures_other_than_the_working_tree_or_cannot_verify(warm):
     warm.write("right.py", "def act(observation):\n    return 1\n")
     policy = POLICY.replace("draft-1", f"git:{warm.commit()}").replace('["near"]', '["near", "far"]')
@@ -108,6 +114,7 @@ def test_a_run_says_when_it_measures_other_than_the_working_tree_or_cannot_verif
     assert "Revision not verified: far." in text
 
 
+@pytest.mark.heavy
 def test_a_damaged_store_is_noticed_and_rebuilt(warm, first_run):
     for blob in (warm / ".anarres/store/blobs").iterdir():
         blob.write_bytes(blob.read_bytes().replace(b'"value": 0', b'"value": 9'))

@@ -30,6 +30,7 @@ def coordinates(report):
     return {each["environment_id"]: each["coordinates"] for each in candidates}
 
 
+@pytest.mark.heavy
 def test_it_needs_no_file_and_shows_what_it_writes(workspace):
     workspace.write("envs/mine/walk.py", walk())
     workspace.write("left.py", "def act(observation):\n    return 0\n")
@@ -64,6 +65,7 @@ def test_a_mistake_is_refused_before_anything_is_written(workspace, words, statu
     assert workspace.git("ls-files", "--others").stdout.split() == ["envs/mine/walk.py"]
 
 
+@pytest.mark.heavy
 def test_sources_of_one_name_get_ids_of_their_own(warm):
     for folder in ("old/lake", "new/lake", "copy/near"):
         warm.write(f"{folder}/walk.py", walk())
@@ -71,6 +73,7 @@ def test_sources_of_one_name_get_ids_of_their_own(warm):
     assert sorted(coordinates(report)) == ["copy-near", "new-lake", "old-lake"]
 
 
+@pytest.mark.heavy
 def test_a_gymnasium_id_of_the_project_is_found_in_its_own_folder(warm):
     warm.anarres("accept", "envs/far")
     warm.write("walk.py", walk(prize="9.0", ids={"Far-v0": {}}))  # another module of that name
@@ -102,6 +105,7 @@ def test_a_checkpoint_is_taken_as_it_is_now(workspace):
     assert falling < 12 < dithering
 
 
+@pytest.mark.heavy
 def test_a_third_partys_adapter_is_measured_checked_and_cached(workspace):
     example = REPOSITORY / "examples/sat-adapter"
     workspace.env["PATH"] += f":{example}"

@@ -82,6 +82,7 @@ def test_a_home_that_names_a_private_module_of_dagster_is_migrated_with_its_hist
     assert warm.json("run")["run_id"] is None
 
 
+@pytest.mark.heavy
 def test_the_sensor_asks_for_a_check_alone_when_only_a_snapshot_changed(warm):
     warm.anarres("accept", "envs/near")
     warm.anarres("run")  # the rewards in its first traces bound the measurement's intervals
@@ -195,6 +196,7 @@ def test_the_component_loads_from_defs_yaml(warm, monkeypatch):
     assert "both/comparison" in names(definitions.resolve_asset_graph().get_all_asset_keys())
 
 
+@pytest.mark.heavy
 def test_a_spread_run_splits_one_probe_and_gives_the_same_record(warm, monkeypatch):
     warm.edit("pyproject.toml", '"8"', '"128"')
     selection = [key(name) for name in chain("near", "random_tasks_128")]

@@ -19,6 +19,7 @@ def missing(report, panel="both"):
     return {entry["environment_id"]: entry["reason"] for entry in report["panels"][panel]["missing"]}
 
 
+@pytest.mark.heavy
 def test_the_comparison_says_who_is_missing_and_why(warm):
     add_walk(warm, "envs/unsound", prize='float("nan")')
     add_walk(warm, "envs/unpinned")
@@ -65,6 +66,7 @@ def test_an_environment_that_a_panels_arguments_break_is_not_probed(warm):
     assert "does not qualify with this panel's arguments" in missing(report, "near-only")["near"]
 
 
+@pytest.mark.heavy
 def test_a_failure_is_not_cached(warm, tmp_path):
     # The store cannot see this change, so only a failure that was never stored is tried again.
     outage = tmp_path / "outage"
@@ -79,6 +81,7 @@ def test_a_failure_is_not_cached(warm, tmp_path):
     assert warm.json("run", "near-only")["ok"]
 
 
+@pytest.mark.heavy
 def test_a_source_that_is_edited_while_it_is_measured_gets_no_record(warm):
     edit = f"open({str(warm / 'envs/near/walk.py')!r}, 'a').write('# edited')"
     warm.write("editor.py", f"{edit}\nact = lambda _: 1\n")
@@ -86,6 +89,7 @@ def test_a_source_that_is_edited_while_it_is_measured_gets_no_record(warm):
     assert "was edited while" in missing(warm.json("run", "near-only", status=1), "near-only")["near"]
 
 
+@pytest.mark.heavy
 def test_drift_is_a_check_that_warns_and_an_ungated_environment_has_none(warm):
     warm.anarres("accept", "envs/near")
     warm.edit("envs/near/walk.py", "Discrete(size)", "Discrete(size + 1)")
@@ -97,6 +101,7 @@ def test_drift_is_a_check_that_warns_and_an_ungated_environment_has_none(warm):
     assert (drift.passed, drift.severity.value) == (False, "WARN")
 
 
+@pytest.mark.heavy
 def test_a_damaged_history_is_named_and_a_new_one_hears_of_every_result(warm):
     (warm / ".anarres/dagster/history/runs.db").write_bytes(b"not a database" * 100)
     (warm / ".anarres/materialized.json").unlink()

@@ -9,6 +9,7 @@ from tests.specimens import add_walk
 PANEL = '[tool.anarres.panels.p]\nenvironments = ["walk"]\npolicy = "random"\nargs = ["--tasks", "8"]\n'
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "words",
     [["run"], pytest.param(["compare", "envs/walk", "--policy", "random"], marks=pytest.mark.heavy)],

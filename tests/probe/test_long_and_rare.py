@@ -30,6 +30,7 @@ def coordinate(measured, name="mean_return"):
     return next(each for each in measured["coordinates"] if each["name"] == name)
 
 
+@pytest.mark.heavy
 def test_an_episode_is_played_to_the_environments_own_limit(workspace):
     source(workspace, LATE + register("Late", max_episode_steps=10_500))
     words = probe_words("walk", *FEW, "--wrapper", "walk_env:Wrapped", policy="noop")
@@ -38,6 +39,7 @@ def test_an_episode_is_played_to_the_environments_own_limit(workspace):
     assert "episodes_whole" not in checks(measured)
 
 
+@pytest.mark.heavy
 def test_a_cap_that_ends_attempts_stands_beside_every_figure(workspace):
     for name in ("one", "two"):
         source(workspace, name=name)
@@ -56,6 +58,7 @@ def test_a_cap_that_ends_attempts_stands_beside_every_figure(workspace):
     assert {each["capped_share"] for c in candidates for each in c["estimates"].values()} == {1}
 
 
+@pytest.mark.heavy
 def test_a_rare_reward_draws_more_tasks_unless_their_count_is_given(workspace):
     source(
         workspace, LOTTERY.format(prize=1000, luck="self.np_random.random() < 0.005") + register("Lottery")
@@ -66,6 +69,7 @@ def test_a_rare_reward_draws_more_tasks_unless_their_count_is_given(workspace):
         assert found["uncertainty"]["lower"] < 5 < found["uncertainty"]["upper"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("witness", ["declaration", "qualification", "trace"])
 def test_a_reward_that_no_attempt_met_widens_the_interval(workspace, witness):
     # Qualification plays the seeds from 0, as traces do; no task and no episode of the survey has those.

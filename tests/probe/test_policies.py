@@ -237,6 +237,7 @@ def test_a_policy_that_does_not_fit_is_refused_before_any_rollout(project, polic
         Probe(environment, find_policy(project, policy, "v1")).plan  # noqa: B018
 
 
+@pytest.mark.heavy
 def test_a_policys_revision_is_verified(workspace):
     source(workspace)
     workspace.write("agents/fixed.py", "act = lambda seen: 1")

@@ -119,6 +119,7 @@ def test_a_policy_with_both_hooks_is_reset_before_each_episode(project, policy):
     assert set(probe(project, "walk", policy, "--tasks", "8")[1]) == {5}
 
 
+@pytest.mark.heavy
 def test_no_generator_of_a_policy_repeats_from_shard_to_shard(project):
     measured, returns = probe(project, "bits", "agents:Everywhere", "--tasks", "32", "--jobs", "2")
     assert "policy_carries_state" not in measured["attributes"]
@@ -136,6 +137,7 @@ def test_a_generator_that_is_made_on_first_use_is_seeded_from_the_first_action(p
     assert first[:16] != first[64:80]
 
 
+@pytest.mark.heavy
 def test_randomness_that_cannot_be_seeded_is_played_as_one_stream_or_gets_no_interval(project):
     measured, returns = probe(project, "bits", "agents:Hidden", "--tasks", "32")
     assert len(set(returns)) == 128 and measured["attributes"]["policy_carries_state"]

@@ -31,6 +31,7 @@ def random_probe(project, *words, name="walk"):
     return Probe(project.environment(project.root / name), find_policy(project, "random", "builtin:1"), words)
 
 
+@pytest.mark.heavy
 def test_frozen_lakes_success_rate_is_what_its_transition_table_says(workspace):
     env = gymnasium.make("FrozenLake-v1")
     table = env.unwrapped.P
@@ -52,6 +53,7 @@ def test_frozen_lakes_success_rate_is_what_its_transition_table_says(workspace):
     assert measured["attributes"]["distinct_starts"] == 1
 
 
+@pytest.mark.heavy
 def test_the_record_is_the_same_whatever_the_jobs_the_folder_or_the_store(workspace, tmp_path):
     source(workspace)
     elsewhere = Workspace(shutil.copytree(workspace.root, tmp_path / "elsewhere"))
@@ -64,6 +66,7 @@ def test_the_record_is_the_same_whatever_the_jobs_the_folder_or_the_store(worksp
     assert digest(workspace) == first
 
 
+@pytest.mark.heavy
 def test_shards_run_one_by_one_add_up_to_the_same_record(workspace, tmp_path):
     source(workspace)
     with project_at(shutil.copytree(workspace.root, tmp_path / "elsewhere")) as project:
@@ -150,6 +153,7 @@ def unlucky(workspace, fault, tasks, *words):
     return table, profile
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_makes_one_attempt_invalid_and_never_a_reward_of_zero(workspace, fault):
     table, profile = unlucky(workspace, fault, [5], "--tasks", "20", "--timeout", "1")
@@ -164,6 +168,7 @@ def test_a_fault_makes_one_attempt_invalid_and_never_a_reward_of_zero(workspace,
     assert values(profile)["invalid_share"] == 0.05
 
 
+@pytest.mark.heavy
 def test_too_many_invalid_attempts_make_the_record_not_ready_and_are_not_stored(workspace):
     _, profile = unlucky(workspace, "raise KeyError", [1, 2], "--tasks", "20")
     assert not profile["ready"]
@@ -174,6 +179,7 @@ def test_too_many_invalid_attempts_make_the_record_not_ready_and_are_not_stored(
         assert probe.stored() is None
 
 
+@pytest.mark.heavy
 def test_a_shard_in_which_everything_hangs_is_given_up(workspace):
     table, profile = unlucky(workspace, "time.sleep(600)", range(20), "--tasks", "20", "--timeout", "1")
     assert ["not tried" in row["failure"] for row in table] == [False] * 3 + [True] * 17
@@ -208,6 +214,7 @@ class Logged(Walk):
 """ + register("Logged")
 
 
+@pytest.mark.heavy
 def test_a_killed_probe_resumes_without_redoing_finished_shards(workspace):
     source(workspace, LOGGED)
     words, log = (
@@ -324,6 +331,7 @@ def test_a_terminal_gets_a_progress_bar(workspace):
     os.close(ours)
 
 
+@pytest.mark.heavy
 def test_a_key_or_endpoint_that_an_environment_quotes_is_neither_shown_nor_kept(workspace):
     key, host = "sk-made-up-0123456789", "models.example.invalid"
     variables = {"OPENAI_API_KEY": key, "OPENAI_BASE_URL": f"https://{host}/v1"}

@@ -264,6 +264,7 @@ def test_a_source_that_does_not_import_fails_with_its_error(workspace):
     assert "absent_library" in checks(workspace.json("qualify", "walk", status=1))["builds"]["summary"]
 
 
+@pytest.mark.heavy
 def test_gymnasiums_own_environments_qualify(workspace):
     stock(workspace, "*")
     ids = ["CartPole-v1", "Pendulum-v1", "FrozenLake-v1", "Blackjack-v1", "Taxi-v*", "MountainCar-v0"]
@@ -276,6 +277,7 @@ def test_warnings_are_unknown_when_check_env_stops_early(zoo):
     assert (found["check_env"]["status"], found["check_env_warnings"]["status"]) == ("fail", "unknown")
 
 
+@pytest.mark.heavy
 def test_a_waived_failure_lets_the_record_be_ready_and_stays_in_it(workspace):
     source(workspace, FAULTS + register("Escapes"))
     advice = re.search(r"add `(.*)` under (\S+)", workspace.anarres("qualify", "walk", status=1).stdout)

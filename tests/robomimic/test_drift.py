@@ -140,6 +140,7 @@ def test_the_same_data_stored_another_way_is_no_drift(dataset, before):
     assert dataset.describe() == before
 
 
+@pytest.mark.heavy
 def test_the_gate_reads_an_unchanged_file_once_even_if_git_ignores_it(dataset):
     workspace, python = dataset.workspace, ("--python", sys.executable)
     workspace.write(".gitignore", "*.hdf5\n")

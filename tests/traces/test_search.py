@@ -59,6 +59,7 @@ class Needle(Corridor):
         return np.sin(np.arange(3) + self.position + 0.5)
 
 
+@pytest.mark.heavy
 def test_the_oracle_leads_to_a_reward_and_the_next_search_keeps_its_way():
     committed = record(Needle, search=True, policy=PythonPolicy(lambda observation: observation, None, 1))
     assert drift(committed, partial(Needle, 2.0))[0].message.endswith("1.0 → 2.0")
