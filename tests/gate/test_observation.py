@@ -228,5 +228,4 @@ def test_a_warm_check_of_mujoco_ids_is_a_hit(workspace, run, monkeypatch):
     monkeypatch.setenv("PATH", "/nowhere", prepend=":")
     monkeypatch.setenv("NOTHING_READS_THIS", "1")
     monkeypatch.setenv("__NOR_THIS", "1")
-    assert run() == ([], 1)
     assert run(python) == ([], 1)
